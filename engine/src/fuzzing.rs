@@ -5,7 +5,7 @@ pub use crate::disk::frame::{
 };
 pub use crate::glob::Glob;
 pub use crate::pubsub::index::{Index, Interest, MatchCache, TopicKind};
-pub use crate::stream::StreamId;
-pub use crate::stream::entries::{
+pub use crate::value::stream::StreamId;
+pub use crate::value::stream::entries::{
     BlockLimits, Direction, Entries, Outline, Precision, SealedBlock, TrimRule,
 };

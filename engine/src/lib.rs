@@ -3,34 +3,32 @@
 //! Nothing here touches a socket, a file, a clock or a thread. A driver feeds each core bytes and
 //! the time, and carries out the actions that come back.
 
-mod access;
-mod census;
+mod acl;
 mod client;
 mod command;
 mod config;
 mod core;
 mod disk;
 mod driver;
-mod follow;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-mod garbage;
 mod glob;
 mod keyspace;
 mod label;
-mod list;
+mod lazy_free;
 mod pubsub;
 mod rdb;
 mod routing;
 mod server;
+mod stats;
 mod storage;
-mod stream;
+mod stream_subscription;
 mod sync;
 mod tree;
+mod value;
 
-pub use access::UsersError;
-pub use census::{Inquiry, Metric, Reading};
+pub use acl::UsersError;
 pub use config::{
     BindAddress, ClientCertificates, Config, LogFormat, LogLevel, OutputLimit, Setting,
     SettingError, SyncPolicy,
@@ -39,5 +37,6 @@ pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;
 pub use disk::{DiskError, DiskOp, DiskRequest, FileName, Folder};
 pub use driver::{Action, ClientId, Host, Idle, Peer, ProcessUsage, ShardId, Time};
-pub use rdb::{Dump, DumpError, DumpSummary, Tally};
+pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
+pub use stats::{Metric, Reading, Scrape};
 pub use storage::{Damage, Findings, StorageError};

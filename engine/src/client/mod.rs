@@ -1,10 +1,10 @@
 //! The state of connections.
 
 mod conflation;
-mod follows;
 mod input;
 mod output;
-mod remainder;
+mod stream_subscriptions;
+mod streamed_reply;
 mod table;
 mod transaction;
 
@@ -14,16 +14,16 @@ use std::sync::Arc;
 use ringtide_resp::Protocol;
 
 pub use conflation::Conflation;
-pub use follows::Follows;
 pub use input::Input;
 pub use output::Output;
-pub use remainder::{Readiness, Remainder, Withheld, write_fault};
+pub use stream_subscriptions::StreamSubscriptions;
+pub use streamed_reply::{Readiness, StreamedReply, Withheld, write_fault};
 pub use table::Clients;
 pub use transaction::{Depth, Transaction, Watched};
 
-use crate::access::Login;
+use crate::acl::Login;
 use crate::driver::{Peer, ShardId, Time};
-use crate::keyspace::{Db, Presence};
+use crate::keyspace::{Db, WaitToken};
 
 /// A client's commands wait while this much of its output is unsent.
 const BACKLOG_BYTES: usize = 512 * 1024;
@@ -103,9 +103,9 @@ pub struct Client {
     pub executing_len: Option<usize>,
     pub watched: Option<Box<Watched>>,
     pub subscriptions: Subscriptions,
-    pub follows: Follows,
+    pub streams: StreamSubscriptions,
     pub is_monitor: bool,
-    pub presence: Arc<Presence>,
+    pub wait_token: Arc<WaitToken>,
     pub blocked: Option<Blocked>,
     pub input: Input,
     pub output: Output,
@@ -143,7 +143,7 @@ impl Client {
     pub fn new(serial: u64, peer: Peer, login: Login, now: Time) -> Self {
         Self {
             serial,
-            presence: Arc::new(Presence::new(peer.descriptor)),
+            wait_token: Arc::new(WaitToken::new(peer.descriptor)),
             peer,
             login,
             name: Vec::new(),
@@ -155,7 +155,7 @@ impl Client {
             executing_len: None,
             watched: None,
             subscriptions: Subscriptions::default(),
-            follows: Follows::default(),
+            streams: StreamSubscriptions::default(),
             is_monitor: false,
             blocked: None,
             input: Input::default(),
@@ -183,7 +183,7 @@ impl Client {
     }
 
     pub fn log_in(&mut self, login: Login) {
-        self.presence.set_user(login.user().id);
+        self.wait_token.set_user(login.user().id);
         self.login = login;
     }
 
@@ -196,7 +196,7 @@ impl Client {
     /// Whether it listens to any channel, pattern or stream.
     #[inline]
     pub fn is_subscribed(&self) -> bool {
-        !self.subscriptions.is_empty() || !self.follows.feeds.is_empty()
+        !self.subscriptions.is_empty() || !self.streams.feeds.is_empty()
     }
 
     /// A client that has lost a message stays lost.
@@ -235,7 +235,7 @@ impl Client {
     pub fn await_wake(&mut self) -> u64 {
         let ticket = self.output.reserve(1);
         self.output.hold_commands();
-        self.presence.expect(ticket);
+        self.wait_token.expect(ticket);
         ticket
     }
 

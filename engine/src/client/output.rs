@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::{Readiness, Remainder};
-use crate::disk::cold::{Catalog, Shelf};
+use super::{Readiness, StreamedReply};
+use crate::disk::cold::{BlockCache, Catalog};
 
 /// The weight of requests that one client may have in flight.
 const WINDOW: usize = 2048;
@@ -20,8 +20,8 @@ const RETAINED_BYTES: usize = 1 << 20;
 
 enum Part {
     Awaited { is_muted: bool },
-    Stashed(Range<usize>, Option<Box<dyn Remainder>>),
-    Apart(Box<[u8]>, Option<Box<dyn Remainder>>),
+    Stashed(Range<usize>, Option<Box<dyn StreamedReply>>),
+    Apart(Box<[u8]>, Option<Box<dyn StreamedReply>>),
 }
 
 /// Bytes from `offset` on show writes of the log batch `position`.
@@ -126,9 +126,9 @@ impl Output {
     }
 
     /// Continues the reply that was just written to [`Self::tail`].
-    pub fn continue_with(&mut self, remainder: Box<dyn Remainder>) {
+    pub fn continue_with(&mut self, streamed: Box<dyn StreamedReply>) {
         let ticket = self.reserve(WINDOW);
-        self.complete(ticket, &[], Some(remainder));
+        self.complete(ticket, &[], Some(streamed));
     }
 
     /// Whether this reply and all before it are ready to be sent, or sent.
@@ -149,29 +149,29 @@ impl Output {
         &mut self,
         ticket: u64,
         mut reply: &[u8],
-        mut remainder: Option<Box<dyn Remainder>>,
+        mut streamed: Option<Box<dyn StreamedReply>>,
     ) {
         let index = (ticket - self.first_ticket) as usize;
         let Part::Awaited { is_muted } = self.parts[index] else {
             panic!("a request was answered twice")
         };
         if is_muted {
-            (reply, remainder) = (&[], None);
+            (reply, streamed) = (&[], None);
         }
-        if remainder.is_some() {
+        if streamed.is_some() {
             (self.holds_commands, self.holds_pushes) = (true, true);
         }
         if index == 0 {
             self.ready.extend_from_slice(reply);
-            self.parts[0] = Part::Stashed(0..0, remainder);
+            self.parts[0] = Part::Stashed(0..0, streamed);
             self.advance();
         } else if reply.len() > STASHED_REPLY_BYTES {
             self.apart_bytes += reply.len();
-            self.parts[index] = Part::Apart(reply.into(), remainder);
+            self.parts[index] = Part::Apart(reply.into(), streamed);
         } else {
             self.seal();
             self.stash.extend_from_slice(reply);
-            self.parts[index] = Part::Stashed(self.unsealed..self.stash.len(), remainder);
+            self.parts[index] = Part::Stashed(self.unsealed..self.stash.len(), streamed);
             self.unsealed = self.stash.len();
         }
     }
@@ -188,17 +188,17 @@ impl Output {
     /// Moves to `ready` what no open ticket precedes.
     fn advance(&mut self) {
         while let Some(part) = self.parts.front_mut() {
-            if let Part::Apart(reply, remainder) = part {
+            if let Part::Apart(reply, streamed) = part {
                 self.ready.extend_from_slice(reply);
                 self.apart_bytes -= reply.len();
-                *part = Part::Stashed(0..0, remainder.take());
+                *part = Part::Stashed(0..0, streamed.take());
             }
-            let Part::Stashed(range, remainder) = part else {
+            let Part::Stashed(range, streamed) = part else {
                 return;
             };
             self.ready
                 .extend_from_slice(&self.stash[std::mem::take(range)]);
-            if remainder.is_some() {
+            if streamed.is_some() {
                 return;
             }
             self.parts.pop_front();
@@ -217,15 +217,15 @@ impl Output {
 
     /// Writes the next slice of the long reply whose turn it is. Returns false if that has to wait
     /// for the disk.
-    pub fn write_slice(&mut self, shelf: &mut Shelf) -> bool {
-        if let Some(Part::Stashed(_, remainder)) = self.parts.front_mut()
-            && let Some(rest) = remainder
+    pub fn write_slice(&mut self, block_cache: &mut BlockCache) -> bool {
+        if let Some(Part::Stashed(_, streamed)) = self.parts.front_mut()
+            && let Some(rest) = streamed
         {
-            if matches!(rest.prepare(shelf), Readiness::Waiting) {
+            if matches!(rest.prepare(block_cache), Readiness::Waiting) {
                 return false;
             }
             if rest.write_some(&mut self.ready) {
-                *remainder = None;
+                *streamed = None;
                 self.advance();
             }
         }
@@ -373,7 +373,7 @@ mod tests {
 
     struct Letters(u8);
 
-    impl Remainder for Letters {
+    impl StreamedReply for Letters {
         fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
             out.push(b'x');
             self.0 -= 1;
@@ -401,10 +401,10 @@ mod tests {
                 2 if !open.is_empty() => {
                     let (ticket, byte, slices) = open.swap_remove(random.usize(..open.len()));
                     let rest =
-                        (slices > 0).then(|| Box::new(Letters(slices)) as Box<dyn Remainder>);
+                        (slices > 0).then(|| Box::new(Letters(slices)) as Box<dyn StreamedReply>);
                     output.complete(ticket, &[byte], rest);
                 }
-                3 => assert!(output.write_slice(&mut Shelf::default())),
+                3 => assert!(output.write_slice(&mut BlockCache::default())),
                 _ => {
                     if let Some(bytes) = output.start_send(0) {
                         sent.extend_from_slice(&bytes);

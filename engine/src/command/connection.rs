@@ -158,7 +158,7 @@ fn reset(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
         .unsubscribe_all(&session.server.index, &mut client.subscriptions);
     session
         .feeds
-        .unsubscribe_all(session.id, &mut client.follows);
+        .unsubscribe_all(session.id, &mut client.streams);
     if std::mem::take(&mut client.is_monitor) && session.hub.monitors.remove(session.id) {
         session.orders.push(Order::HideCommands(session.core));
     }

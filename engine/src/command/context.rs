@@ -3,7 +3,7 @@
 use ringtide_resp::Writer;
 use smallvec::SmallVec;
 
-use crate::client::Remainder;
+use crate::client::StreamedReply;
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
 use crate::server::PolicyCounts;
@@ -20,16 +20,16 @@ pub struct Context<'a> {
     pub policies: &'a mut PolicyCounts,
     /// False in a transaction, and when a blocked command is run again.
     pub may_block: bool,
-    pub sequel: Sequel,
+    pub continuation: Continuation,
 }
 
 /// What is left to do when a handler returns.
 #[derive(Default)]
-pub enum Sequel {
+pub enum Continuation {
     #[default]
     Done,
     /// The reply goes on, in slices.
-    Remainder(Box<dyn Remainder>),
+    Streamed(Box<dyn StreamedReply>),
     /// Nothing was written. The reply comes from running the command again, or is a null array
     /// when the time is up.
     Block(Box<Block>),
@@ -72,7 +72,7 @@ impl Context<'_> {
             .into_iter()
             .map(|(name, want)| (SmallVec::from_slice(name), want))
             .collect();
-        self.sequel = Sequel::Block(Box::new(Block {
+        self.continuation = Continuation::Block(Box::new(Block {
             timeout_ms,
             wants,
             frame,
@@ -81,7 +81,7 @@ impl Context<'_> {
     }
 
     /// Ends the reply with bytes that are produced later, as the client reads them.
-    pub fn continue_with(&mut self, remainder: impl Remainder + 'static) {
-        self.sequel = Sequel::Remainder(Box::new(remainder));
+    pub fn continue_with(&mut self, streamed: impl StreamedReply + 'static) {
+        self.continuation = Continuation::Streamed(Box::new(streamed));
     }
 }

@@ -20,9 +20,9 @@ mod table;
 pub mod transaction;
 
 pub use admin::write_top;
-pub use context::{Block, Context, Role, Sequel};
+pub use context::{Block, Context, Continuation, Role};
 pub use error::Error;
 pub use persistence::{DISK_FULL, save_failure};
 pub use session::{Order, Session};
-pub use stream::policy::{Duties, reads_policy};
+pub use stream::policy::{Maintenance, reads_policy};
 pub use table::{Command, TABLE};

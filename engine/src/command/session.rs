@@ -6,10 +6,10 @@ use super::Error;
 use crate::client::Client;
 use crate::config::Config;
 use crate::driver::{ClientId, ShardId, Time};
-use crate::follow::Feeds;
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Hub;
 use crate::server::{CoreReport, ShardReport, Shared};
+use crate::stream_subscription::Feeds;
 
 /// Such a command runs on the connection's own core, after all its earlier commands.
 pub struct Session<'a> {

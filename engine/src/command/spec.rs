@@ -51,9 +51,9 @@ bitflags! {
         /// Holds every shard while it runs.
         const ALL_SHARDS = 1 << 32;
         /// Needs every core's figures.
-        const SURVEYS_CORES = 1 << 33;
+        const REPORTS_CORES = 1 << 33;
         /// Needs every core's list of clients.
-        const SURVEYS_CLIENTS = 1 << 34;
+        const REPORTS_CLIENTS = 1 << 34;
         /// Runs at once inside `MULTI`.
         const UNQUEUED = 1 << 35;
         /// A RESP2 connection may send it while subscribed.
@@ -64,8 +64,8 @@ bitflags! {
         const AWAITS_CHECKPOINT = 1 << 48;
         /// It only deletes, and so may run while the disk is full.
         const FREES_DISK = 1 << 57;
-        /// It is answered when every core has handed in its part of a census.
-        const AWAITS_CENSUS = 1 << 56;
+        /// It is answered when every core has handed in its part of a scrape.
+        const AWAITS_SCRAPE = 1 << 56;
     }
 
     /// The ACL categories that do not follow from the flags.

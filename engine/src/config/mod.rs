@@ -19,7 +19,7 @@ pub use table::Setting;
 pub use transports::ClientCertificates;
 pub use value::{BindAddress, LogLevel, SettingError};
 
-use crate::access::{ChannelDefault, Declarations, Secret, Users};
+use crate::acl::{ChannelDefault, Declarations, Secret, Users};
 
 /// The value of every setting. [`Setting::all`] says what each one means.
 #[derive(Clone, Debug)]

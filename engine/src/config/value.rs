@@ -30,7 +30,7 @@ pub enum SettingError {
     #[error("Too many bind addresses specified.")]
     TooManyAddresses,
     #[error(transparent)]
-    User(#[from] crate::access::UsersError),
+    User(#[from] crate::acl::UsersError),
     #[error("{0}")]
     Unsupported(&'static str),
 }

@@ -47,7 +47,7 @@ impl Core {
         let client = &self.clients[id];
         let ticket = client.blocked?.ticket;
         client
-            .presence
+            .wait_token
             .claim(ticket)
             .then(|| self.origin(id, ticket).to)
     }

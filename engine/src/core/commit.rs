@@ -24,7 +24,7 @@ impl Core {
         while let Some((_, core, message)) =
             self.commit.held.pop_front_if(|held| held.0 <= position)
         {
-            self.post.send(core, message);
+            self.mesh.send(core, message);
         }
         for id in self.commit.gated.drain(..) {
             self.clients.touch(id);
@@ -34,7 +34,7 @@ impl Core {
     /// Sends a message once all that this core's shard has done so far is committed.
     pub(super) fn send_when_committed(&mut self, core: ShardId, message: Message) {
         if self.commit.position <= self.commit.committed {
-            self.post.send(core, message);
+            self.mesh.send(core, message);
         } else {
             self.commit
                 .held

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::{Core, guard};
-use crate::access::Login;
+use crate::acl::Login;
 use crate::client::{Client, Delivery, Stage};
 use crate::command::spec::Flags;
 use crate::command::{Error, Order, TABLE};
@@ -89,7 +89,7 @@ impl Core {
             return;
         };
         client.stage = Stage::Closed;
-        client.presence.withdraw();
+        client.wait_token.withdraw();
         self.has_worked = true;
         self.clear_deadline(id);
         self.abandon_parked_requests(id);
@@ -100,7 +100,7 @@ impl Core {
 
     fn end_subscriptions(&mut self, id: ClientId) {
         let client = &mut self.clients[id];
-        self.feeds.unsubscribe_all(id, &mut client.follows);
+        self.feeds.unsubscribe_all(id, &mut client.streams);
         if std::mem::take(&mut client.is_monitor) && self.hub.monitors.remove(id) {
             self.announce(Order::HideCommands(self.id));
         }
@@ -115,7 +115,7 @@ impl Core {
 
     /// Looks at each client that something has happened to in this turn.
     pub(super) fn attend_to_clients(&mut self) {
-        if !self.post.is_congested() {
+        if !self.mesh.is_congested() {
             for id in self.ring_waiters.drain(..) {
                 self.clients.touch(id);
             }
@@ -158,7 +158,7 @@ impl Core {
             client.stage = Stage::Draining;
         }
         if client.input.has_commands && client.may_run() && !client.waits_for_memory {
-            if self.post.is_congested() && client.waits_for_ring {
+            if self.mesh.is_congested() && client.waits_for_ring {
                 self.ring_waiters.push(id);
             } else {
                 self.runnable.push(id);
@@ -191,15 +191,15 @@ impl Core {
                 break;
             }
             self.has_worked = true;
-            needs_disk = !client.output.write_slice(&mut self.shelf);
+            needs_disk = !client.output.write_slice(&mut self.block_cache);
         }
         let mut needs_turn = false;
         if client.conflation.held_bytes() > 0 {
             let has_commands = client.input.has_commands;
             needs_turn = client.conflation.offer(&mut client.output, has_commands);
         }
-        if !client.follows.behind.is_empty() {
-            needs_disk |= self.feeds.catch_up(id, client, &mut self.shelf);
+        if !client.streams.behind.is_empty() {
+            needs_disk |= self.feeds.catch_up(id, client, &mut self.block_cache);
         }
         if needs_disk && !std::mem::replace(&mut client.output.waits_for_disk, true) {
             self.disk_waiters.push(id);
@@ -214,7 +214,7 @@ impl Core {
 
     pub(super) fn start_send(&mut self, id: ClientId) {
         let client = &mut self.clients[id];
-        if client.has_published && self.post.is_congested() {
+        if client.has_published && self.mesh.is_congested() {
             return self.ring_waiters.push(id);
         }
         client.has_published = false;

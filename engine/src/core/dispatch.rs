@@ -14,7 +14,7 @@ use super::message::{Form, Origin};
 use super::runner::Mode;
 use crate::client::{Depth, Stage, Transaction};
 use crate::command::spec::{Flags, Handler, Verb};
-use crate::command::{Command, Error, Sequel, TABLE, transaction};
+use crate::command::{Command, Continuation, Error, TABLE, transaction};
 use crate::driver::{ClientId, ShardId};
 use crate::keyspace::ReplyTo;
 use crate::routing::ShardSet;
@@ -29,10 +29,10 @@ pub enum Dispatch {
 
 /// What a command needs to know about the cores.
 pub fn depth_of(command: &Command) -> Option<Depth> {
-    if command.has(Flags::SURVEYS_CLIENTS) {
+    if command.has(Flags::REPORTS_CLIENTS) {
         return Some(Depth::Clients);
     }
-    command.has(Flags::SURVEYS_CORES).then_some(Depth::Figures)
+    command.has(Flags::REPORTS_CORES).then_some(Depth::Figures)
 }
 
 impl Core {
@@ -221,7 +221,7 @@ impl Core {
                 return Dispatch::Later;
             }
             let form = if may_block {
-                Form::MayBlock(self.clients[id].presence.clone())
+                Form::MayBlock(self.clients[id].wait_token.clone())
             } else {
                 Form::Plain
             };
@@ -240,14 +240,14 @@ impl Core {
             Mode::Alone,
             client.output.tail(),
         ) {
-            Sequel::Done if self.runner.notifications.is_empty() => {}
+            Continuation::Done if self.runner.notifications.is_empty() => {}
             // Its reply may stand behind those of other cores, and its notifications follow it.
-            Sequel::Done => client.output.hold_pushes(),
-            Sequel::Remainder(remainder) => client.output.continue_with(remainder),
-            Sequel::Block(block) => {
+            Continuation::Done => client.output.hold_pushes(),
+            Continuation::Streamed(streamed) => client.output.continue_with(streamed),
+            Continuation::Block(block) => {
                 origin.to.ticket = client.await_wake();
                 self.runner
-                    .enlist(shards, &origin, client.presence.clone(), *block);
+                    .enlist(shards, &origin, client.wait_token.clone(), *block);
             }
         }
         self.after_own_command();
@@ -258,7 +258,7 @@ impl Core {
     /// Holds a client back while what it would send cannot get into a ring.
     #[inline]
     pub(super) fn must_wait_for_ring(&mut self, id: ClientId) -> bool {
-        let is_congested = self.post.is_congested();
+        let is_congested = self.mesh.is_congested();
         self.clients[id].waits_for_ring = is_congested;
         is_congested
     }
@@ -315,7 +315,7 @@ impl Core {
             Err(error) => self.runner.fail(command, &error, out, out.len()),
         }
         self.runner.count(self.origin(id, 0).to, command, args);
-        self.pass_on_leavings();
+        self.pass_on_side_effects();
         Dispatch::Taken
     }
 

@@ -7,10 +7,10 @@
 use std::collections::VecDeque;
 
 use super::runner::Runner;
-use crate::client::{Readiness, Remainder};
+use crate::client::{Readiness, StreamedReply};
 use crate::command::spec::Flags;
-use crate::command::{Command, Error, Sequel};
-use crate::disk::cold::{Catalog, Shelf};
+use crate::command::{Command, Continuation, Error};
+use crate::disk::cold::{BlockCache, Catalog};
 
 const DROPPED: Error = Error::fixed(
     "ERR the command took effect, but its reply is dropped: EXEC exceeds transaction-reply-limit",
@@ -26,7 +26,7 @@ pub struct ExecReply {
     /// Where the reply to the current command starts.
     start: usize,
     /// Each with the offset at which its bytes belong.
-    remainders: Vec<(usize, Box<dyn Remainder>)>,
+    streamed: Vec<(usize, Box<dyn StreamedReply>)>,
 }
 
 impl ExecReply {
@@ -35,7 +35,7 @@ impl ExecReply {
         Self {
             limit: out.len().saturating_add(limit),
             start: out.len(),
-            remainders: Vec::new(),
+            streamed: Vec::new(),
         }
     }
 
@@ -52,46 +52,46 @@ impl ExecReply {
 
     /// Follows each command that has run.
     #[inline]
-    pub fn add(&mut self, runner: &mut Runner, sequel: Sequel, out: &mut Vec<u8>) {
+    pub fn add(&mut self, runner: &mut Runner, continuation: Continuation, out: &mut Vec<u8>) {
         if self.start > self.limit && out.len() > self.start + SHORT_REPLY_BYTES {
             out.truncate(self.start);
             runner.write_error(&DROPPED, out);
-        } else if let Sequel::Remainder(remainder) = sequel {
-            self.remainders.push((out.len(), remainder));
+        } else if let Continuation::Streamed(streamed) = continuation {
+            self.streamed.push((out.len(), streamed));
         }
     }
 
     /// Takes out of `out` all that has to wait behind a long part.
-    pub fn finish(self, out: &mut Vec<u8>) -> Option<Box<dyn Remainder>> {
-        if self.remainders.is_empty() {
+    pub fn finish(self, out: &mut Vec<u8>) -> Option<Box<dyn StreamedReply>> {
+        if self.streamed.is_empty() {
             return None;
         }
         let mut links = VecDeque::new();
-        for (offset, remainder) in self.remainders.into_iter().rev() {
-            links.push_front((remainder, out.split_off(offset)));
+        for (offset, streamed) in self.streamed.into_iter().rev() {
+            links.push_front((streamed, out.split_off(offset)));
         }
         Some(Box::new(Chain(links)))
     }
 }
 
 /// Long parts, each with the bytes that follow it.
-struct Chain(VecDeque<(Box<dyn Remainder>, Vec<u8>)>);
+struct Chain(VecDeque<(Box<dyn StreamedReply>, Vec<u8>)>);
 
-impl Remainder for Chain {
-    fn prepare(&mut self, shelf: &mut Shelf) -> Readiness {
-        let (remainder, _) = self.0.front_mut().expect("the end is not reached");
-        remainder.prepare(shelf)
+impl StreamedReply for Chain {
+    fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
+        let (streamed, _) = self.0.front_mut().expect("the end is not reached");
+        streamed.prepare(block_cache)
     }
 
     fn shed(&mut self, catalog: &Catalog, budget_bytes: &mut u64) {
-        for (remainder, _) in &mut self.0 {
-            remainder.shed(catalog, budget_bytes);
+        for (streamed, _) in &mut self.0 {
+            streamed.shed(catalog, budget_bytes);
         }
     }
 
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
-        let (remainder, following) = self.0.front_mut().expect("the end is not reached");
-        if remainder.write_some(out) {
+        let (streamed, following) = self.0.front_mut().expect("the end is not reached");
+        if streamed.write_some(out) {
             out.extend_from_slice(following);
             self.0.pop_front();
         }

@@ -1,6 +1,6 @@
 //! Showing the followed streams of this core's shard to the cores of their subscribers.
 //!
-//! Sights travel in rounds, with one message for each core, and wait for the log like replies.
+//! Snapshots travel in rounds, with one message for each core, and wait for the log like replies.
 //! While the log or a ring is slow no round starts, and the changes add up to a later one.
 
 use std::collections::VecDeque;
@@ -8,16 +8,16 @@ use std::sync::Arc;
 
 use super::Core;
 use super::message::{Message, OpenBatches};
-use crate::keyspace::{FeedId, Sight};
+use crate::keyspace::{FeedId, StreamSnapshot};
 
 const KEYS_PER_ROUND: usize = 512;
 const UNCOMMITTED_ROUNDS: usize = 8;
 
 #[derive(Default)]
-pub struct Sights(Vec<(FeedId, Arc<Sight>)>);
+pub struct Snapshots(Vec<(FeedId, Arc<StreamSnapshot>)>);
 
 pub struct Rounds {
-    open: OpenBatches<Sights>,
+    open: OpenBatches<Snapshots>,
     /// The places in the log that the latest rounds waited for.
     positions: VecDeque<u64>,
     /// Whether the last turn left a ring full.
@@ -36,16 +36,16 @@ impl Rounds {
 
 impl Core {
     #[inline]
-    pub(super) fn has_sights_to_send(&self) -> bool {
+    pub(super) fn has_snapshots_to_send(&self) -> bool {
         let Rounds { positions, .. } = &self.rounds;
-        (self.shard.as_ref()).is_some_and(|shard| shard.followers.has_changes())
+        (self.shard.as_ref()).is_some_and(|shard| shard.subscribed.has_changes())
             && !self.rounds.is_held_back
             && (positions.len() < UNCOMMITTED_ROUNDS || positions[0] <= self.commit.committed)
     }
 
     #[inline]
-    pub(super) fn send_sights(&mut self) {
-        if self.has_sights_to_send() {
+    pub(super) fn send_snapshots(&mut self) {
+        if self.has_snapshots_to_send() {
             self.send_round();
         }
     }
@@ -57,7 +57,8 @@ impl Core {
             open, positions, ..
         } = &mut self.rounds;
         for _ in 0..KEYS_PER_ROUND {
-            if !shard.show_next_change(|to, sight| open.to(to.core).0.push((to.feed, sight))) {
+            if !shard.show_next_change(|to, snapshot| open.to(to.core).0.push((to.feed, snapshot)))
+            {
                 break;
             }
         }
@@ -66,15 +67,15 @@ impl Core {
             positions.pop_front();
         }
         positions.push_back(self.commit.position);
-        while let Some((core, sights)) = self.rounds.open.pop() {
-            self.send_when_committed(core, Message::Sights(sights));
+        while let Some((core, snapshots)) = self.rounds.open.pop() {
+            self.send_when_committed(core, Message::Snapshots(snapshots));
         }
     }
 
-    pub(super) fn accept_sights(&mut self, sights: Sights) {
-        for (feed, sight) in sights.0 {
+    pub(super) fn accept_snapshots(&mut self, snapshots: Snapshots) {
+        for (feed, snapshot) in snapshots.0 {
             self.feeds
-                .show(feed, sight, &mut self.clients, &mut self.shelf);
+                .show(feed, snapshot, &mut self.clients, &mut self.block_cache);
         }
     }
 }

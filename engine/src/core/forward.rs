@@ -103,10 +103,11 @@ impl Core {
                     self.runner
                         .run_and_post(shards, origin, command, &args, Mode::Alone)
                 {
-                    let Form::MayBlock(presence) = form else {
+                    let Form::MayBlock(wait_token) = form else {
                         panic!("{} blocked unannounced", command.full_name)
                     };
-                    self.runner.enlist(shards, origin, presence.clone(), *block);
+                    self.runner
+                        .enlist(shards, origin, wait_token.clone(), *block);
                 }
             }
             self.own_backlog_len -= usize::from(origin.to.core == self.id);
@@ -119,7 +120,7 @@ impl Core {
     /// What follows anything that has used this core's shard on its own.
     #[inline]
     pub(super) fn after_own_command(&mut self) {
-        self.pass_on_leavings();
+        self.pass_on_side_effects();
         let shard = self.shard.as_mut().expect("the shard is here");
         self.commit.position = shard.journal.position();
         if shard.waiters.has_signals() {
@@ -134,12 +135,12 @@ impl Core {
         if !self.missing.is_empty() {
             self.fetch_missing_shards();
         }
-        self.pass_on_leavings();
+        self.pass_on_side_effects();
     }
 
     /// Passes on the notifications and the entries for the slow log that commands have left.
     #[inline]
-    pub(super) fn pass_on_leavings(&mut self) {
+    pub(super) fn pass_on_side_effects(&mut self) {
         if !self.runner.notifications.is_empty() {
             self.publish_notifications();
             if !self.defers_local_delivery {
@@ -205,8 +206,8 @@ impl Core {
         let mut start = 0;
         for (to, outcome) in replies.outcomes {
             match outcome {
-                Outcome::Reply { end, remainder } => {
-                    self.answer(to, &replies.bytes[start..end], remainder);
+                Outcome::Reply { end, streamed } => {
+                    self.answer(to, &replies.bytes[start..end], streamed);
                     start = end;
                 }
                 Outcome::Blocked { timeout_ms } => self.begin_wait(to, timeout_ms),
@@ -231,12 +232,12 @@ impl Core {
         &mut self,
         to: ReplyTo,
         reply: &[u8],
-        remainder: Option<Box<dyn crate::client::Remainder>>,
+        streamed: Option<Box<dyn crate::client::StreamedReply>>,
     ) {
         let Some(client) = self.clients.addressee(to) else {
             return;
         };
-        client.output.complete(to.ticket, reply, remainder);
+        client.output.complete(to.ticket, reply, streamed);
         if client.blocked.is_some() {
             client.is_urgent = true;
             self.clear_deadline(to.client);

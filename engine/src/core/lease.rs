@@ -19,7 +19,7 @@ use crate::driver::{ClientId, ShardId};
 use crate::keyspace::{ReplyTo, Shard};
 use crate::routing::ShardSet;
 use crate::server::{CoreReport, ShardReport};
-use crate::storage::Transaction;
+use crate::storage::CrossShardWrite;
 
 /// A job that writes more than this has room on disk reserved for it alone.
 const SHARED_WRITE_BYTES: usize = 16 * 1024;
@@ -47,8 +47,8 @@ struct Errand {
     writes: bool,
     depth: Option<Depth>,
     jobs: VecDeque<Job>,
-    /// Whether the agenda of this core's shard is followed after the jobs.
-    is_for_agenda: bool,
+    /// Whether the timers of this core's shard is followed after the jobs.
+    is_for_timers: bool,
 }
 
 /// The replies of a lease, until the log of each of its shards is committed.
@@ -175,7 +175,7 @@ impl Core {
     pub(super) fn send_for_dead_letters(&mut self, wanted: ShardSet) {
         self.send_out(wanted, None, VecDeque::new());
         let errand = self.leases.errands.last_mut();
-        errand.expect("it was just sent").is_for_agenda = true;
+        errand.expect("it was just sent").is_for_timers = true;
     }
 
     fn send_out(&mut self, wanted: ShardSet, depth: Option<Depth>, jobs: VecDeque<Job>) {
@@ -188,7 +188,7 @@ impl Core {
             writes: write_bytes > 0,
             depth,
             jobs,
-            is_for_agenda: false,
+            is_for_timers: false,
         });
         let to_visit = self.itinerary(wanted, depth);
         let lease = Lease {
@@ -206,7 +206,7 @@ impl Core {
     }
 
     fn send_on(&mut self, lease: Box<Lease>) {
-        self.post.send(
+        self.mesh.send(
             lease.to_visit.lowest().unwrap_or(lease.id.home),
             Message::Lease(lease),
         );
@@ -269,15 +269,15 @@ impl Core {
         // Earlier replies wait for this core's log alone, and those from here on for the lease's.
         self.send_replies();
         self.runner.start_clock();
-        self.policies.awaits_lease &= !errand.is_for_agenda;
-        let transaction = Transaction::begin(&mut held.shards);
+        self.policies.awaits_lease &= !errand.is_for_timers;
+        let transaction = CrossShardWrite::begin(&mut held.shards);
         let missing = loop {
             let missing = self.runner.serve_waiters(&mut held.shards);
-            self.pass_on_leavings();
+            self.pass_on_side_effects();
             match errand.jobs.pop_front_if(|_| missing.is_empty()) {
                 Some(job) => self.run_job(&mut held, &job),
-                None if missing.is_empty() && std::mem::take(&mut errand.is_for_agenda) => {
-                    self.follow_agenda(&mut held.shards);
+                None if missing.is_empty() && std::mem::take(&mut errand.is_for_timers) => {
+                    self.follow_timers(&mut held.shards);
                 }
                 None => break missing,
             }
@@ -307,7 +307,7 @@ impl Core {
         for shard in held.shards {
             let confirm = (!replies.is_empty() && shard.journal.position() > 0).then_some(id);
             awaited += usize::from(confirm.is_some());
-            self.post.send(shard.id, Message::Return { shard, confirm });
+            self.mesh.send(shard.id, Message::Return { shard, confirm });
         }
         if awaited == 0 {
             self.release(replies);
@@ -332,7 +332,7 @@ impl Core {
         self.after_own_command();
         self.run_backlog();
         // The shard may be lent again before the turn ends.
-        self.send_sights();
+        self.send_snapshots();
         self.collect_effects();
         self.advance_census();
         self.receive_visitors();
@@ -353,7 +353,7 @@ impl Core {
 
     fn release(&mut self, replies: Vec<(ShardId, Box<Replies>)>) {
         for (core, replies) in replies {
-            self.post.send(core, Message::Replies(replies));
+            self.mesh.send(core, Message::Replies(replies));
         }
     }
 }

@@ -18,7 +18,7 @@ const SHEDDING_INTERVAL_NS: u64 = 10_000_000;
 const SHED_BYTES_PER_TURN: u64 = 1 << 20;
 
 #[derive(Default)]
-pub struct Room {
+pub struct MemoryGate {
     /// Memory is over the limit, and blocks may yet leave it.
     pub is_awaited: bool,
     /// Input that piles up would push blocks out, so it is left with the kernel.
@@ -105,7 +105,7 @@ impl Core {
 
     /// The snapshot of a reply that nobody reads would keep its blocks in memory.
     fn shed_replies(&mut self) {
-        let Some(catalog) = self.shelf.catalog() else {
+        let Some(catalog) = self.block_cache.catalog() else {
             return;
         };
         let clients = self.clients.iter();

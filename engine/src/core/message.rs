@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use ringtide_resp::Protocol;
 
-use super::following::Sights;
-use crate::access::Denial;
-use crate::client::{Depth, Remainder};
+use super::following::Snapshots;
+use crate::acl::Denial;
+use crate::client::{Depth, StreamedReply};
 use crate::command::Order;
 use crate::driver::ShardId;
-use crate::keyspace::{Db, Presence, ReplyTo, Shard};
+use crate::keyspace::{Db, ReplyTo, Shard, WaitToken};
 use crate::pubsub::PublishBatch;
 use crate::routing::ShardSet;
 use crate::server::{CoreReport, ShardReport, SlowCommand};
-use crate::storage::Note;
+use crate::storage::StorageMessage;
 
 pub enum Message {
     Requests(Box<Requests>),
@@ -27,7 +27,7 @@ pub enum Message {
         serial: u64,
     },
     Publishes(Box<PublishBatch>),
-    Sights(Box<Sights>),
+    Snapshots(Box<Snapshots>),
     Lease(Box<Lease>),
     /// A lent shard comes home. Its core confirms the lease once the shard's log is committed.
     Return {
@@ -36,13 +36,13 @@ pub enum Message {
     },
     Confirm(LeaseId),
     /// With its sender.
-    Storage(ShardId, Note),
+    Storage(ShardId, StorageMessage),
     /// Asks for an echo behind everything that the receiver has published.
-    Fence {
+    Barrier {
         from: ShardId,
         orders: Arc<[Order]>,
     },
-    FenceEcho {
+    BarrierEcho {
         from: ShardId,
     },
 }
@@ -58,7 +58,7 @@ pub struct Origin {
 #[derive(Clone)]
 pub enum Form {
     Plain,
-    MayBlock(Arc<Presence>),
+    MayBlock(Arc<WaitToken>),
     /// This many commands, to run as one `EXEC`.
     Transaction(usize),
 }
@@ -85,7 +85,7 @@ pub enum Outcome {
     /// The reply ends here in `bytes`.
     Reply {
         end: usize,
-        remainder: Option<Box<dyn Remainder>>,
+        streamed: Option<Box<dyn StreamedReply>>,
     },
     Blocked {
         timeout_ms: Option<u64>,
@@ -111,12 +111,12 @@ pub struct Replies {
 impl Replies {
     /// Ends the reply that has just been written to `bytes`.
     #[inline]
-    pub fn close(&mut self, to: ReplyTo, remainder: Option<Box<dyn Remainder>>) {
+    pub fn close(&mut self, to: ReplyTo, streamed: Option<Box<dyn StreamedReply>>) {
         self.outcomes.push((
             to,
             Outcome::Reply {
                 end: self.bytes.len(),
-                remainder,
+                streamed,
             },
         ));
     }

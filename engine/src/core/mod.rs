@@ -2,30 +2,30 @@
 //!
 //! Each file adds one job to [`Core`]. This one is the turn.
 
+mod barrier;
 mod blocking;
-mod census;
 mod commit;
 mod connections;
 mod dispatch;
 mod exec_reply;
 mod fan_out;
-mod fence;
 mod following;
 mod forward;
 mod guard;
 mod input;
 mod lease;
 mod memory;
+mod mesh;
 mod message;
 mod monitoring;
 mod parking;
 mod policies;
-mod post;
 mod reads;
 mod rights;
 mod runner;
 mod server;
 mod session;
+mod stats;
 mod storage;
 mod upkeep;
 
@@ -35,29 +35,29 @@ use std::sync::atomic::Ordering;
 
 use ahash::AHashMap;
 
-use self::census::Census;
+use self::barrier::Barriers;
 use self::commit::Commit;
-use self::fence::Fences;
 use self::following::Rounds;
 use self::lease::Leases;
-use self::memory::Room;
+use self::memory::MemoryGate;
+use self::mesh::Mesh;
 use self::message::{Message, OpenBatches, Replies, Requests};
 use self::policies::Policies;
-use self::post::Post;
 use self::runner::Runner;
 pub use self::server::Server;
+use self::stats::Census;
 use self::storage::Storage;
 use self::upkeep::Upkeep;
-use crate::census::LoadMeter;
 use crate::client::Clients;
 use crate::config::Config;
-use crate::disk::cold::Shelf;
+use crate::disk::cold::BlockCache;
 use crate::driver::{Action, ClientId, Idle, ShardId, Time};
-use crate::follow::Feeds;
 use crate::keyspace::Shard;
 use crate::pubsub::{Hub, StampOrder};
 use crate::routing::ShardSet;
 use crate::server::Shared;
+use crate::stats::LoadMeter;
+use crate::stream_subscription::Feeds;
 
 const COLLECTION_TRIES: usize = 4;
 
@@ -77,7 +77,7 @@ pub struct Core {
     defers_local_delivery: bool,
     feeds: Feeds,
     rounds: Rounds,
-    post: Post,
+    mesh: Mesh,
     requests: OpenBatches<Requests>,
     /// Requests for this shard that have yet to run, and how many of them are from this core.
     backlog: VecDeque<Box<Requests>>,
@@ -85,14 +85,14 @@ pub struct Core {
     /// By the serial of their client, the requests that wait until it can take more output.
     parked: AHashMap<u64, Box<Requests>>,
     leases: Leases,
-    fences: Fences,
+    barriers: Barriers,
     commit: Commit,
     /// `None` without a log.
     storage: Option<Storage>,
     /// The cold blocks that this core has read back, and the clients that wait for one.
-    shelf: Shelf,
+    block_cache: BlockCache,
     disk_waiters: Vec<ClientId>,
-    room: Room,
+    room: MemoryGate,
     /// When each blocked client times out.
     deadlines: BTreeSet<(u64, u32)>,
     /// Clients with commands to run in the next turn.
@@ -116,7 +116,7 @@ pub struct Core {
 }
 
 impl Core {
-    fn new(id: ShardId, post: Post, shared: Arc<Shared>, now: Time) -> Self {
+    fn new(id: ShardId, mesh: Mesh, shared: Arc<Shared>, now: Time) -> Self {
         let runner = Runner::new(shared, now);
         let core_count = runner.router.shard_count();
         let mut hub = Hub::new(id, core_count);
@@ -133,18 +133,18 @@ impl Core {
             defers_local_delivery: false,
             feeds: Feeds::new(id),
             rounds: Rounds::new(core_count),
-            post,
+            mesh,
             requests: OpenBatches::new(core_count),
             backlog: VecDeque::new(),
             own_backlog_len: 0,
             parked: AHashMap::new(),
             leases: Leases::default(),
-            fences: Fences::new(core_count),
+            barriers: Barriers::new(core_count),
             commit: Commit::default(),
             storage: None,
-            shelf: Shelf::default(),
+            block_cache: BlockCache::default(),
             disk_waiters: Vec::new(),
-            room: Room::default(),
+            room: MemoryGate::default(),
             deadlines: BTreeSet::new(),
             runnable: Vec::new(),
             ring_waiters: Vec::new(),
@@ -173,12 +173,12 @@ impl Core {
         self.load.begin_turn(now.monotonic_ns);
         let shared = &self.runner.shared;
         shared.doorbells[self.id.index()].announce_awake();
-        let passed_fences = self.fences.echoed_count();
+        let passed_barriers = self.barriers.echoed_count();
         let stamp = self.collect_messages();
         self.refresh_config(None);
         self.measure_memory();
         self.defers_local_delivery = true;
-        while let Some(message) = self.post.receive() {
+        while let Some(message) = self.mesh.receive() {
             self.handle_message(message);
         }
         self.defers_local_delivery = false;
@@ -187,7 +187,7 @@ impl Core {
             self.hub.deliver(&batch, &mut self.clients);
         }
         self.hub.deliver_local(&mut self.clients);
-        self.pass_fences(passed_fences);
+        self.pass_barriers(passed_barriers);
         self.time_out_blocked_clients();
         self.keep_up();
         self.run_waiting_clients();
@@ -204,7 +204,7 @@ impl Core {
         let mut tries = 0;
         loop {
             let stamp = counter.load(Ordering::SeqCst);
-            self.post.collect();
+            self.mesh.collect();
             tries += 1;
             if !notifies || tries == COLLECTION_TRIES || counter.load(Ordering::SeqCst) == stamp {
                 return stamp;
@@ -214,7 +214,7 @@ impl Core {
 
     /// Returns whether the turn did any work.
     pub fn end_turn(&mut self) -> bool {
-        self.send_sights();
+        self.send_snapshots();
         self.tend_census();
         self.handle_own_messages();
         if self.storage.is_some() {
@@ -222,12 +222,12 @@ impl Core {
         }
         self.hub.deliver_local(&mut self.clients);
         self.send_publishes();
-        self.send_fences();
+        self.send_barriers();
         let actions = &mut self.actions;
-        self.post.flush(&self.runner.shared.doorbells, |core| {
+        self.mesh.flush(&self.runner.shared.doorbells, |core| {
             actions.push_back(Action::Wake(core))
         });
-        self.rounds.is_held_back = self.post.is_congested();
+        self.rounds.is_held_back = self.mesh.is_congested();
         self.attend_to_clients();
         self.request_reads();
         if !self.fan_out.is_empty() {
@@ -247,15 +247,15 @@ impl Core {
     /// From here until the next turn, other cores wake this one when they have something for it.
     pub fn prepare_to_sleep(&mut self) -> Idle {
         self.runner.shared.doorbells[self.id.index()].announce_sleep();
-        let is_busy = self.post.has_work()
+        let is_busy = self.mesh.has_work()
             || !self.runnable.is_empty()
             || self.clients.has_touched()
             || !self.fan_out.is_empty()
             || !self.publishes.is_empty()
-            || self.has_sights_to_send()
-            || !self.feeds.bin.is_empty()
-            || self.fences.has_unsent()
-            || self.fences.echoed_count() > 0
+            || self.has_snapshots_to_send()
+            || !self.feeds.lazy_free.is_empty()
+            || self.barriers.has_unsent()
+            || self.barriers.echoed_count() > 0
             || self.has_census_work()
             || self.runner.shared.is_stopping();
         if is_busy {
@@ -284,7 +284,8 @@ impl Core {
                 self.review_logins(running);
             }
             self.hub.follow(&self.runner.config);
-            self.shelf.fit_into(self.runner.config.memory_per_core());
+            self.block_cache
+                .fit_into(self.runner.config.memory_per_core());
             self.measure_memory();
         }
     }
@@ -297,13 +298,13 @@ impl Core {
             Message::Release { serial } => self.run_parked_requests(serial),
             Message::Forget { serial } => drop(self.parked.remove(&serial)),
             Message::Publishes(batch) => self.publishes.insert(batch),
-            Message::Sights(sights) => self.accept_sights(*sights),
+            Message::Snapshots(snapshots) => self.accept_snapshots(*snapshots),
             Message::Lease(lease) => self.accept_lease(lease),
             Message::Return { shard, confirm } => self.take_back(shard, confirm),
-            Message::Storage(from, note) => self.accept_note(from, note),
+            Message::Storage(from, message) => self.accept_storage_message(from, message),
             Message::Confirm(lease) => self.confirm_lease(lease),
-            Message::Fence { from, orders } => self.accept_fence(from, &orders),
-            Message::FenceEcho { from } => self.fences.echo(from),
+            Message::Barrier { from, orders } => self.accept_barrier(from, &orders),
+            Message::BarrierEcho { from } => self.barriers.echo(from),
         }
     }
 
@@ -312,10 +313,10 @@ impl Core {
     fn handle_own_messages(&mut self) {
         loop {
             while let Some((core, requests)) = self.requests.pop() {
-                self.post.send(core, Message::Requests(requests));
+                self.mesh.send(core, Message::Requests(requests));
             }
             self.send_replies();
-            let Some(message) = self.post.receive() else {
+            let Some(message) = self.mesh.receive() else {
                 return;
             };
             self.handle_message(message);
@@ -324,13 +325,13 @@ impl Core {
 
     fn send_publishes(&mut self) {
         while let Some((core, notices)) = self.notices.pop() {
-            self.post.send(core, Message::Replies(notices));
+            self.mesh.send(core, Message::Replies(notices));
         }
         if self.hub.has_remote() {
             let stamp = self.runner.shared.stamp.fetch_add(1, Ordering::SeqCst) + 1;
             for (core, mut batch) in self.hub.take_remote() {
                 batch.stamp = stamp;
-                self.post.send(core, Message::Publishes(Box::new(batch)));
+                self.mesh.send(core, Message::Publishes(Box::new(batch)));
             }
         }
     }

@@ -4,7 +4,7 @@
 
 use super::Core;
 use super::dispatch::Dispatch;
-use crate::access::redacted;
+use crate::acl::redacted;
 use crate::client::Client;
 use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, Error};

@@ -76,7 +76,7 @@ impl Core {
     pub(super) fn note_parking(&mut self, to: ReplyTo, shard: ShardId) {
         match self.clients.addressee(to) {
             Some(client) => client.parked_on.push((shard, to.ticket)),
-            None => self.post.send(shard, Message::Forget { serial: to.serial }),
+            None => self.mesh.send(shard, Message::Forget { serial: to.serial }),
         }
     }
 
@@ -89,7 +89,7 @@ impl Core {
         let (serial, output) = (client.serial, &client.output);
         let has_moved_on = |&mut (_, ticket): &mut _| output.has_passed(ticket);
         for (shard, _) in client.parked_on.extract_if(.., has_moved_on) {
-            self.post.send(shard, Message::Release { serial });
+            self.mesh.send(shard, Message::Release { serial });
         }
     }
 
@@ -98,7 +98,7 @@ impl Core {
         let client = &mut self.clients[id];
         let serial = client.serial;
         for (shard, _) in client.parked_on.drain(..) {
-            self.post.send(shard, Message::Forget { serial });
+            self.mesh.send(shard, Message::Forget { serial });
         }
     }
 

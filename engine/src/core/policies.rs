@@ -1,10 +1,10 @@
-//! Working through the agenda of this core's shard: retention and dead letters.
+//! Working through the timers of this core's shard: retention and dead letters.
 //!
 //! A dead letter for another shard is written under a lease, like a command on several shards. So
 //! it and its acknowledgement are seen together, and recover together.
 
 use super::Core;
-use crate::command::Duties;
+use crate::command::Maintenance;
 use crate::keyspace::{Clock, Db, Keyspace, Shard};
 use crate::routing::ShardSet;
 
@@ -32,7 +32,7 @@ impl Core {
             return;
         }
         let mut shards = [self.shard.take().expect("the shard is here")];
-        let mut missing = self.follow_agenda(&mut shards);
+        let mut missing = self.follow_timers(&mut shards);
         self.shard = shards.into_iter().next();
         self.runner.start_clock();
         self.after_own_command();
@@ -44,13 +44,13 @@ impl Core {
     }
 
     /// This core's shard is among `shards`. Returns those that the next stream needs beside them.
-    pub(super) fn follow_agenda(&mut self, shards: &mut [Box<Shard>]) -> ShardSet {
+    pub(super) fn follow_timers(&mut self, shards: &mut [Box<Shard>]) -> ShardSet {
         let own = shards.iter().position(|shard| shard.id == self.id);
-        let own = own.expect("the agenda is at hand");
+        let own = own.expect("the timers is at hand");
         self.has_worked = true;
         let (runner, state) = (&mut self.runner, &mut self.policies);
         let (now, config) = (runner.now, &*runner.config);
-        let changed_len = shards[own].agenda.changed_len();
+        let changed_len = shards[own].timers.changed_len();
         state.unreviewed = state.unreviewed.min(changed_len);
         if state.unreviewed == 0 && changed_len > 0 && state.next_review_ns <= now.monotonic_ns {
             state.unreviewed = changed_len;
@@ -58,24 +58,24 @@ impl Core {
         }
         let (db, notifications) = (Db::default(), &mut runner.notifications);
         let monotonic_ms = now.monotonic_ns / NS_PER_MS;
-        let mut duties = Duties {
+        let mut maintenance = Maintenance {
             keys: Keyspace::new(shards, db, runner.router, config, now, notifications),
             own,
             monotonic_ms,
             config,
             counts: &mut runner.stats.policies,
-            shelf: &mut self.shelf,
+            block_cache: &mut self.block_cache,
             is_out_of_memory: self.is_out_of_memory,
             awaits_memory: self.room.is_awaited,
         };
-        duties.keys.is_partial = true;
+        maintenance.keys.is_partial = true;
 
         // Deadlines and changes take turns, so that neither starves the other.
         let (mut steps, mut missing) = (0, ShardSet::default());
         while steps < STEPS_PER_TURN && missing.is_empty() {
-            let agenda = duties.agenda();
+            let timers = maintenance.timers();
             let due = |clock, now_ms| {
-                agenda
+                timers
                     .first(clock)
                     .filter(|it| it.0 <= now_ms)
                     .map(|it| it.1)
@@ -84,12 +84,12 @@ impl Core {
                 due(Clock::Monotonic, monotonic_ms),
                 due(Clock::Wall, now.unix_ms()),
             );
-            let changed = (state.unreviewed > 0).then(|| agenda.pop_changed());
+            let changed = (state.unreviewed > 0).then(|| timers.pop_changed());
             state.unreviewed = state.unreviewed.saturating_sub(1);
             let seats = [resumed, due, changed.flatten()];
             let mut waits_for_disk = false;
             for seat in seats.into_iter().flatten() {
-                let progress = duties.look_at(seat);
+                let progress = maintenance.look_at(seat);
                 steps += progress.steps;
                 missing = missing.union(progress.missing);
                 waits_for_disk |= progress.waits_for_disk;
@@ -104,18 +104,18 @@ impl Core {
         missing
     }
 
-    /// When the agenda next needs a turn, on the monotonic clock.
+    /// When the timers next needs a turn, on the monotonic clock.
     pub(super) fn next_policy_ns(&self, shard: &Shard) -> u64 {
         let (state, now) = (&self.policies, self.runner.now);
-        if shard.agenda.is_empty() || state.awaits_lease || self.runner.shared.is_stopping() {
+        if shard.timers.is_empty() || state.awaits_lease || self.runner.shared.is_stopping() {
             return u64::MAX;
         }
-        let review_ns = match (shard.agenda.changed_len(), state.unreviewed) {
+        let review_ns = match (shard.timers.changed_len(), state.unreviewed) {
             (0, _) => u64::MAX,
             (_, 0) => state.next_review_ns,
             _ => now.monotonic_ns,
         };
-        let first_ms = |clock| shard.agenda.first(clock).map(|(at_ms, _)| at_ms);
+        let first_ms = |clock| shard.timers.first(clock).map(|(at_ms, _)| at_ms);
         let due_ns = first_ms(Clock::Wall).map_or(u64::MAX, |at_ms| now.monotonic_ns_at(at_ms));
         let resume_ns = first_ms(Clock::Monotonic).map_or(u64::MAX, |at_ms| at_ms * NS_PER_MS);
         review_ns

@@ -13,7 +13,7 @@ impl Core {
         let storage = self.storage.as_mut().expect("only a log makes requests");
         storage
             .store
-            .complete_read(request, outcome, &mut self.shelf);
+            .complete_read(request, outcome, &mut self.block_cache);
         for id in self.disk_waiters.drain(..) {
             if let Some(client) = self.clients.touch(id) {
                 client.output.waits_for_disk = false;
@@ -24,8 +24,8 @@ impl Core {
     /// Comes last in a turn.
     #[inline]
     pub(super) fn request_reads(&mut self) {
-        while self.shelf.has_read_to_start() {
-            let request = self.shelf.poll_read();
+        while self.block_cache.has_read_to_start() {
+            let request = self.block_cache.poll_read();
             self.actions.extend(request.map(Action::Read));
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Core;
-use crate::access::Denial;
+use crate::acl::Denial;
 use crate::client::Stage;
 use crate::command::spec::Flags;
 use crate::command::{Command, Error, TABLE};
@@ -120,7 +120,7 @@ impl Core {
             let command = TABLE.find(args[0]).expect("it is in the table");
             client.login.user().check(command, args).is_ok()
         };
-        let mut names = client.follows.feeds.keys();
+        let mut names = client.streams.feeds.keys();
         names.all(|name| may_run(&[b"xsubscribe", name, b"$"]))
             && (!client.is_monitor || may_run(&[b"monitor"]))
     }

@@ -9,11 +9,11 @@ use super::message::{OpenBatches, Origin, Outcome, Replies};
 use crate::client::Withheld;
 use crate::command::spec::{Flags, Handler};
 use crate::command::{
-    Block, Command, Context, DISK_FULL, Error, Role, Sequel, TABLE, reads_policy,
+    Block, Command, Context, Continuation, DISK_FULL, Error, Role, TABLE, reads_policy,
 };
 use crate::config::Config;
 use crate::driver::Time;
-use crate::keyspace::{Db, Keyspace, Notification, Presence, ReplyTo, Shard, Waiter};
+use crate::keyspace::{Db, Keyspace, Notification, ReplyTo, Shard, WaitToken, Waiter};
 use crate::routing::{Router, ShardSet};
 use crate::server::{Shared, SlowCommand, Stats};
 
@@ -106,7 +106,7 @@ impl Runner {
         args: &[&[u8]],
         mode: Mode,
         out: &mut Vec<u8>,
-    ) -> Sequel {
+    ) -> Continuation {
         let Handler::Keyed(handler) = command.spec.handler else {
             panic!("{} is not keyed", command.full_name)
         };
@@ -129,27 +129,27 @@ impl Runner {
             config: &self.config,
             policies: &mut self.stats.policies,
             may_block: mode == Mode::Alone,
-            sequel: Sequel::Done,
+            continuation: Continuation::Done,
         };
         let result = if is_refused {
             Err(DISK_FULL)
         } else {
             handler(&mut context, args)
         };
-        let mut sequel = context.sequel;
+        let mut continuation = context.continuation;
         if let Err(error) = result {
-            sequel = Sequel::Done;
+            continuation = Continuation::Done;
             self.fail(command, &error, out, start);
         }
         // As in Redis, a command that blocks is counted when its wait ends.
-        if !matches!(sequel, Sequel::Block(_)) {
+        if !matches!(continuation, Continuation::Block(_)) {
             self.count(origin.to, command, args);
         }
-        match sequel {
-            Sequel::Remainder(rest) if rest.reads_disk() => {
-                Sequel::Remainder(Box::new(Withheld::new(out.split_off(start), rest)))
+        match continuation {
+            Continuation::Streamed(rest) if rest.reads_disk() => {
+                Continuation::Streamed(Box::new(Withheld::new(out.split_off(start), rest)))
             }
-            sequel => sequel,
+            continuation => continuation,
         }
     }
 
@@ -193,7 +193,7 @@ impl Runner {
         &mut self,
         shards: &mut [Box<Shard>],
         origin: &Origin,
-        presence: Arc<Presence>,
+        wait_token: Arc<WaitToken>,
         block: Block,
     ) {
         let Block {
@@ -210,7 +210,7 @@ impl Runner {
         let Origin { to, db, protocol } = *origin;
         let waiter = Arc::new(Waiter {
             reply_to: to,
-            presence,
+            wait_token,
             db,
             protocol,
             frame,
@@ -247,8 +247,8 @@ impl Runner {
             }
             // Asked first: once the claim is made, the descriptor may come to mean someone else.
             let has_gone =
-                waiter.consumes && self.shared.host.has_hung_up(waiter.presence.descriptor);
-            if !waiter.presence.claim(waiter.reply_to.ticket) {
+                waiter.consumes && self.shared.host.has_hung_up(waiter.wait_token.descriptor);
+            if !waiter.wait_token.claim(waiter.reply_to.ticket) {
                 continue;
             }
             let origin = Origin {
@@ -258,7 +258,7 @@ impl Runner {
             };
             let mut args = Args::new();
             let command = next_request(&mut &waiter.frame[..], &mut args);
-            let user = self.config.users.get(waiter.presence.user());
+            let user = self.config.users.get(waiter.wait_token.user());
             let outcome = match user
                 .filter(|_| !has_gone)
                 .map(|it| it.check(command, &args))
@@ -287,19 +287,19 @@ impl Runner {
         mode: Mode,
     ) -> Option<Box<Block>> {
         let mut bytes = std::mem::take(&mut self.replies.to(origin.to.core).bytes);
-        let sequel = self.run(shards, origin, command, args, mode, &mut bytes);
+        let continuation = self.run(shards, origin, command, args, mode, &mut bytes);
         let replies = self.replies.to(origin.to.core);
         replies.bytes = bytes;
         if !self.notifications.is_empty()
             && origin.protocol == Protocol::Resp3
-            && !matches!(sequel, Sequel::Block(_))
+            && !matches!(continuation, Continuation::Block(_))
         {
             self.notifiers.push(origin.to);
         }
-        match sequel {
-            Sequel::Done => replies.close(origin.to, None),
-            Sequel::Remainder(remainder) => replies.close(origin.to, Some(remainder)),
-            Sequel::Block(block) => return Some(block),
+        match continuation {
+            Continuation::Done => replies.close(origin.to, None),
+            Continuation::Streamed(streamed) => replies.close(origin.to, Some(streamed)),
+            Continuation::Block(block) => return Some(block),
         }
         None
     }
@@ -321,7 +321,7 @@ impl Runner {
             if !reply.admits(self, command, &mut bytes) {
                 continue;
             }
-            let sequel = self.run(
+            let continuation = self.run(
                 shards,
                 origin,
                 command,
@@ -329,13 +329,13 @@ impl Runner {
                 Mode::InTransaction,
                 &mut bytes,
             );
-            reply.add(self, sequel, &mut bytes);
+            reply.add(self, continuation, &mut bytes);
         }
-        let remainder = reply.finish(&mut bytes);
+        let streamed = reply.finish(&mut bytes);
         self.count_exec(origin.to, began_ns);
         let replies = self.replies.to(origin.to.core);
         replies.bytes = bytes;
-        replies.close(origin.to, remainder);
+        replies.close(origin.to, streamed);
         if !self.notifications.is_empty() && origin.protocol == Protocol::Resp3 {
             self.notifiers.push(origin.to);
         }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::post::Post;
+use super::mesh::Mesh;
 use super::storage::Storage;
 use super::{Core, guard};
-use crate::census::{Asker, Inquiry, Metric, Scope, metrics};
 use crate::config::Config;
 use crate::disk::Folder;
-use crate::disk::cold::Shelf;
+use crate::disk::cold::BlockCache;
 use crate::driver::{Host, Peer, ShardId, Time};
 use crate::server::Shared;
+use crate::stats::{Asker, Metric, Scope, Scrape, metrics};
 use crate::storage::{Recovered, StorageError, record_stop, recover};
 
 /// A handle to a whole server, for any thread.
@@ -44,8 +44,9 @@ impl Server {
         shared.storage = Some(status.clone());
         let (server, mut fresh) = Self::with_cores(shared, now);
         for (core, (shard, store)) in fresh.iter_mut().zip(cores) {
-            core.shelf = Shelf::new(status.cold.clone());
-            core.shelf.fit_into(core.runner.config.memory_per_core());
+            core.block_cache = BlockCache::new(status.cold.clone());
+            core.block_cache
+                .fit_into(core.runner.config.memory_per_core());
             core.commit.position = shard.journal.position();
             core.commit.committed = shard.journal.position();
             (core.shard, core.storage) = (Some(Box::new(shard)), Some(Storage::new(store)));
@@ -54,12 +55,12 @@ impl Server {
     }
 
     fn with_cores(shared: Shared, now: Time) -> (Self, Vec<Core>) {
-        let posts = Post::mesh(shared.config().threads, shared.config().ring_capacity);
+        let meshes = Mesh::mesh(shared.config().threads, shared.config().ring_capacity);
         let shared = Arc::new(shared);
         let ids = (0..).map(ShardId);
         let cores = ids
-            .zip(posts)
-            .map(|(id, post)| Core::new(id, post, shared.clone(), now))
+            .zip(meshes)
+            .map(|(id, mesh)| Core::new(id, mesh, shared.clone(), now))
             .collect();
         (Self(shared), cores)
     }
@@ -77,18 +78,22 @@ impl Server {
 
     /// Asks each core for a sign of life. The last one to give it calls `done`. The caller has to
     /// wake those that sleep.
-    pub fn ask_for_pulse(&self, done: impl Fn() + Send + Sync + 'static) -> Arc<Inquiry> {
-        Inquiry::open(&self.0.desks, Scope::Pulse, Asker::Driver(Box::new(done)))
+    pub fn ask_for_pulse(&self, done: impl Fn() + Send + Sync + 'static) -> Arc<Scrape> {
+        Scrape::open(&self.0.inboxes, Scope::Pulse, Asker::Driver(Box::new(done)))
     }
 
     /// The same, for the figures that [`Self::metrics`] needs.
-    pub fn ask_for_metrics(&self, done: impl Fn() + Send + Sync + 'static) -> Arc<Inquiry> {
-        Inquiry::open(&self.0.desks, Scope::Metrics, Asker::Driver(Box::new(done)))
+    pub fn ask_for_metrics(&self, done: impl Fn() + Send + Sync + 'static) -> Arc<Scrape> {
+        Scrape::open(
+            &self.0.inboxes,
+            Scope::Metrics,
+            Asker::Driver(Box::new(done)),
+        )
     }
 
     /// `None` while a core has yet to answer.
-    pub fn metrics(&self, inquiry: &Inquiry) -> Option<Vec<Metric>> {
-        Some(metrics(&self.0, &inquiry.parts()?))
+    pub fn metrics(&self, scrape: &Scrape) -> Option<Vec<Metric>> {
+        Some(metrics(&self.0, &scrape.parts()?))
     }
 
     /// Whether protected mode turns this peer away.

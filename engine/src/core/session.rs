@@ -8,9 +8,9 @@ use super::exec_reply::ExecReply;
 use super::lease::Work;
 use super::message::Held;
 use super::runner::{Mode, next_request};
-use crate::client::{Remainder, ReplyMode, Stage, Watched};
+use crate::client::{ReplyMode, Stage, StreamedReply, Watched};
 use crate::command::spec::{Flags, Handler, SessionHandler};
-use crate::command::{Command, Sequel, Session, TABLE};
+use crate::command::{Command, Continuation, Session, TABLE};
 use crate::driver::ClientId;
 use crate::keyspace::Keyspace;
 use crate::server::ShardReport;
@@ -32,8 +32,8 @@ impl Core {
         let mut reply = std::mem::take(&mut self.scratch_reply);
         match work {
             Work::Exec => {
-                let remainder = self.run_transaction(held, id, &mut reply);
-                self.place_long_reply(id, ticket, &reply, remainder);
+                let streamed = self.run_transaction(held, id, &mut reply);
+                self.place_long_reply(id, ticket, &reply, streamed);
                 // What it published to itself, or subscribed to, follows its reply.
                 self.clients[id].output.hold_pushes();
                 self.issue_orders();
@@ -55,7 +55,7 @@ impl Core {
                         self.runner.enlist(
                             &mut held.shards,
                             &origin,
-                            self.clients[id].presence.clone(),
+                            self.clients[id].wait_token.clone(),
                             *block,
                         );
                     }
@@ -68,7 +68,7 @@ impl Core {
         if !self.clients[id].subscriptions.is_empty() || !self.hub.topics.departures.is_empty() {
             self.forget_departures();
         }
-        self.pass_on_leavings();
+        self.pass_on_side_effects();
     }
 
     #[inline]
@@ -90,10 +90,10 @@ impl Core {
         let has_departed = is_confirmation && !self.hub.topics.departures.is_empty();
         if command.has(Flags::AWAITS_CHECKPOINT) && reply.is_empty() {
             self.await_checkpoint(id);
-        } else if command.has(Flags::AWAITS_CENSUS) {
+        } else if command.has(Flags::AWAITS_SCRAPE) {
             self.await_census(id);
-        } else if has_departed || !self.fences.new_orders.is_empty() {
-            self.reply_behind_fence(id, ticket, reply);
+        } else if has_departed || !self.barriers.new_orders.is_empty() {
+            self.reply_behind_barrier(id, ticket, reply);
         } else {
             self.place_reply(id, ticket, reply);
         }
@@ -113,20 +113,20 @@ impl Core {
         id: ClientId,
         ticket: Option<u64>,
         reply: &[u8],
-        remainder: Option<Box<dyn Remainder>>,
+        streamed: Option<Box<dyn StreamedReply>>,
     ) {
         let Some(ticket) = ticket else {
             let output = &mut self.clients[id].output;
             output.tail().extend_from_slice(reply);
-            if let Some(remainder) = remainder {
-                output.continue_with(remainder);
+            if let Some(streamed) = streamed {
+                output.continue_with(streamed);
             }
             return;
         };
         let to = self.origin(id, ticket).to;
         let replies = self.runner.replies.to(self.id);
         replies.bytes.extend_from_slice(reply);
-        replies.close(to, remainder);
+        replies.close(to, streamed);
     }
 
     /// Delivers what was published here, and then nothing more to those who have unsubscribed.
@@ -174,7 +174,7 @@ impl Core {
             config: &runner.config,
             now: runner.now,
             survey: &held.survey,
-            orders: &mut self.fences.new_orders,
+            orders: &mut self.barriers.new_orders,
         };
         if let Err(error) = handler(&mut session, args) {
             self.runner.fail(command, &error, out, start);
@@ -194,7 +194,7 @@ impl Core {
         held: &mut Held,
         id: ClientId,
         out: &mut Vec<u8>,
-    ) -> Option<Box<dyn Remainder>> {
+    ) -> Option<Box<dyn StreamedReply>> {
         let began_ns = self.runner.start_clock();
         let mut reply = ExecReply::new(&self.runner, out);
         let client = &mut self.clients[id];
@@ -220,11 +220,11 @@ impl Core {
                 if !reply.admits(&mut self.runner, command, out) {
                     continue;
                 }
-                let sequel = if let Handler::Session(handler) = command.spec.handler {
+                let continuation = if let Handler::Session(handler) = command.spec.handler {
                     self.publish_notifications();
                     self.report_slow_commands();
                     self.run_session(held, id, command, handler, &args, out);
-                    Sequel::Done
+                    Continuation::Done
                 } else {
                     let origin = self.origin(id, 0);
                     self.runner.run(
@@ -236,7 +236,7 @@ impl Core {
                         out,
                     )
                 };
-                reply.add(&mut self.runner, sequel, out);
+                reply.add(&mut self.runner, continuation, out);
                 self.show_to_monitors(id, command, &args);
             }
         }

@@ -7,12 +7,12 @@ use ringtide_resp::Writer;
 
 use super::Core;
 use super::message::Message;
-use crate::census::DiskMeter;
 use crate::command::save_failure;
 use crate::disk::DiskRequest;
 use crate::driver::{Action, ClientId, ShardId};
 use crate::keyspace::{ReplyTo, Shard};
-use crate::storage::{Note, Store};
+use crate::stats::DiskMeter;
+use crate::storage::{StorageMessage, Store};
 
 pub struct Storage {
     pub store: Store,
@@ -53,9 +53,11 @@ impl Core {
         }
     }
 
-    pub(super) fn accept_note(&mut self, from: ShardId, note: Note) {
+    pub(super) fn accept_storage_message(&mut self, from: ShardId, message: StorageMessage) {
         let storage = self.storage.as_mut().expect("every core has a log");
-        storage.store.handle_note(from, note, self.runner.now);
+        storage
+            .store
+            .handle_storage_message(from, message, self.runner.now);
         storage.is_stirred = true;
     }
 
@@ -91,8 +93,8 @@ impl Core {
             return;
         };
         let committed = storage.store.advance(&self.runner.config, self.runner.now);
-        while let Some((to, note)) = storage.store.poll_note() {
-            self.post.send(to, Message::Storage(self.id, note));
+        while let Some((to, message)) = storage.store.poll_storage_message() {
+            self.mesh.send(to, Message::Storage(self.id, message));
         }
         storage.is_stirred = false;
         if committed > self.commit.committed {

@@ -2,8 +2,8 @@
 
 use super::Core;
 use crate::driver::ClientId;
-use crate::garbage::Garbage;
 use crate::keyspace::Db;
+use crate::lazy_free::Garbage;
 
 const ROUND_INTERVAL_NS: u64 = 1_000_000_000;
 /// How soon an idle core looks again at what the subscription index has yet to free.
@@ -30,22 +30,22 @@ impl Core {
             self.upkeep.next_round_ns = now.monotonic_ns + ROUND_INTERVAL_NS;
             self.make_round();
         }
-        if !self.feeds.bin.is_empty() {
+        if !self.feeds.lazy_free.is_empty() {
             self.has_worked = true;
-            self.feeds.bin.free_some();
+            self.feeds.lazy_free.free_some();
         }
         let Some(shard) = self.shard.as_mut().filter(|_| self.missing.is_empty()) else {
             return;
         };
-        if !shard.bin.is_empty() {
+        if !shard.lazy_free.is_empty() {
             self.has_worked = true;
-            shard.bin.free_some();
+            shard.lazy_free.free_some();
         }
-        let has_agenda = !shard.agenda.is_empty();
+        let has_timers = !shard.timers.is_empty();
         if self.upkeep.caught_up_ms != now.unix_ms() {
             self.expire_keys();
         }
-        if has_agenda && self.missing.is_empty() {
+        if has_timers && self.missing.is_empty() {
             self.tend_policies();
         }
     }
@@ -92,7 +92,7 @@ impl Core {
         let Some(shard) = self.shard.as_ref().filter(|_| self.missing.is_empty()) else {
             return next_ns;
         };
-        if !shard.bin.is_empty() {
+        if !shard.lazy_free.is_empty() {
             return now.monotonic_ns;
         }
         next_ns = next_ns.min(self.next_policy_ns(shard));
@@ -110,13 +110,13 @@ impl Core {
     }
 
     fn make_round(&mut self) {
-        self.shelf.clear_if_unused();
-        self.post.age_depth();
+        self.block_cache.clear_if_unused();
+        self.mesh.age_depth();
         self.end_stale_watch();
         if let Some(shard) = &mut self.shard {
             shard.waiters.sweep();
             shard.watches.sweep();
-            shard.followers.sweep();
+            shard.subscribed.sweep();
         }
         let ids: Vec<ClientId> = self.clients.iter().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| self.look_after(id));

@@ -1,14 +1,14 @@
-//! Immutable pieces of a value, which go to a segment file once and are named by place after that.
+//! Immutable blobs of a value, which go to a segment file once and are named by place after that.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::cold::{Catalog, ColdPiece};
+use super::cold::{Catalog, ColdBlob};
 use super::wire::{Input, Malformed, put_number};
 
-/// In a segment, a checksum of this length comes before each piece.
+/// In a segment, a checksum of this length comes before each blob.
 pub const CHECKSUM_LEN: u64 = 4;
 
-/// Where a piece lies on disk. Segments are numbered from 1.
+/// Where a blob lies on disk. Segments are numbered from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub segment: u32,
@@ -32,7 +32,7 @@ impl Place {
     }
 }
 
-/// A piece's memory of its place. It sits behind the piece's `Arc`, so every snapshot shares it.
+/// A blob's memory of its place. It sits behind the blob's `Arc`, so every snapshot shares it.
 #[derive(Debug, Default)]
 pub struct Home {
     /// The segment and the offset, or zero.
@@ -50,7 +50,7 @@ impl Home {
         })
     }
 
-    /// Two cores may store one piece at once. Either place will do, and the length is the same.
+    /// Two cores may store one blob at once. Either place will do, and the length is the same.
     pub fn set(&self, place: Place) {
         self.len.store(place.len, Ordering::Relaxed);
         let at = u64::from(place.segment) << 32 | u64::from(place.offset);
@@ -58,7 +58,7 @@ impl Home {
     }
 }
 
-/// A piece is copied in order to be changed, so the copy has no place.
+/// A blob is copied in order to be changed, so the copy has no place.
 impl Clone for Home {
     fn clone(&self) -> Self {
         Self::default()
@@ -66,25 +66,25 @@ impl Clone for Home {
 }
 
 pub trait Sink {
-    /// The place of a piece that need not be written again.
+    /// The place of a blob that need not be written again.
     fn keep(&mut self, home: &Home) -> Option<Place>;
 
-    /// Writes a piece, and notes its place in `home`.
+    /// Writes a blob, and notes its place in `home`.
     fn store(&mut self, home: &Home, bytes: &[u8]) -> Place;
 
-    /// The place of a piece that is on disk alone. `None` while it is read in order to be moved.
-    /// `following` are the pieces that come next.
+    /// The place of a blob that is on disk alone. `None` while it is read in order to be moved.
+    /// `following` are the blobs that come next.
     fn place_cold(
         &mut self,
-        piece: &ColdPiece,
-        _following: &mut dyn Iterator<Item = &ColdPiece>,
+        blob: &ColdBlob,
+        _following: &mut dyn Iterator<Item = &ColdBlob>,
     ) -> Option<Place> {
-        Some(piece.place())
+        Some(blob.place())
     }
 }
 
 pub trait Source {
-    /// The bytes of a piece, which have passed their checksum. `None` if a repair gives them up:
+    /// The bytes of a blob, which have passed their checksum. `None` if a repair gives them up:
     /// the value then goes on without them.
     fn load(&mut self, place: Place) -> Result<Option<&[u8]>, Malformed>;
 

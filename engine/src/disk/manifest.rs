@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::frame::{FRAME_HEADER_LEN, FolderId, FrameHeader, Salt, file_header};
 use super::op::{DiskOp, FileName};
-use super::script::Script;
+use super::op_queue::OpQueue;
 use super::wire::{Input, Malformed, put_number};
 use crate::driver::ShardId;
 
@@ -72,14 +72,14 @@ impl Manifest {
     }
 
     /// Makes this the folder's manifest. The contents of the files that it names must be synced.
-    pub fn commit(&self, script: &mut Script) {
+    pub fn commit(&self, ops: &mut OpQueue) {
         let file = FileName::NextManifest;
-        script.push(DiskOp::Create(file));
-        script.write(file, 0, self.to_file());
-        script.sync_and_close(file);
-        script.push(DiskOp::SyncFolder);
-        script.push(DiskOp::SwitchManifest);
-        script.push(DiskOp::SyncFolder);
+        ops.push(DiskOp::Create(file));
+        ops.write(file, 0, self.to_file());
+        ops.sync_and_close(file);
+        ops.push(DiskOp::SyncFolder);
+        ops.push(DiskOp::SwitchManifest);
+        ops.push(DiskOp::SyncFolder);
     }
 
     /// It cannot depend on the folder's ID, which it holds.

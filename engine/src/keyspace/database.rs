@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::Value;
 use crate::config::Config;
-use crate::garbage::{Bin, Garbage};
+use crate::lazy_free::{Garbage, LazyFree};
 
 /// Records sit in pages, so that growth never copies them all.
 const PAGE_LEN: usize = 1024;
@@ -186,11 +186,11 @@ impl Database {
         self.expiries.first().copied()
     }
 
-    pub fn discard(self, bin: &mut Bin) {
+    pub fn discard(self, lazy_free: &mut LazyFree) {
         if self.end() > 0 {
-            bin.throw(Flushed {
+            lazy_free.defer(Flushed {
                 database: self,
-                values: Bin::default(),
+                values: LazyFree::default(),
             });
         }
     }
@@ -198,7 +198,7 @@ impl Database {
 
 struct Flushed {
     database: Database,
-    values: Bin,
+    values: LazyFree,
 }
 
 impl Garbage for Flushed {

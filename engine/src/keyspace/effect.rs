@@ -4,8 +4,8 @@
 //! Applying it consults no clock and no setting, so it does the same live and in recovery.
 
 use super::{Db, Value};
-use crate::list::ListEffect;
-use crate::stream::StreamEffect;
+use crate::value::list::ListEffect;
+use crate::value::stream::StreamEffect;
 
 /// What a key starts as, when it is made or replaced.
 pub enum Content<'a> {

@@ -5,16 +5,16 @@
 
 use std::sync::Arc;
 
-use super::agenda::Agenda;
 use super::database::Database;
-use super::followers::{Followers, Interest, Sight};
+use super::subscribed::{Interest, StreamSnapshot, SubscribedKeys};
+use super::timers::Timers;
 use super::waiters::Waiters;
 use super::watches::Watches;
 use super::{Content, Db, Effect, Value};
 use crate::config::Config;
 use crate::disk::cold::{Age, Catalog};
 use crate::driver::ShardId;
-use crate::garbage::Bin;
+use crate::lazy_free::LazyFree;
 use crate::storage::{Cut, Journal};
 
 /// Counts for `INFO`.
@@ -30,9 +30,9 @@ pub struct Shard {
     databases: [Database; Config::DATABASES],
     pub waiters: Waiters,
     pub watches: Watches,
-    pub agenda: Agenda,
-    pub followers: Followers,
-    pub bin: Bin,
+    pub timers: Timers,
+    pub subscribed: SubscribedKeys,
+    pub lazy_free: LazyFree,
     pub journal: Journal,
     pub cut: Cut,
     pub counts: ShardCounts,
@@ -47,9 +47,9 @@ impl Shard {
             databases: Default::default(),
             waiters: Waiters::default(),
             watches: Watches::default(),
-            agenda: Agenda::default(),
-            followers: Followers::default(),
-            bin: Bin::default(),
+            timers: Timers::default(),
+            subscribed: SubscribedKeys::default(),
+            lazy_free: LazyFree::default(),
             journal: Journal::default(),
             cut: Cut::default(),
             counts: ShardCounts::default(),
@@ -93,29 +93,30 @@ impl Shard {
                 value
             }
         };
-        let has_duties = matches!(&value, Value::Stream(stream) if stream.has_duties());
+        let needs_maintenance =
+            matches!(&value, Value::Stream(stream) if stream.needs_maintenance());
         let database = &mut self.databases[db.index()];
         let position = match database.find(name) {
             Some(position) => {
                 self.cut.preserve(db, position, database.record(position));
-                self.followers
+                self.subscribed
                     .end(db, name, &database.record(position).value);
                 std::mem::replace(&mut database.record_mut(position).value, value)
-                    .discard(&mut self.bin);
+                    .discard(&mut self.lazy_free);
                 position
             }
             None => database.insert(name, value),
         };
         self.cut.pass(db, position);
-        if !self.agenda.is_empty() {
-            self.agenda.forget((db, position));
+        if !self.timers.is_empty() {
+            self.timers.forget((db, position));
         }
-        if has_duties {
-            self.agenda.touch((db, position));
+        if needs_maintenance {
+            self.timers.touch((db, position));
         }
         database.set_expiry(position, expires_at_ms);
         self.watches.touch(db, name);
-        self.followers.touch(db, name);
+        self.subscribed.touch(db, name);
         self.waiters.signal(db, name);
         position
     }
@@ -128,30 +129,30 @@ impl Shard {
         self.cut.preserve(db, position, record);
         if !matches!(effect, Effect::Stream(effect) if !effect.fails_watches()) {
             self.watches.touch(db, &record.name);
-            self.followers.touch(db, &record.name);
+            self.subscribed.touch(db, &record.name);
         }
         if !matches!(effect, Effect::Stream(effect) if !effect.may_wake()) {
             self.waiters.signal(db, &record.name);
         }
         match (effect, &mut record.value) {
             (Effect::Stream(effect), Value::Stream(stream)) => {
-                if stream.may_change_duties(effect)
-                    && self.agenda.follow((db, position), stream, effect)
+                if stream.may_change_maintenance(effect)
+                    && self.timers.follow((db, position), stream, effect)
                 {
                     self.waiters.signal(db, &record.name);
                 }
-                stream.apply(effect, &mut self.bin);
+                stream.apply(effect, &mut self.lazy_free);
             }
-            (Effect::List(effect), Value::List(list)) => list.apply(effect, &mut self.bin),
+            (Effect::List(effect), Value::List(list)) => list.apply(effect, &mut self.lazy_free),
             (Effect::Append(more), Value::String(text)) => {
                 Arc::make_mut(text).extend_from_slice(more)
             }
             (Effect::ExpireAt(at_ms), _) => database.set_expiry(position, *at_ms),
             (Effect::Delete, _) => {
-                self.agenda.forget((db, position));
+                self.timers.forget((db, position));
                 let record = database.remove(position);
-                self.followers.end(db, &record.name, &record.value);
-                record.value.discard(&mut self.bin)
+                self.subscribed.end(db, &record.name, &record.value);
+                record.value.discard(&mut self.lazy_free)
             }
             (Effect::Stream(_) | Effect::List(_) | Effect::Append(_), _) => {
                 panic!("an effect was applied to a key of another type")
@@ -170,8 +171,8 @@ impl Shard {
         let record = self.databases[db.index()].record_mut(position);
         if let Value::Stream(stream) = &mut record.value {
             stream.cool(catalog, age, budget_bytes);
-            // The sight that a slow subscriber has would keep the blocks.
-            self.followers.touch(db, &record.name);
+            // The snapshot that a slow subscriber has would keep the blocks.
+            self.subscribed.touch(db, &record.name);
         }
     }
 
@@ -181,21 +182,21 @@ impl Shard {
         let exists = |name: &[u8]| database.find(name).is_some();
         self.watches.touch_where(db, exists);
         self.waiters.signal_where(db, exists);
-        self.agenda.forget_database(db);
-        self.followers.end_all(db, |name| {
+        self.timers.forget_database(db);
+        self.subscribed.end_all(db, |name| {
             Some(&database.record(database.find(name)?).value)
         });
         self.journal.flush(db);
-        self.cut.discard(db, database, &mut self.bin);
+        self.cut.discard(db, database, &mut self.lazy_free);
     }
 
     /// Shows one followed key that has changed to all who follow it, if there is one.
-    pub fn show_next_change(&mut self, show: impl FnMut(Interest, Arc<Sight>)) -> bool {
+    pub fn show_next_change(&mut self, show: impl FnMut(Interest, Arc<StreamSnapshot>)) -> bool {
         let value_of = |db: Db, name: &[u8]| {
             let database = &self.databases[db.index()];
             Some(&database.record(database.find(name)?).value)
         };
-        self.followers.show_next(value_of, show)
+        self.subscribed.show_next(value_of, show)
     }
 
     /// The next client whose wait on a signalled key is over, and which is first in line there.

@@ -1,8 +1,8 @@
 //! What a key holds.
 
-use crate::garbage::Bin;
-use crate::list::List;
-use crate::stream::Stream;
+use crate::lazy_free::LazyFree;
+use crate::value::list::List;
+use crate::value::stream::Stream;
 use std::sync::Arc;
 
 /// A clone shares the bulk of its data with the original, so it is a cheap snapshot.
@@ -31,12 +31,12 @@ impl Value {
         }
     }
 
-    /// Frees a small value at once, and leaves the bulk of a large one in the bin.
-    pub fn discard(self, bin: &mut Bin) {
+    /// Frees a small value at once, and leaves the bulk of a large one in the lazy-free queue.
+    pub fn discard(self, lazy_free: &mut LazyFree) {
         match self {
             Self::String(_) => {}
-            Self::List(list) => list.discard(bin),
-            Self::Stream(stream) => stream.discard(bin),
+            Self::List(list) => list.discard(lazy_free),
+            Self::Stream(stream) => stream.discard(lazy_free),
         }
     }
 }

@@ -4,9 +4,9 @@ use super::database::Record;
 use super::{Content, Db, Effect, Shard, Value};
 use crate::config::{Config, EventClasses};
 use crate::driver::Time;
-use crate::list::List;
 use crate::routing::Router;
-use crate::stream::Stream;
+use crate::value::list::List;
+use crate::value::stream::Stream;
 
 /// A key that exists. The handle is good until the key is deleted or the command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The clients that are blocked on the keys of one shard, in order of arrival.
 //!
 //! A client waits on several shards at once. Whoever ends its wait (a shard with data, a timeout,
-//! a disconnect) first wins [`Presence::claim`], so it ends exactly once. The losing entries are
+//! a disconnect) first wins [`WaitToken::claim`], so it ends exactly once. The losing entries are
 //! swept out later, and no message has to cross cores for that.
 
 use std::collections::{BTreeSet, VecDeque};
@@ -12,11 +12,11 @@ use ahash::AHashMap;
 use ringtide_resp::Protocol;
 
 use super::{Db, Value};
-use crate::access::UserId;
+use crate::acl::UserId;
 use crate::config::Config;
 use crate::driver::{ClientId, ShardId};
 use crate::routing::ShardSet;
-use crate::stream::StreamWant;
+use crate::value::stream::StreamWant;
 
 /// One place in one connection's order of replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,14 +30,14 @@ pub struct ReplyTo {
 
 /// Which of a connection's requests, if any, may still be served by a wake.
 #[derive(Debug)]
-pub struct Presence {
+pub struct WaitToken {
     ticket: AtomicU64,
     /// Cannot change while a request waits.
     user: AtomicU64,
     pub descriptor: i32,
 }
 
-impl Presence {
+impl WaitToken {
     const NONE: u64 = u64::MAX;
 
     pub fn new(descriptor: i32) -> Self {
@@ -107,7 +107,7 @@ impl Want {
 /// A blocked command.
 pub struct Waiter {
     pub reply_to: ReplyTo,
-    pub presence: Arc<Presence>,
+    pub wait_token: Arc<WaitToken>,
     pub db: Db,
     pub protocol: Protocol,
     /// The request to run again.
@@ -120,7 +120,7 @@ pub struct Waiter {
 
 impl Waiter {
     fn is_waiting(&self) -> bool {
-        self.presence.expects(self.reply_to.ticket)
+        self.wait_token.expects(self.reply_to.ticket)
     }
 }
 

@@ -3,9 +3,9 @@
 use ringtide_resp::{Protocol, Writer};
 
 use super::batch::{Item, PublishBatch};
+use super::channel_counts::ChannelCounts;
 use super::index::{Index, MatchCache, TopicKind};
 use super::monitors::Monitors;
-use super::tally::Tally;
 use super::topics::{Topic, Topics};
 use crate::client::{Client, Clients, Delivery};
 use crate::config::Config;
@@ -24,7 +24,7 @@ pub struct Hub {
     pub topics: Topics,
     pub monitors: Monitors,
     /// Kept only while someone watches with `TOP`.
-    pub tally: Option<Box<Tally>>,
+    pub channel_counts: Option<Box<ChannelCounts>>,
     cache: MatchCache,
     publish_count: u64,
     /// By destination. This core's own is delivered without a stamp.
@@ -42,7 +42,7 @@ impl Hub {
             core,
             topics: Topics::new(core),
             monitors: Monitors::default(),
-            tally: None,
+            channel_counts: None,
             cache: MatchCache::default(),
             publish_count: 0,
             outgoing: (0..core_count).map(|_| PublishBatch::default()).collect(),
@@ -85,8 +85,8 @@ impl Hub {
                 payload,
             );
         }
-        if let Some(tally) = &mut self.tally {
-            tally.count(channel, receivers);
+        if let Some(channel_counts) = &mut self.channel_counts {
+            channel_counts.count(channel, receivers);
         }
         receivers
     }

@@ -3,8 +3,8 @@
 use super::error::Fault;
 use super::input::Input;
 use super::packed::{self, Item};
-use crate::garbage::Bin;
-use crate::list::{End, List, ListEffect};
+use crate::lazy_free::LazyFree;
+use crate::value::list::{End, List, ListEffect};
 
 const ONE_ITEM: u64 = 1;
 const LISTPACK: u64 = 2;
@@ -31,9 +31,9 @@ pub fn read_listpacks(input: &mut Input) -> Result<List, Fault> {
 }
 
 fn push(list: &mut List, items: &[Item]) {
-    let (mut digits, mut bin) = (itoa::Buffer::new(), Bin::default());
+    let (mut digits, mut lazy_free) = (itoa::Buffer::new(), LazyFree::default());
     for item in items {
         let (end, items) = (End::Right, &[item.text(&mut digits)]);
-        list.apply(&ListEffect::Push { end, items }, &mut bin);
+        list.apply(&ListEffect::Push { end, items }, &mut lazy_free);
     }
 }

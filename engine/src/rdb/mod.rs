@@ -18,7 +18,7 @@ mod value;
 use std::io::Read;
 
 pub use error::DumpError;
-pub use summary::{DumpSummary, Tally};
+pub use summary::{DumpSummary, KindCounts};
 
 use crate::config::Config;
 use crate::core::Core;

@@ -12,13 +12,13 @@ const MAX_KINDS: usize = 32;
 #[non_exhaustive]
 pub struct DumpSummary {
     /// The keys that were taken, by type.
-    pub taken: Tally,
+    pub taken: KindCounts,
     /// The live keys that were left out, by type or by their database if there is no such here.
-    pub unsupported: Tally,
+    pub unsupported: KindCounts,
     /// How many keys were left out because their time was up.
     pub expired: u64,
     /// What else was left out: libraries of functions, and data of modules that is in no key.
-    pub extras: Tally,
+    pub extras: KindCounts,
     /// When the server began to write the file, in Unix seconds.
     pub written_at_s: Option<u64>,
     /// Whether the file says that it is only the start of an append-only log.
@@ -29,9 +29,9 @@ pub struct DumpSummary {
 
 /// Counts by kind. It is shown as `hash: 2, set: 1`.
 #[derive(Debug, Default)]
-pub struct Tally(BTreeMap<Cow<'static, str>, u64>);
+pub struct KindCounts(BTreeMap<Cow<'static, str>, u64>);
 
-impl Tally {
+impl KindCounts {
     /// The sum of all counts.
     pub fn total(&self) -> u64 {
         self.0.values().sum()
@@ -46,7 +46,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for KindCounts {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0.is_empty() {
             return out.write_str("none");

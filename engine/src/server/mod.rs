@@ -1,10 +1,10 @@
 //! What all the cores of a server share, and the figures that they keep about it.
 
 mod histogram;
+mod report;
 mod roster;
 mod slowlog;
 mod stats;
-mod survey;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -12,16 +12,16 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crossbeam_utils::CachePadded;
 
 pub use histogram::Histogram;
+pub use report::{CoreReport, ShardReport};
 pub use roster::ClientReport;
 pub use slowlog::{SlowCommand, SlowLog};
 pub use stats::{CommandStats, PolicyCounts, Stats};
-pub use survey::{CoreReport, ShardReport};
 
-use crate::access::DenialLog;
-use crate::census::Desk;
+use crate::acl::DenialLog;
 use crate::config::Config;
 use crate::driver::{Host, Time};
 use crate::pubsub::index::Index;
+use crate::stats::Inbox;
 use crate::storage::Status;
 use crate::sync::Doorbell;
 
@@ -37,7 +37,7 @@ pub struct Shared {
     /// `None` without a log.
     pub storage: Option<Arc<Status>>,
     pub doorbells: Box<[Doorbell]>,
-    pub desks: Box<[Desk]>,
+    pub inboxes: Box<[Inbox]>,
     /// The last stamp that a batch of publishes was given.
     pub stamp: CachePadded<AtomicU64>,
     pub last_serial: CachePadded<AtomicU64>,
@@ -60,7 +60,7 @@ impl Shared {
             index: Index::default(),
             storage: None,
             doorbells: (0..config.threads).map(|_| Doorbell::default()).collect(),
-            desks: (0..config.threads).map(|_| Desk::default()).collect(),
+            inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),
             stamp: CachePadded::default(),
             last_serial: CachePadded::default(),
             connected: CachePadded::default(),

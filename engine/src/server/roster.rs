@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use ringtide_resp::Protocol;
 
-use crate::access::User;
+use crate::acl::User;
 use crate::client::{Client, Delivery, Library, Stage};
 use crate::driver::{ClientId, Peer, ShardId, Time};
-use crate::keyspace::{Db, Presence, ReplyTo};
+use crate::keyspace::{Db, ReplyTo, WaitToken};
 
 pub struct ClientReport {
     /// While it is blocked, the ticket is that of the blocked request.
     pub to: ReplyTo,
     /// Set while it is blocked.
-    pub waiting: Option<Arc<Presence>>,
+    pub waiting: Option<Arc<WaitToken>>,
     pub peer: Peer,
     pub user: Arc<User>,
     pub name: Vec<u8>,
@@ -57,7 +57,7 @@ impl ClientReport {
                 serial: client.serial,
                 ticket: client.blocked.map_or(0, |blocked| blocked.ticket),
             },
-            waiting: client.blocked.map(|_| client.presence.clone()),
+            waiting: client.blocked.map(|_| client.wait_token.clone()),
             peer: client.peer.clone(),
             user: client.login.user().clone(),
             name: client.name.clone(),
@@ -67,7 +67,7 @@ impl ClientReport {
             db: client.db,
             protocol: client.protocol,
             subscriptions: client.subscriptions.0.each_ref().map(|topics| topics.len()),
-            followed_streams: client.follows.feeds.len(),
+            followed_streams: client.streams.feeds.len(),
             conflates: client.delivery == Delivery::Conflated,
             skipped_messages: client.conflation.skipped,
             is_monitor: client.is_monitor,

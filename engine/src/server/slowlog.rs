@@ -14,7 +14,7 @@ pub struct SlowCommand {
 
 impl SlowCommand {
     pub fn new(unix_seconds: u64, duration_us: u64, args: &[&[u8]]) -> Self {
-        let args = crate::access::redacted(args);
+        let args = crate::acl::redacted(args);
         let shown = if args.len() > KEPT_ARGS {
             KEPT_ARGS - 1
         } else {

@@ -1,6 +1,6 @@
 //! Takes one shard's saved blocks out of memory, oldest first, while memory is short.
 //!
-//! A *survey* walks the shard's keys once for each checkpoint, and only under pressure. It finds
+//! A *scan* walks the shard's keys once for each checkpoint, and only under pressure. It finds
 //! the streams with saved blocks in memory. Shards then take turns by the age of those blocks, and
 //! when none has any left, they ask for a checkpoint to save more.
 
@@ -12,8 +12,8 @@ use std::sync::atomic::Ordering;
 use crate::disk::cold::{Age, Catalog, Outlook, Standing, Tier};
 use crate::driver::ShardId;
 use crate::keyspace::{Db, Shard, Value};
-use crate::storage::note::{COORDINATOR, Note, Outbox};
-use crate::stream::entries::Entries;
+use crate::storage::message::{COORDINATOR, Outbox, StorageMessage};
+use crate::value::stream::entries::Entries;
 
 const KEYS_PER_TURN: usize = 1024;
 const LEAST_SLICE_BYTES: u64 = 64 << 10;
@@ -72,12 +72,12 @@ struct Candidate {
 
 pub struct Evictor {
     tier: Arc<Tier>,
-    /// The next key of the survey that is under way.
+    /// The next key of the scan that is under way.
     cursor: Option<(Db, u32)>,
     candidates: BinaryHeap<Candidate>,
     unsaved_bytes: u64,
-    /// The checkpoint, the shard's logged bytes and its copies when the last survey began.
-    surveyed: (u64, u64, u64),
+    /// The checkpoint, the shard's logged bytes and its copies when the last scan began.
+    scaned: (u64, u64, u64),
     published: Standing,
     is_busy: bool,
 }
@@ -89,7 +89,7 @@ impl Evictor {
             cursor: None,
             candidates: BinaryHeap::new(),
             unsaved_bytes: 0,
-            surveyed: (0, 0, 0),
+            scaned: (0, 0, 0),
             published: Standing::default(),
             is_busy: false,
         }
@@ -110,7 +110,7 @@ impl Evictor {
         if is_nudged.load(Ordering::Relaxed) && !(is_pinned && self.is_only_cooling()) {
             is_nudged.store(false, Ordering::SeqCst);
         }
-        let (generation, logged_then, copies_then) = self.surveyed;
+        let (generation, logged_then, copies_then) = self.scaned;
         let step_bytes = pressure.limit_bytes / 32 / self.tier.posts.len() as u64;
         let is_dated = self.candidates.is_empty()
             && (self.published.is_dated
@@ -131,12 +131,12 @@ impl Evictor {
 
         let catalog = self.tier.catalog();
         if generation != catalog.generation || (is_dated && self.cursor.is_none()) {
-            self.surveyed = (catalog.generation, logged_bytes, shard.copies);
+            self.scaned = (catalog.generation, logged_bytes, shard.copies);
             (self.cursor, self.unsaved_bytes) = (Some((Db::default(), 0)), 0);
             self.candidates = BinaryHeap::new();
         }
         if self.cursor.is_some() {
-            self.survey_some(shard, &catalog);
+            self.scan_some(shard, &catalog);
         }
         let mut outlook = self.tier.outlook();
         let is_my_turn = !outlook.is_unknown && self.published.oldest == outlook.oldest;
@@ -154,7 +154,7 @@ impl Evictor {
             && pressure.is_worth_saving(outlook.unsaved_bytes)
             && self.tier.is_first_to_ask_after(catalog.generation)
         {
-            outbox.send(COORDINATOR, Note::Unsaved(catalog.generation));
+            outbox.send(COORDINATOR, StorageMessage::Unsaved(catalog.generation));
         }
         std::mem::take(&mut self.is_busy)
     }
@@ -163,7 +163,7 @@ impl Evictor {
         self.published.generation == self.tier.generation() && self.published.oldest.is_some()
     }
 
-    fn survey_some(&mut self, shard: &Shard, catalog: &Catalog) {
+    fn scan_some(&mut self, shard: &Shard, catalog: &Catalog) {
         self.is_busy = true;
         for _ in 0..KEYS_PER_TURN {
             let Some((db, position)) = self.cursor else {
@@ -218,7 +218,7 @@ impl Evictor {
     fn publish_findings(&mut self, shard: ShardId) {
         let oldest = self.candidates.peek().map(|first| first.age.0);
         let standing = Standing {
-            generation: self.surveyed.0,
+            generation: self.scaned.0,
             oldest,
             unsaved_bytes: self.unsaved_bytes,
             // Streams that had no saved block may have grown while the others were cooled.
@@ -244,7 +244,7 @@ impl Evictor {
                     && standing.oldest == outlook.oldest
                     && (standing.oldest.is_some() || standing.is_dated));
             if id != own && has_work && !post.is_nudged.swap(true, Ordering::SeqCst) {
-                outbox.send(id, Note::MemoryIsShort);
+                outbox.send(id, StorageMessage::MemoryIsShort);
             }
         }
     }

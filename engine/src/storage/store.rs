@@ -6,10 +6,10 @@ use std::{io, iter, mem};
 use super::checkpoint::{Coordinator, Plan, Saver};
 use super::evictor::{Evictor, Pressure};
 use super::log::{Appender, Watermark};
-use super::note::{COORDINATOR, Note, Outbox};
+use super::message::{COORDINATOR, Outbox, StorageMessage};
 use super::status::Status;
 use crate::config::Config;
-use crate::disk::cold::{ReadRequest, Shelf};
+use crate::disk::cold::{BlockCache, ReadRequest};
 use crate::disk::{DiskError, DiskRequest, Lane};
 use crate::driver::{ShardId, Time};
 use crate::keyspace::Shard;
@@ -112,7 +112,7 @@ impl Store {
             if saver.is_behind(config.auto_aof_rewrite_min_size));
         let log_bytes = self.log.taken_bytes - self.saved.taken_bytes;
         let checkpoint_bytes =
-            log_bytes + self.saved.snapshot_bytes + self.log.room.claimed_bytes();
+            log_bytes + self.saved.snapshot_bytes + self.log.space.claimed_bytes();
         self.status
             .describe_log(self.id, log_bytes, checkpoint_bytes, self.log.is_full());
     }
@@ -120,9 +120,10 @@ impl Store {
     /// Moves a slice of the shard's saved blocks out of memory, if that is short. Returns whether
     /// there may be more to do.
     pub fn make_room(&mut self, shard: &mut Shard, pressure: Pressure) -> bool {
-        // The bin may never be empty for long, so writers do not wait for it.
-        let awaits_bin = !shard.bin.is_empty() && pressure.used_bytes <= pressure.limit_bytes;
-        let is_pinned = matches!(self.stage, Stage::Saving(..)) || awaits_bin;
+        // The lazy-free queue may never be empty for long, so writers do not wait for it.
+        let awaits_lazy_free =
+            !shard.lazy_free.is_empty() && pressure.used_bytes <= pressure.limit_bytes;
+        let is_pinned = matches!(self.stage, Stage::Saving(..)) || awaits_lazy_free;
         let logged_bytes = self.log.taken_bytes;
         self.evictor
             .tend(shard, pressure, logged_bytes, is_pinned, &mut self.outbox)
@@ -135,14 +136,14 @@ impl Store {
             .saturating_mul(config.auto_aof_rewrite_percentage);
         let limit_bytes = config.auto_aof_rewrite_min_size.max(share / 100);
         let is_long = self.log.taken_bytes - self.saved.taken_bytes > limit_bytes;
-        let (news, note) = if is_long || self.log.room.is_short {
-            (News::LongLog, Note::LongLog)
+        let (news, message) = if is_long || self.log.space.is_short {
+            (News::LongLog, StorageMessage::LongLog)
         } else {
-            (News::Changed, Note::Changed)
+            (News::Changed, StorageMessage::Changed)
         };
         if news > self.told {
             self.told = news;
-            self.outbox.send(COORDINATOR, note);
+            self.outbox.send(COORDINATOR, message);
         }
     }
 
@@ -153,7 +154,7 @@ impl Store {
             let mark = Mark {
                 batch: shard.cut.batch(),
                 taken_bytes: self.log.taken_bytes,
-                is_fresh: self.log.room.current.generation == plan.generation,
+                is_fresh: self.log.space.current.generation == plan.generation,
             };
             (self.stage, self.told) = (Stage::Saving(Box::new(saver), mark), News::None);
         }
@@ -175,7 +176,8 @@ impl Store {
     pub fn advance(&mut self, config: &Config, now: Time) -> u64 {
         let (mut audience, batch) = self.watermark.advance(self.log.stored(config.appendfsync));
         let next_listener = || audience.lowest().inspect(|&shard| audience.remove(shard));
-        iter::from_fn(next_listener).for_each(|to| self.outbox.send(to, Note::Vouched(batch)));
+        iter::from_fn(next_listener)
+            .for_each(|to| self.outbox.send(to, StorageMessage::Vouched(batch)));
         if !matches!(self.stage, Stage::Idle) {
             self.advance_stage();
         }
@@ -187,22 +189,23 @@ impl Store {
 
     fn advance_stage(&mut self) {
         self.stage = match mem::replace(&mut self.stage, Stage::Idle) {
-            Stage::Rotating(plan) if !self.log.room.is_rotating() => {
-                self.outbox.send(COORDINATOR, Note::Prepared);
+            Stage::Rotating(plan) if !self.log.space.is_rotating() => {
+                self.outbox.send(COORDINATOR, StorageMessage::Prepared);
                 Stage::Prepared(plan)
             }
             Stage::Saving(saver, mark) if saver.is_done() => {
-                let report = saver.into_report(self.log.room.current.generation);
+                let report = saver.into_report(self.log.space.current.generation);
                 let saved = report.as_ref().map_or(self.saved, |report| Saved {
                     taken_bytes: mark.taken_bytes,
                     snapshot_bytes: report.snapshot_bytes,
                     growing: report.growing,
                 });
-                self.outbox.send(COORDINATOR, Note::Saved(Box::new(report)));
+                self.outbox
+                    .send(COORDINATOR, StorageMessage::Saved(Box::new(report)));
                 Stage::Saved(mark, saved)
             }
             Stage::Tidying if !self.log.is_tidying() => {
-                self.outbox.send(COORDINATOR, Note::Tidied);
+                self.outbox.send(COORDINATOR, StorageMessage::Tidied);
                 Stage::Idle
             }
             stage => stage,
@@ -216,45 +219,49 @@ impl Store {
         }
     }
 
-    pub fn handle_note(&mut self, from: ShardId, note: Note, now: Time) {
-        match (note, &mut self.coordinator, &self.stage) {
-            (Note::Vouched(batch), ..) => self.watermark.handle_vouched(from, batch),
-            (Note::Changed, Some(coordinator), _) => coordinator.handle_change(now),
-            (Note::LongLog, Some(coordinator), _) => coordinator.handle_long_log(now),
-            (Note::Unsaved(generation), Some(coordinator), _) => {
+    pub fn handle_storage_message(&mut self, from: ShardId, message: StorageMessage, now: Time) {
+        match (message, &mut self.coordinator, &self.stage) {
+            (StorageMessage::Vouched(batch), ..) => self.watermark.handle_vouched(from, batch),
+            (StorageMessage::Changed, Some(coordinator), _) => coordinator.handle_change(now),
+            (StorageMessage::LongLog, Some(coordinator), _) => coordinator.handle_long_log(now),
+            (StorageMessage::Unsaved(generation), Some(coordinator), _) => {
                 coordinator.handle_unsaved(generation, now)
             }
-            (Note::Prepared, Some(coordinator), _) => coordinator.handle_prepared(&mut self.outbox),
-            (Note::Saved(report), Some(coordinator), _) => {
+            (StorageMessage::Prepared, Some(coordinator), _) => {
+                coordinator.handle_prepared(&mut self.outbox)
+            }
+            (StorageMessage::Saved(report), Some(coordinator), _) => {
                 coordinator.handle_saved(from, *report, now);
             }
-            (Note::Tidied, Some(coordinator), _) => {
+            (StorageMessage::Tidied, Some(coordinator), _) => {
                 coordinator.handle_tidied(now, &mut self.outbox)
             }
-            (Note::Prepare(plan), _, Stage::Idle) => {
-                self.log.room.rotate(plan.generation);
+            (StorageMessage::Prepare(plan), _, Stage::Idle) => {
+                self.log.space.rotate(plan.generation);
                 self.stage = Stage::Rotating(plan);
             }
-            (Note::Cut, _, Stage::Prepared(plan)) => self.stage = Stage::Cutting(plan.clone()),
-            (Note::Finished { is_committed }, _, &Stage::Saved(mark, saved)) => {
+            (StorageMessage::Cut, _, Stage::Prepared(plan)) => {
+                self.stage = Stage::Cutting(plan.clone())
+            }
+            (StorageMessage::Finished { is_committed }, _, &Stage::Saved(mark, saved)) => {
                 if is_committed {
                     self.log.handle_checkpoint(mark.batch);
                     self.saved = saved;
                     // Only another checkpoint drops the part of the current file that this one holds.
-                    match (mark.is_fresh, self.log.room.previous) {
+                    match (mark.is_fresh, self.log.space.previous) {
                         (true, _) => {}
-                        (false, Some(_)) => self.outbox.send(COORDINATOR, Note::LongLog),
-                        (false, None) => self.outbox.send(COORDINATOR, Note::Changed),
+                        (false, Some(_)) => self.outbox.send(COORDINATOR, StorageMessage::LongLog),
+                        (false, None) => self.outbox.send(COORDINATOR, StorageMessage::Changed),
                     }
                 }
                 self.stage = Stage::Tidying;
             }
-            (Note::Reported | Note::MemoryIsShort, ..) => {}
-            _ => panic!("a note about storage came out of turn"),
+            (StorageMessage::Reported | StorageMessage::MemoryIsShort, ..) => {}
+            _ => panic!("a message about storage came out of turn"),
         }
     }
 
-    pub fn poll_note(&mut self) -> Option<(ShardId, Note)> {
+    pub fn poll_storage_message(&mut self) -> Option<(ShardId, StorageMessage)> {
         self.outbox.pop()
     }
 
@@ -263,32 +270,32 @@ impl Store {
             return Some(request);
         }
         if let Stage::Saving(saver, _) = &mut self.stage
-            && let Some(request) = saver.script().poll(Lane::Snapshot)
+            && let Some(request) = saver.ops().poll(Lane::Snapshot)
         {
             return Some(request);
         }
-        self.coordinator.as_mut()?.script.poll(Lane::Manifest)
+        self.coordinator.as_mut()?.ops.poll(Lane::Manifest)
     }
 
     pub fn poll_read(&mut self) -> Option<ReadRequest> {
         let Stage::Saving(saver, _) = &mut self.stage else {
             return None;
         };
-        let mut request = saver.shelf().poll_read()?;
+        let mut request = saver.block_cache().poll_read()?;
         request.is_for_checkpoint = true;
         Some(request)
     }
 
-    /// `shelf` is the one that serves this core's clients.
+    /// `block_cache` is the one that serves this core's clients.
     pub fn complete_read(
         &mut self,
         request: ReadRequest,
         outcome: io::Result<()>,
-        shelf: &mut Shelf,
+        block_cache: &mut BlockCache,
     ) {
         match &mut self.stage {
-            _ if !request.is_for_checkpoint => shelf.complete(request, outcome),
-            Stage::Saving(saver, _) => saver.shelf().complete(request, outcome),
+            _ if !request.is_for_checkpoint => block_cache.complete(request, outcome),
+            Stage::Saving(saver, _) => saver.block_cache().complete(request, outcome),
             _ => panic!("a read came back to another core"),
         }
     }
@@ -303,7 +310,7 @@ impl Store {
         match (lane, &mut self.stage, &mut self.coordinator) {
             (Lane::Append, ..) => self.log.complete_write(op, outcome, now.monotonic_ns),
             (Lane::Sync, ..) => self.log.complete_sync(&op, outcome),
-            (Lane::Room, ..) => self.log.room.complete(&op, outcome, now.monotonic_ns),
+            (Lane::Room, ..) => self.log.space.complete(&op, outcome, now.monotonic_ns),
             (Lane::Snapshot, Stage::Saving(saver, _), _) => saver.complete(&op, outcome),
             (Lane::Manifest, _, Some(coordinator)) => {
                 coordinator.complete(&op, outcome, &mut self.outbox)
@@ -324,7 +331,7 @@ impl Store {
     /// checkpoint is left unfinished, but not while it writes the manifest: the stop writes one next.
     pub fn close(&mut self) -> bool {
         let coordinator = self.coordinator.as_ref();
-        let is_closed = self.log.close() && coordinator.is_none_or(|it| it.script.is_done());
+        let is_closed = self.log.close() && coordinator.is_none_or(|it| it.ops.is_done());
         if is_closed {
             self.status.close_log(self.id, self.watermark.committed());
         }

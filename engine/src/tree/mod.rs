@@ -5,8 +5,8 @@
 //! it: put a large one behind an `Arc`.
 
 mod node;
-mod rubble;
 mod search;
+mod teardown;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +14,7 @@ use std::iter::successors;
 use std::sync::Arc;
 
 use node::{Node, Totals};
-pub use rubble::Rubble;
+pub use teardown::Teardown;
 
 /// A quantity that the tree sums over its values, so that ranks need no walk over the leaves.
 pub trait Weight<V>: Copy + Default {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Response, StatusCode};
-use ringtide_engine::{Config, Inquiry, Metric, Peer, Reading, Server};
+use ringtide_engine::{Config, Metric, Peer, Reading, Scrape, Server};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -14,7 +14,7 @@ use super::text;
 use crate::pump::Mailboxes;
 
 const PULSE_TIMEOUT: Duration = Duration::from_secs(5);
-const CENSUS_TIMEOUT: Duration = Duration::from_secs(30);
+const SCRAPE_TIMEOUT: Duration = Duration::from_secs(30);
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -65,8 +65,8 @@ impl Pages {
     }
 
     async fn metrics(&self, cores: &Cores) -> Result<Response<String>, String> {
-        let inquiry = cores.ask(Server::ask_for_metrics, CENSUS_TIMEOUT).await?;
-        let metrics = cores.server.metrics(&inquiry);
+        let scrape = cores.ask(Server::ask_for_metrics, SCRAPE_TIMEOUT).await?;
+        let metrics = cores.server.metrics(&scrape);
         let metrics = metrics.expect("all cores have answered").into_iter();
         let body = text::encode(metrics.chain(self.disk_room()));
         Ok(respond(StatusCode::OK, PROMETHEUS_TEXT, body))
@@ -95,16 +95,16 @@ impl Cores {
     /// Waits until every core has answered.
     async fn ask(
         &self,
-        question: impl FnOnce(&Server, Box<dyn Fn() + Send + Sync>) -> Arc<Inquiry>,
+        question: impl FnOnce(&Server, Box<dyn Fn() + Send + Sync>) -> Arc<Scrape>,
         patience: Duration,
-    ) -> Result<Arc<Inquiry>, String> {
+    ) -> Result<Arc<Scrape>, String> {
         let done = Arc::new(Notify::new());
         let notifier = done.clone();
-        let inquiry = question(&self.server, Box::new(move || notifier.notify_one()));
+        let scrape = question(&self.server, Box::new(move || notifier.notify_one()));
         self.mailboxes.wake_all();
         let _ = timeout(patience, done.notified()).await;
-        let silent = inquiry.silent_cores().next();
-        silent.map_or(Ok(inquiry), |core| {
+        let silent = scrape.silent_cores().next();
+        silent.map_or(Ok(scrape), |core| {
             Err(format!("core {} did not answer in {patience:?}", core.0))
         })
     }

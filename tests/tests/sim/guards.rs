@@ -80,11 +80,11 @@ fn a_right_that_was_taken_away_is_gone_on_every_core() {
     for_each_seed(20, |seed| {
         play(seed, None, async |sim| {
             let (mut admin, mut user) = (Connection::open(sim)?, Connection::open(sim)?);
-            admin.call("ACL SETUSER desk on nopass +@all").await?;
-            user.call("AUTH desk any").await?;
+            admin.call("ACL SETUSER inbox on nopass +@all").await?;
+            user.call("AUTH inbox any").await?;
             for _ in 0..10 {
                 let key = sim.new_key("jobs");
-                admin.call("ACL SETUSER desk allkeys").await?;
+                admin.call("ACL SETUSER inbox allkeys").await?;
                 user.send(format!("LLEN {key}"));
                 user.expect(":0").await?;
                 let is_early = sim.one_in(2);
@@ -93,7 +93,7 @@ fn a_right_that_was_taken_away_is_gone_on_every_core() {
                     user.send(&pop);
                     sim.pause(50_000).await;
                 }
-                admin.call("ACL SETUSER desk resetkeys").await?;
+                admin.call("ACL SETUSER inbox resetkeys").await?;
                 if !is_early {
                     user.send(&pop);
                 }

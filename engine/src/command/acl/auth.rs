@@ -1,6 +1,6 @@
 //! Logging in.
 
-use crate::access::{Denial, Login, Reason, Users};
+use crate::acl::{Denial, Login, Reason, Users};
 use crate::command::parse::integer;
 use crate::command::spec::{Categories, Spec, flags};
 use crate::command::{Error, Session};

@@ -1,7 +1,7 @@
 //! `ACL LOAD` and `ACL SAVE`.
 
 use super::change_users;
-use crate::access::{UsersError, describe_users, read_users};
+use crate::acl::{UsersError, describe_users, read_users};
 use crate::command::{Error, Session};
 
 const NO_FILE: Error = Error::fixed(

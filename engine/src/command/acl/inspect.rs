@@ -1,6 +1,6 @@
 //! Asking what a rule would cover, and what a user could do.
 
-use crate::access::{CATEGORIES, Category};
+use crate::acl::{CATEGORIES, Category};
 use crate::command::{Error, Session, TABLE};
 
 pub fn categories(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use ringtide_resp::Writer;
 
-use crate::access::DenialEntry;
+use crate::acl::DenialEntry;
 use crate::command::admin::describe_client;
 use crate::command::parse::{integer, is};
 use crate::command::{Error, Session};

@@ -13,7 +13,7 @@ pub use auth::{AUTH, log_in};
 use super::help::HELP;
 use super::spec::{Flags, SessionHandler, Spec, flags};
 use super::{Error, Order, Session};
-use crate::access::{ChannelDefault, Users};
+use crate::acl::{ChannelDefault, Users};
 
 const FOR_ANYONE: Flags = flags!(Flags: NOSCRIPT | LOADING | STALE);
 

@@ -3,7 +3,7 @@
 use ringtide_resp::Writer;
 
 use super::change_users;
-use crate::access::{Selector, Users, join_selectors};
+use crate::acl::{Selector, Users, join_selectors};
 use crate::command::{Error, Session};
 
 const BAD_NAME: Error = Error::fixed("ERR Usernames can't contain spaces or null characters");

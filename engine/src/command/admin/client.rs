@@ -16,7 +16,7 @@ const fn own(name: &'static str, arity: i32, handler: SessionHandler) -> Spec {
 }
 
 const fn of_others(name: &'static str, arity: i32, handler: SessionHandler) -> Spec {
-    own(name, arity, handler).flags(ADMINISTERING.union(Flags::SURVEYS_CLIENTS))
+    own(name, arity, handler).flags(ADMINISTERING.union(Flags::REPORTS_CLIENTS))
 }
 
 pub const SUBCOMMANDS: &[Spec] = &[

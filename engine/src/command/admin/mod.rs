@@ -27,7 +27,7 @@ pub const COMMANDS: &[Spec] = &[
     AUTH,
     ACL,
     Spec::session("info", -1, info::info)
-        .flags(ANY_TIME.union(Flags::SURVEYS_CORES))
+        .flags(ANY_TIME.union(Flags::REPORTS_CORES))
         .categories(Categories::DANGEROUS)
         .doc("[section ...]", "Gives the server's figures."),
     top::TOP,

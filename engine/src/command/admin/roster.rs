@@ -5,7 +5,7 @@ use std::fmt::Write;
 use ahash::{AHashMap, AHashSet};
 use ringtide_resp::Protocol;
 
-use crate::access::{UserId, Users};
+use crate::acl::{UserId, Users};
 use crate::client::Stage;
 use crate::command::lengths::check_repeats;
 use crate::command::parse::{canonical_integer, integer, is};
@@ -287,8 +287,8 @@ pub fn unblock(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let named = clients.find(|client| client.to.serial as i64 == serial);
     // A job or a timeout may have ended the wait since the survey.
     let claimed = named.filter(|client| {
-        let presence = client.waiting.as_ref();
-        presence.is_some_and(|presence| presence.claim(client.to.ticket))
+        let wait_token = client.waiting.as_ref();
+        wait_token.is_some_and(|wait_token| wait_token.claim(client.to.ticket))
     });
     let order = claimed.map(|client| Order::Unblock(client.to, error));
     session.reply.integer(order.is_some().into());

@@ -4,14 +4,14 @@ use ringtide_resp::Writer;
 
 use self::Field::{Count, Rate, Text};
 use super::ADMINISTERING;
-use crate::census::{Part, Ranking, Row, TOP_ROWS, busiest_channels, highest};
 use crate::command::spec::{Flags, Spec};
 use crate::driver::Time;
 use crate::server::Shared;
+use crate::stats::{Part, Ranking, Row, TOP_ROWS, busiest_channels, highest};
 
 /// The client's core answers, once every core has handed in its part.
 pub const TOP: Spec = Spec::session("top", 1, |_, _| Ok(()))
-    .flags(ADMINISTERING.union(Flags::NO_MULTI.union(Flags::AWAITS_CENSUS)))
+    .flags(ADMINISTERING.union(Flags::NO_MULTI.union(Flags::AWAITS_SCRAPE)))
     .doc(
         "",
         "Reports the cores, the busiest streams and channels, and who falls behind. Not in Redis.",

@@ -6,7 +6,7 @@ use super::errors;
 use crate::command::Error;
 use crate::command::parse::{canonical_integer, integer, is};
 use crate::command::string::LongDouble;
-use crate::list::End;
+use crate::value::list::End;
 
 pub fn end(arg: &[u8]) -> Result<End, Error> {
     match arg {

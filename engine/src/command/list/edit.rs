@@ -7,7 +7,7 @@ use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
 use crate::keyspace::Effect;
-use crate::list::{End, ListEffect};
+use crate::value::list::{End, ListEffect};
 
 pub fn lset(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let (name, item) = (args[1], args[3]);

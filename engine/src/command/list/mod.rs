@@ -9,7 +9,7 @@ mod read;
 mod reply;
 
 use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, flags};
-use crate::list::End::{Left, Right};
+use crate::value::list::End::{Left, Right};
 
 const MEASURES: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RO))];
 const READS: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RO | ACCESS))];

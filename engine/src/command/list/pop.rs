@@ -9,7 +9,7 @@ use crate::command::parse::is;
 use crate::command::{Context, Error, Role};
 use crate::config::EventClasses;
 use crate::keyspace::{Effect, Key, Keyspace, Want};
-use crate::list::{End, ListEffect};
+use crate::value::list::{End, ListEffect};
 
 pub fn pop(context: &mut Context, args: &[&[u8]], end: End) -> Result<(), Error> {
     let count = match args[2..] {

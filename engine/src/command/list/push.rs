@@ -3,7 +3,7 @@
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
 use crate::keyspace::{Content, Effect, Key, Keyspace};
-use crate::list::{End, ListEffect};
+use crate::value::list::{End, ListEffect};
 
 pub fn push(context: &mut Context, args: &[&[u8]], end: End) -> Result<(), Error> {
     let key = context.keys.find(args[1]);

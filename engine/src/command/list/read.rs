@@ -4,7 +4,7 @@ use super::reply::write_items;
 use super::{arguments, errors};
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
-use crate::list::{End, List};
+use crate::value::list::{End, List};
 
 pub fn llen(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let len = match context.keys.find_to_read(args[1]) {

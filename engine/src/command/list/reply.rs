@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ringtide_resp::{Protocol, Writer};
 
-use crate::client::Remainder;
-use crate::garbage::Bin;
-use crate::list::{End, List, ListEffect};
+use crate::client::StreamedReply;
+use crate::lazy_free::LazyFree;
+use crate::value::list::{End, List, ListEffect};
 
 const SLICE_BYTES: usize = 64 * 1024;
 
@@ -58,14 +58,14 @@ pub struct Unsent {
 }
 
 impl Unsent {
-    /// What this drops is shared with the list or no more than a slice, so it needs no bin.
+    /// What this drops is shared with the list or no more than a slice, so it needs no lazy freeing.
     fn skip(&mut self, end: End, count: usize) {
         let effect = ListEffect::Pop { end, count };
-        self.items.apply(&effect, &mut Bin::default());
+        self.items.apply(&effect, &mut LazyFree::default());
     }
 }
 
-impl Remainder for Unsent {
+impl StreamedReply for Unsent {
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
         let reply = &mut Writer::new(out, self.protocol);
         let written = write_slice(reply, self.items.items(self.from));
@@ -86,12 +86,15 @@ mod tests {
             let (mut list, end) = (List::default(), End::Right);
             list.apply(
                 &ListEffect::Push { end, items: &items },
-                &mut Bin::default(),
+                &mut LazyFree::default(),
             );
             let (mut out, mut expected) = (Vec::new(), Vec::new());
             let reply = &mut Writer::new(&mut out, Protocol::default());
             let mut unsent = write_items(reply, &list, range.clone(), from).unwrap();
-            list.apply(&ListEffect::Pop { end, count: 20_000 }, &mut Bin::default());
+            list.apply(
+                &ListEffect::Pop { end, count: 20_000 },
+                &mut LazyFree::default(),
+            );
             assert!((1..).find(|_| unsent.write_some(&mut out)).unwrap() > 2);
 
             let mut shown = items[range].to_vec();

@@ -4,7 +4,7 @@ use super::target::{GroupTarget, Target};
 use super::{error, ids};
 use crate::command::parse::{canonical_integer, integer, is};
 use crate::command::{Context, Error};
-use crate::stream::{CountChange, GroupEffect, MAX_COUNT};
+use crate::value::stream::{CountChange, GroupEffect, MAX_COUNT};
 
 pub fn xack(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let keys = &mut context.keys;

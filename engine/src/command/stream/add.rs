@@ -7,7 +7,7 @@ use super::target::Target;
 use super::trim::{Trim, TrimOptions};
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
-use crate::stream::{StreamEffect, StreamId};
+use crate::value::stream::{StreamEffect, StreamId};
 
 #[derive(Default)]
 struct Options<'a> {

@@ -8,7 +8,7 @@ use super::reply::{Gaps, write_ids};
 use super::target::GroupTarget;
 use crate::command::parse::{canonical_integer, is};
 use crate::command::{Context, Error};
-use crate::stream::{CountChange, Delivery, GroupEffect, Position, StreamId, Stretch};
+use crate::value::stream::{CountChange, Delivery, GroupEffect, Position, StreamId, Stretch};
 
 /// `XAUTOCLAIM` looks at this many pending entries for each that it may claim.
 const LOOKS_PER_CLAIM: usize = 10;

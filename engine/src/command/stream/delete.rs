@@ -7,7 +7,7 @@ use super::{error, ids};
 use crate::command::parse::{canonical_integer, is};
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
-use crate::stream::{Group, GroupEffect, Stream, StreamEffect, StreamId};
+use crate::value::stream::{Group, GroupEffect, Stream, StreamEffect, StreamId};
 
 /// What the removal of an entry does about the groups in which it is pending.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use super::{error, ids};
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
-use crate::stream::{Counters, GroupEffect, Position, StreamEffect, StreamId};
+use crate::value::stream::{Counters, GroupEffect, Position, StreamEffect, StreamId};
 
 /// The options of `CREATE` and `SETID`.
 #[derive(Default)]

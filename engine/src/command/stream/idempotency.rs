@@ -8,7 +8,7 @@ use super::{error, ids};
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
-use crate::stream::{IdempotencyLimits, StreamEffect, StreamId};
+use crate::value::stream::{IdempotencyLimits, StreamEffect, StreamId};
 
 /// How `XADD` is told to recognise a message that it has seen.
 #[derive(Clone, Copy)]

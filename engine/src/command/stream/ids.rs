@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::error;
 use crate::command::Error;
 use crate::command::parse::canonical_integer;
-use crate::stream::StreamId;
+use crate::value::stream::StreamId;
 
 const MAX_TEXT_LEN: usize = 127;
 

@@ -12,7 +12,7 @@ use super::target::Target;
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
-use crate::stream::{Group, Stream, StreamId};
+use crate::value::stream::{Group, Stream, StreamId};
 
 /// How many entries each list of `FULL` shows without `COUNT`.
 const DEFAULT_LIMIT: usize = 10;

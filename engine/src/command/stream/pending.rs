@@ -7,10 +7,10 @@ use ringtide_resp::{Protocol, Writer};
 use super::ids;
 use super::reply::{Gaps, SLICE_LEN};
 use super::target::GroupTarget;
-use crate::client::Remainder;
+use crate::client::StreamedReply;
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
-use crate::stream::{ConsumerId, Delivery, Group, StreamId, Stretch};
+use crate::value::stream::{ConsumerId, Delivery, Group, StreamId, Stretch};
 
 /// The columns between a row's ID and its count of deliveries.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl Listing {
             let protocol = reply.protocol();
             gaps.leave(
                 reply,
-                ListingRemainder {
+                StreamedListing {
                     group: snapshot(),
                     listing: self,
                     protocol,
@@ -121,13 +121,13 @@ impl Listing {
     }
 }
 
-struct ListingRemainder {
+struct StreamedListing {
     group: Arc<Group>,
     listing: Listing,
     protocol: Protocol,
 }
 
-impl Remainder for ListingRemainder {
+impl StreamedReply for StreamedListing {
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
         self.listing
             .write_slice(&mut Writer::new(out, self.protocol), &self.group);

@@ -5,8 +5,8 @@ use super::reply::{Gaps, Span};
 use super::target::Target;
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
-use crate::stream::StreamId;
-use crate::stream::entries::Direction;
+use crate::value::stream::StreamId;
+use crate::value::stream::entries::Direction;
 
 pub fn xlen(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let target = Target::find_to_read(&mut context.keys, args[1])?;

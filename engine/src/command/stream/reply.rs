@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 
 use ringtide_resp::Writer;
 
-use super::unwritten::{PicksRemainder, SpanRemainder};
-use crate::client::{Readiness, Remainder};
+use super::unwritten::{StreamedPicks, StreamedSpan};
+use crate::client::{Readiness, StreamedReply};
 use crate::command::Context;
-use crate::disk::cold::{Catalog, Shelf};
-use crate::stream::StreamId;
-use crate::stream::entries::{Direction, Entries};
+use crate::disk::cold::{BlockCache, Catalog};
+use crate::value::stream::StreamId;
+use crate::value::stream::entries::{Direction, Entries};
 
 /// The most entries or rows that are written in one go.
 pub const SLICE_LEN: usize = 1000;
@@ -120,10 +120,10 @@ pub(super) fn write_picks(
 
 /// The parts of a reply that are yet to be written, each with its offset in the reply's buffer.
 #[derive(Default)]
-pub struct Gaps(VecDeque<(usize, Box<dyn Remainder>)>);
+pub struct Gaps(VecDeque<(usize, Box<dyn StreamedReply>)>);
 
 impl Gaps {
-    pub fn leave(&mut self, reply: &mut Writer, part: impl Remainder + 'static) {
+    pub fn leave(&mut self, reply: &mut Writer, part: impl StreamedReply + 'static) {
         self.0.push_back((reply.buffer().len(), Box::new(part)));
     }
 
@@ -133,7 +133,7 @@ impl Gaps {
         if (span.count <= 1 || span.count <= slice_len(entries)) && span.is_warm(entries) {
             return span.write(entries, reply.buffer());
         }
-        self.leave(reply, SpanRemainder::new(entries, span));
+        self.leave(reply, StreamedSpan::new(entries, span));
         None
     }
 
@@ -161,11 +161,11 @@ impl Gaps {
         if picks.len() as u64 <= slice_len(entries) && is_warm() {
             return write_picks(entries, picks, reply);
         }
-        let rest = PicksRemainder::new(entries, picks.collect(), reply.protocol());
+        let rest = StreamedPicks::new(entries, picks.collect(), reply.protocol());
         self.leave(reply, rest);
     }
 
-    /// Ends the reply. What was written from the first gap on moves to the remainder.
+    /// Ends the reply. What was written from the first gap on is streamed.
     #[inline]
     pub fn finish(self, context: &mut Context) {
         if let Some(&(offset, _)) = self.0.front() {
@@ -186,10 +186,10 @@ struct Filling {
     offset: usize,
 }
 
-impl Remainder for Filling {
-    fn prepare(&mut self, shelf: &mut Shelf) -> Readiness {
+impl StreamedReply for Filling {
+    fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
         let first = self.gaps.0.front_mut();
-        first.map_or(Readiness::Ready, |(_, part)| part.prepare(shelf))
+        first.map_or(Readiness::Ready, |(_, part)| part.prepare(block_cache))
     }
 
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {

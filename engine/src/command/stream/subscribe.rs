@@ -7,7 +7,7 @@ use super::target::Target;
 use crate::client::Client;
 use crate::command::spec::{Categories, Flags, KeySpec, Place, Spec, flags};
 use crate::command::{Error, Session, TABLE};
-use crate::stream::{Stream, StreamId};
+use crate::value::stream::{Stream, StreamId};
 
 /// Not `PUBSUB`: the right to channels must not open streams.
 const FLAGS: Flags = flags!(Flags: READONLY | NOSCRIPT | NO_MULTI | WHILE_SUBSCRIBED);
@@ -53,13 +53,13 @@ fn xsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 
     for (name, after, is_behind) in starts {
         let held = keys.holder(name).expect("the key is declared");
-        let followers = &mut keys.shards[held].followers;
-        let subscriber = (session.id, &mut session.client.follows);
+        let subscribed = &mut keys.shards[held].subscribed;
+        let subscriber = (session.id, &mut session.client.streams);
         session
             .feeds
-            .subscribe(subscriber, (keys.db, name), after, followers);
+            .subscribe(subscriber, (keys.db, name), after, subscribed);
         if is_behind {
-            followers.touch(keys.db, name);
+            subscribed.touch(keys.db, name);
         }
         confirm(session.client, "xsubscribe", Some(name));
     }
@@ -69,15 +69,15 @@ fn xsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 fn xunsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let (feeds, client) = (&mut *session.feeds, &mut *session.client);
     for name in &args[1..] {
-        feeds.unsubscribe(session.id, &mut client.follows, name);
+        feeds.unsubscribe(session.id, &mut client.streams, name);
         confirm(client, "xunsubscribe", Some(name));
     }
     if args.len() == 1 {
-        if client.follows.feeds.is_empty() {
+        if client.streams.feeds.is_empty() {
             confirm(client, "xunsubscribe", None);
         }
-        while let Some(name) = client.follows.first_name() {
-            feeds.unsubscribe(session.id, &mut client.follows, &name);
+        while let Some(name) = client.streams.first_name() {
+            feeds.unsubscribe(session.id, &mut client.streams, &name);
             confirm(client, "xunsubscribe", Some(&name));
         }
     }
@@ -95,5 +95,5 @@ fn confirm(client: &mut Client, verb: &str, name: Option<&[u8]>) {
         Some(name) => out.bulk(name),
         None => out.null_bulk(),
     }
-    out.unsigned(client.follows.feeds.len() as u64);
+    out.unsigned(client.streams.feeds.len() as u64);
 }

@@ -4,8 +4,10 @@ use super::error;
 use crate::command::Error;
 use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Effect, Key, Keyspace};
-use crate::stream::entries::BlockLimits;
-use crate::stream::{ConsumerId, Group, GroupEffect, IdempotencyLimits, Stream, StreamEffect};
+use crate::value::stream::entries::BlockLimits;
+use crate::value::stream::{
+    ConsumerId, Group, GroupEffect, IdempotencyLimits, Stream, StreamEffect,
+};
 
 /// A key that is known to hold a stream.
 #[derive(Clone, Copy)]

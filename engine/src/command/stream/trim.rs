@@ -7,8 +7,8 @@ use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::config::Config;
 use crate::keyspace::Keyspace;
-use crate::stream::entries::{Precision, TrimRule};
-use crate::stream::{Spare, StreamEffect, TrimPlan};
+use crate::value::stream::entries::{Precision, TrimRule};
+use crate::value::stream::{Spare, StreamEffect, TrimPlan};
 
 #[derive(Default)]
 pub struct TrimOptions {

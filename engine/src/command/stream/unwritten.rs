@@ -5,10 +5,10 @@
 use ringtide_resp::{Protocol, Writer};
 
 use super::reply::{Pick, Span, slice_len, write_picks};
-use crate::client::{Readiness, Remainder, write_fault};
-use crate::disk::cold::{Age, Catalog, Loan, Shelf};
-use crate::stream::StreamId;
-use crate::stream::entries::{Direction, Entries, Thaw};
+use crate::client::{Readiness, StreamedReply, write_fault};
+use crate::disk::cold::{Age, BlockCache, BlockPin, Catalog};
+use crate::value::stream::StreamId;
+use crate::value::stream::entries::{Direction, Entries, Thaw};
 
 /// A reply of this many slices that needs the disk anyway keeps no saved block in memory.
 const REPLAY_SLICES: u64 = 16;
@@ -16,7 +16,7 @@ const SHED_BYTES_PER_SLICE: u64 = 256 << 10;
 
 struct Snapshot {
     entries: Entries,
-    loan: Option<Loan>,
+    pin: Option<BlockPin>,
     /// Where the next slice comes from.
     thaw: Thaw,
 }
@@ -25,7 +25,7 @@ impl Snapshot {
     fn of(entries: &Entries) -> Self {
         Self {
             entries: entries.clone(),
-            loan: None,
+            pin: None,
             thaw: Thaw::Warm,
         }
     }
@@ -43,12 +43,12 @@ impl Snapshot {
     }
 }
 
-pub struct SpanRemainder {
+pub struct StreamedSpan {
     snapshot: Snapshot,
     span: Span,
 }
 
-impl SpanRemainder {
+impl StreamedSpan {
     pub fn new(entries: &Entries, span: Span) -> Self {
         let snapshot = Snapshot::of(entries);
         Self { snapshot, span }
@@ -75,21 +75,17 @@ impl SpanRemainder {
     }
 }
 
-impl Remainder for SpanRemainder {
-    fn prepare(&mut self, shelf: &mut Shelf) -> Readiness {
+impl StreamedReply for StreamedSpan {
+    fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
         let (id, span) = (self.next_id(), self.span);
-        let Snapshot {
-            entries,
-            loan,
-            thaw,
-        } = &mut self.snapshot;
+        let Snapshot { entries, pin, thaw } = &mut self.snapshot;
         if !span.is_warm(entries) {
             if span.count > REPLAY_SLICES * slice_len(entries)
-                && let Some(catalog) = shelf.catalog()
+                && let Some(catalog) = block_cache.catalog()
             {
                 entries.cool(&catalog, Age::ANY, &mut { SHED_BYTES_PER_SLICE });
             }
-            *thaw = entries.thaw_range((id, span.direction, span.count), loan, shelf);
+            *thaw = entries.thaw_range((id, span.direction, span.count), pin, block_cache);
         }
         self.snapshot.readiness()
     }
@@ -126,14 +122,14 @@ impl Remainder for SpanRemainder {
     }
 }
 
-pub struct PicksRemainder {
+pub struct StreamedPicks {
     snapshot: Snapshot,
     /// At least one.
     picks: std::vec::IntoIter<Pick>,
     protocol: Protocol,
 }
 
-impl PicksRemainder {
+impl StreamedPicks {
     pub fn new(entries: &Entries, picks: Vec<Pick>, protocol: Protocol) -> Self {
         Self {
             snapshot: Snapshot::of(entries),
@@ -143,17 +139,13 @@ impl PicksRemainder {
     }
 }
 
-impl Remainder for PicksRemainder {
-    fn prepare(&mut self, shelf: &mut Shelf) -> Readiness {
-        let Snapshot {
-            entries,
-            loan,
-            thaw,
-        } = &mut self.snapshot;
+impl StreamedReply for StreamedPicks {
+    fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
+        let Snapshot { entries, pin, thaw } = &mut self.snapshot;
         if entries.has_cold_blocks() {
             let mut ids = self.picks.as_slice().iter().map(|pick| pick.id);
             let id = ids.next().expect("the end is not reached");
-            *thaw = entries.thaw(id, ids, loan, shelf);
+            *thaw = entries.thaw(id, ids, pin, block_cache);
         }
         self.snapshot.readiness()
     }

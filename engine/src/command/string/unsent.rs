@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ringtide_resp::{Protocol, Writer};
 
-use crate::client::Remainder;
+use crate::client::StreamedReply;
 
 pub const SLICE_BYTES: usize = 128 * 1024;
 
@@ -27,7 +27,7 @@ impl Unsent {
     }
 }
 
-impl Remainder for Unsent {
+impl StreamedReply for Unsent {
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
         let limit = out.len() + SLICE_BYTES;
         while let Some(value) = self.values.front().filter(|_| out.len() < limit) {

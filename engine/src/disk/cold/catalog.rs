@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::piece::Move;
+use super::blob::Move;
 use super::tier::Figures;
 use crate::disk::FileName;
 use crate::disk::bulk::Place;
@@ -14,7 +14,7 @@ use crate::disk::manifest::Manifest;
 /// A segment remembers this many of the checkpoints that added to it.
 const MAX_LAYERS: usize = 64;
 
-/// When a piece was written. The lower, the colder.
+/// When a blob was written. The lower, the colder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Age(pub(super) u64);
 
@@ -40,7 +40,7 @@ impl Segment {
 #[derive(Clone)]
 struct Listing {
     segment: Arc<Segment>,
-    /// Where each checkpoint's pieces end.
+    /// Where each checkpoint's blobs end.
     layers: Vec<(u64, Age)>,
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use crossbeam_utils::CachePadded;
 
+use super::blob::Move;
 use super::catalog::{Age, Catalog, Segment};
-use super::piece::Move;
 use crate::disk::manifest::Manifest;
 use crate::driver::ShardId;
 

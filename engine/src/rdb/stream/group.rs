@@ -3,8 +3,8 @@
 use super::{Layout, read_count, read_id, read_raw_id};
 use crate::rdb::error::{Fault, require};
 use crate::rdb::input::Input;
-use crate::stream::entries::Entries;
-use crate::stream::{Counters, Delivery, Draft, Group, MAX_COUNT, Position, StreamId};
+use crate::value::stream::entries::Entries;
+use crate::value::stream::{Counters, Delivery, Draft, Group, MAX_COUNT, Position, StreamId};
 
 pub fn read(
     input: &mut Input,

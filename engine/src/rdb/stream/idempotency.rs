@@ -3,7 +3,7 @@
 use super::{read_count, read_id};
 use crate::rdb::error::{Fault, require};
 use crate::rdb::input::Input;
-use crate::stream::{Idempotency, IdempotencyLimits, Remembered, StreamId};
+use crate::value::stream::{Idempotency, IdempotencyLimits, Remembered, StreamId};
 
 struct Producer {
     name: Vec<u8>,

@@ -7,8 +7,10 @@ mod node;
 use super::error::{Fault, require};
 use super::input::Input;
 use crate::config::Config;
-use crate::stream::entries::{BlockLimits, Entries};
-use crate::stream::{Counters, Draft, Idempotency, IdempotencyLimits, MAX_COUNT, Stream, StreamId};
+use crate::value::stream::entries::{BlockLimits, Entries};
+use crate::value::stream::{
+    Counters, Draft, Idempotency, IdempotencyLimits, MAX_COUNT, Stream, StreamId,
+};
 
 /// Each layout holds what those before it do, and what it is named for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 use crate::rdb::error::{Fault, require};
 use crate::rdb::input::Input;
 use crate::rdb::packed::{self, Item};
-use crate::stream::StreamId;
-use crate::stream::entries::{BlockLimits, Entries};
+use crate::value::stream::StreamId;
+use crate::value::stream::entries::{BlockLimits, Entries};
 
 const IS_DELETED: i64 = 1;
 const HAS_SHARED_NAMES: i64 = 2;

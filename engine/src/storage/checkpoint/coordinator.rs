@@ -16,10 +16,10 @@ use tracing::{debug, warn};
 use super::plan::{Plan, Report};
 use crate::disk::cold::Segment;
 use crate::disk::manifest::Manifest;
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName};
 use crate::driver::{ShardId, Time};
-use crate::storage::note::{Note, Outbox};
+use crate::storage::message::{Outbox, StorageMessage};
 use crate::storage::status::Status;
 
 /// Any change is saved in the end, so that what was deleted leaves the disk: after this long, or
@@ -59,7 +59,7 @@ pub struct Coordinator {
     generation: u64,
     next_segment: u32,
     growing: Vec<u32>,
-    pub script: Script,
+    pub ops: OpQueue,
     run: Option<Run>,
     is_requested: bool,
     /// When the next automatic checkpoint starts.
@@ -86,7 +86,7 @@ impl Coordinator {
             generation,
             next_segment,
             growing: Vec::new(),
-            script: Script::default(),
+            ops: OpQueue::default(),
             run: None,
             is_requested: false,
             due_ns: None,
@@ -108,7 +108,7 @@ impl Coordinator {
     }
 
     fn is_idle(&self) -> bool {
-        self.run.is_none() && self.script.is_done()
+        self.run.is_none() && self.ops.is_done()
     }
 
     /// A checkpoint that has just begun may serve the request already.
@@ -164,7 +164,7 @@ impl Coordinator {
             &self.growing,
         );
         let (plan, shard_count) = (Arc::new(plan), self.manifest.logs.len());
-        outbox.broadcast(|| Note::Prepare(plan.clone()));
+        outbox.broadcast(|| StorageMessage::Prepare(plan.clone()));
         self.status.begin_checkpoint(now);
         self.run = Some(Run {
             plan,
@@ -195,7 +195,7 @@ impl Coordinator {
         run.awaited -= 1;
         if run.awaited == 0 {
             (run.phase, run.awaited) = (Phase::Saving, run.reports.len());
-            outbox.broadcast(|| Note::Cut);
+            outbox.broadcast(|| StorageMessage::Cut);
         }
     }
 
@@ -214,7 +214,7 @@ impl Coordinator {
             return self.sweep();
         }
         let next = run.plan.manifest(&run.reports, now.unix_ms());
-        next.commit(&mut self.script);
+        next.commit(&mut self.ops);
         (run.phase, run.next) = (Phase::Committing, Some(next));
     }
 
@@ -225,7 +225,7 @@ impl Coordinator {
         outcome: io::Result<()>,
         outbox: &mut Outbox,
     ) -> Result<(), DiskError> {
-        let outcome = self.script.complete(op, outcome);
+        let outcome = self.ops.complete(op, outcome);
         let Some(run) = &mut self.run else {
             return outcome;
         };
@@ -235,11 +235,11 @@ impl Coordinator {
             Ok(()) => {}
         }
         match run.phase {
-            _ if !self.script.is_done() => {}
+            _ if !self.ops.is_done() => {}
             Phase::Sweeping => {
                 (run.phase, run.awaited) = (Phase::Tidying, run.reports.len());
                 let is_committed = run.error.is_none();
-                outbox.broadcast(|| Note::Finished { is_committed });
+                outbox.broadcast(|| StorageMessage::Finished { is_committed });
             }
             _ => self.sweep(),
         }
@@ -260,7 +260,7 @@ impl Coordinator {
                 )
             }
             _ => {
-                self.script.remove(FileName::NextManifest);
+                self.ops.remove(FileName::NextManifest);
                 let made = run.first_segment..self.next_segment;
                 (run.plan.generation, made.collect())
             }
@@ -269,7 +269,7 @@ impl Coordinator {
         let snapshots = self.manifest.shards().map(snapshot);
         for file in snapshots.chain(segments.into_iter().map(FileName::Segment)) {
             if !self.manifest.needs(file) {
-                self.script.push(DiskOp::Remove(file));
+                self.ops.push(DiskOp::Remove(file));
             }
         }
         self.remove_retired();
@@ -277,7 +277,7 @@ impl Coordinator {
 
     fn remove_retired(&mut self) {
         for segment in self.retired.extract_if(.., |it| Arc::strong_count(it) == 1) {
-            self.script.push(DiskOp::Remove(segment.file()));
+            self.ops.push(DiskOp::Remove(segment.file()));
         }
     }
 
@@ -314,6 +314,6 @@ impl Coordinator {
         let snapshot_bytes = run.reports.iter().map(|report| report.snapshot_bytes).sum();
         let outcome = run.error.map_or(Ok((&self.manifest, snapshot_bytes)), Err);
         self.status.end_checkpoint(outcome, took_ns);
-        outbox.broadcast(|| Note::Reported);
+        outbox.broadcast(|| StorageMessage::Reported);
     }
 }

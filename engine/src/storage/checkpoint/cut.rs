@@ -5,11 +5,11 @@
 
 use std::collections::VecDeque;
 
-use crate::garbage::Bin;
 use crate::keyspace::{Database, Db, Record, Shard};
+use crate::lazy_free::LazyFree;
 
 /// What is left of one database.
-struct Remainder {
+struct Unsaved {
     next: u32,
     end: u32,
     /// A bit for each position that has changed since the cut.
@@ -18,7 +18,7 @@ struct Remainder {
     flushed: Option<Database>,
 }
 
-impl Remainder {
+impl Unsaved {
     fn new(database: &Database) -> Self {
         Self {
             next: 0,
@@ -54,7 +54,7 @@ pub struct Cut {
     /// The last batch before the cut.
     batch: u64,
     /// By database. The cursor is in the last.
-    remainders: Vec<Remainder>,
+    unsaved: Vec<Unsaved>,
     preserved: VecDeque<(Db, Record)>,
 }
 
@@ -79,22 +79,22 @@ impl Cut {
     /// Comes before a key changes or goes.
     #[inline]
     pub fn preserve(&mut self, db: Db, position: u32, record: &Record) {
-        if !self.remainders.is_empty() && self.pass(db, position) {
+        if !self.unsaved.is_empty() && self.pass(db, position) {
             self.preserved.push_back((db, record.clone()));
         }
     }
 
     /// Keeps the cursor off a position. Returns whether it was still to go there.
     pub fn pass(&mut self, db: Db, position: u32) -> bool {
-        let remainder = self.remainders.get_mut(db.index());
-        remainder.is_some_and(|remainder| remainder.flushed.is_none() && remainder.pass(position))
+        let rest = self.unsaved.get_mut(db.index());
+        rest.is_some_and(|rest| rest.flushed.is_none() && rest.pass(position))
     }
 
     /// Takes a flushed database, and frees it when it is no longer needed.
-    pub fn discard(&mut self, db: Db, database: Database, bin: &mut Bin) {
-        match self.remainders.get_mut(db.index()) {
-            Some(remainder) if remainder.flushed.is_none() => remainder.flushed = Some(database),
-            _ => database.discard(bin),
+    pub fn discard(&mut self, db: Db, database: Database, lazy_free: &mut LazyFree) {
+        match self.unsaved.get_mut(db.index()) {
+            Some(rest) if rest.flushed.is_none() => rest.flushed = Some(database),
+            _ => database.discard(lazy_free),
         }
     }
 }
@@ -104,11 +104,11 @@ impl Shard {
     pub(in crate::storage) fn cut_for(&mut self, generation: u64) {
         if self.cut.generation < generation {
             self.journal.close_batch();
-            let remainders = Db::all().map(|db| Remainder::new(self.database(db)));
+            let unsaved = Db::all().map(|db| Unsaved::new(self.database(db)));
             self.cut = Cut {
                 generation,
                 batch: self.journal.position(),
-                remainders: remainders.collect(),
+                unsaved: unsaved.collect(),
                 preserved: VecDeque::new(),
             };
         }
@@ -119,22 +119,22 @@ impl Shard {
         if let Some((db, record)) = self.cut.preserved.pop_front() {
             return Step::Key(db, record);
         }
-        let Some(mut remainder) = self.cut.remainders.pop() else {
+        let Some(mut rest) = self.cut.unsaved.pop() else {
             return Step::End;
         };
-        let position = remainder.next;
-        if position == remainder.end {
-            if let Some(database) = remainder.flushed {
-                database.discard(&mut self.bin);
+        let position = rest.next;
+        if position == rest.end {
+            if let Some(database) = rest.flushed {
+                database.discard(&mut self.lazy_free);
             }
             return Step::Vacant;
         }
-        let db = Db::new(self.cut.remainders.len() as i64).expect("one remainder a database");
-        let is_unchanged = remainder.pass(position);
-        let database = remainder.flushed.as_ref().unwrap_or(self.database(db));
+        let db = Db::new(self.cut.unsaved.len() as i64).expect("one entry a database");
+        let is_unchanged = rest.pass(position);
+        let database = rest.flushed.as_ref().unwrap_or(self.database(db));
         let record = database.at(position).filter(|_| is_unchanged).cloned();
-        remainder.next += 1;
-        self.cut.remainders.push(remainder);
+        rest.next += 1;
+        self.cut.unsaved.push(rest);
         record.map_or(Step::Vacant, |record| Step::Key(db, record))
     }
 }

@@ -18,7 +18,7 @@ pub const COMPACTED_BYTES: u64 = 32 << 20;
 pub struct Plan {
     pub id: FolderId,
     pub generation: u64,
-    /// The lengths of the segments whose pieces stay where they are. All others are written anew.
+    /// The lengths of the segments whose blobs stay where they are. All others are written anew.
     kept: BTreeMap<u32, u64>,
     next_segment: AtomicU32,
 }

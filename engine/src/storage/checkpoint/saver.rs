@@ -9,14 +9,14 @@ use std::{io, mem};
 use super::cut::Step;
 use super::plan::{Plan, Report};
 use super::segments::Segments;
-use crate::disk::cold::Shelf;
+use crate::disk::cold::BlockCache;
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader, Salt, file_header};
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName};
 use crate::driver::ShardId;
 use crate::keyspace::Shard;
 use crate::storage::codec::ValueWriter;
-use crate::storage::log::record::Label;
+use crate::storage::log::record::KeyHeader;
 
 /// In a frame's `extra`: it starts in the middle of a value.
 pub const CONTINUES_VALUE: u32 = 1;
@@ -54,7 +54,7 @@ impl Saver {
         let (id, generation) = (plan.id, plan.generation);
         let file = FileName::Snapshot { generation, shard };
         let mut segments = Segments::new(plan, growing);
-        segments.script.push(DiskOp::Create(file));
+        segments.ops.push(DiskOp::Create(file));
         let mut unwritten = file_header(id);
         Self {
             file,
@@ -71,20 +71,20 @@ impl Saver {
         }
     }
 
-    pub fn script(&mut self) -> &mut Script {
-        &mut self.segments.script
+    pub fn ops(&mut self) -> &mut OpQueue {
+        &mut self.segments.ops
     }
 
-    pub fn shelf(&mut self) -> &mut Shelf {
-        &mut self.segments.shelf
+    pub fn block_cache(&mut self) -> &mut BlockCache {
+        &mut self.segments.block_cache
     }
 
     /// Whether [`Self::save_some`] has anything to do.
     pub fn can_save(&self) -> bool {
         let awaited = self.segments.awaited.as_ref();
         !self.is_at_end
-            && self.segments.script.len() < MAX_QUEUED_OPS
-            && awaited.is_none_or(|loan| loan.outcome().is_some())
+            && self.segments.ops.len() < MAX_QUEUED_OPS
+            && awaited.is_none_or(|pin| pin.outcome().is_some())
     }
 
     /// Whether the log is more than `lead_bytes` ahead of its pace, so that writers have to wait.
@@ -104,7 +104,9 @@ impl Saver {
         while spent < budget_bytes && self.can_save() {
             spent += STEP_COST;
             match self.value.take() {
-                Some(value) if self.error.is_some() => value.into_value().discard(&mut shard.bin),
+                Some(value) if self.error.is_some() => {
+                    value.into_value().discard(&mut shard.lazy_free)
+                }
                 Some(value) => spent += self.write_value(value, shard),
                 None => self.start_key(shard),
             }
@@ -114,14 +116,16 @@ impl Saver {
 
     fn start_key(&mut self, shard: &mut Shard) {
         match shard.step_through_cut() {
-            Step::Key(_, record) if self.error.is_some() => record.value.discard(&mut shard.bin),
+            Step::Key(_, record) if self.error.is_some() => {
+                record.value.discard(&mut shard.lazy_free)
+            }
             Step::Key(db, record) => {
-                let label = Label {
+                let key_header = KeyHeader {
                     db,
                     name: &record.name,
                     expires_at_ms: record.expires_at_ms(),
                 };
-                label.write(&mut self.unwritten);
+                key_header.write(&mut self.unwritten);
                 self.value = Some(ValueWriter::new(record.value));
             }
             Step::Vacant => {}
@@ -134,7 +138,7 @@ impl Saver {
         let made = |saver: &Self| saver.unwritten.len() + saver.segments.stored_bytes;
         let before = made(self);
         if value.write_some(&mut self.unwritten, &mut self.segments) {
-            value.into_value().discard(&mut shard.bin);
+            value.into_value().discard(&mut shard.lazy_free);
         } else {
             self.value = Some(value);
         }
@@ -175,7 +179,7 @@ impl Saver {
     fn flush(&mut self) {
         let (offset, bytes) = (self.offset, mem::take(&mut self.unwritten));
         self.offset += bytes.len() as u64;
-        self.segments.script.write(self.file, offset, bytes);
+        self.segments.ops.write(self.file, offset, bytes);
     }
 
     fn finish(&mut self) {
@@ -191,12 +195,12 @@ impl Saver {
         self.close_frame();
         self.flush();
         self.segments.close();
-        self.segments.script.sync_and_close(self.file);
+        self.segments.ops.sync_and_close(self.file);
     }
 
     /// Fails only if the server must stop.
     pub fn complete(&mut self, op: &DiskOp, outcome: io::Result<()>) -> Result<(), DiskError> {
-        match self.segments.script.complete(op, outcome) {
+        match self.segments.ops.complete(op, outcome) {
             Err(error) if error.is_fatal() => return Err(error),
             Err(error) => self.fail(error),
             Ok(()) => {}
@@ -207,11 +211,11 @@ impl Saver {
     fn fail(&mut self, error: DiskError) {
         self.error = Some(error);
         self.segments.abandon();
-        self.segments.script.push(DiskOp::Close(self.file));
+        self.segments.ops.push(DiskOp::Close(self.file));
     }
 
     pub fn is_done(&self) -> bool {
-        self.is_at_end && self.segments.script.is_done() && !self.segments.shelf.is_reading()
+        self.is_at_end && self.segments.ops.is_done() && !self.segments.block_cache.is_reading()
     }
 
     pub fn into_report(self, log_generation: u64) -> Result<Report, DiskError> {

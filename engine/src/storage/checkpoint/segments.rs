@@ -1,4 +1,4 @@
-//! Adds the pieces that have no place yet to segment files, each after its own checksum.
+//! Adds the blobs that have no place yet to segment files, each after its own checksum.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use crate::disk::bulk::{CHECKSUM_LEN, Home, Place, Sink};
-use crate::disk::cold::{ColdPiece, Fault, Loan, Move, Shelf};
+use crate::disk::cold::{BlockCache, BlockPin, ColdBlob, Fault, Move};
 use crate::disk::frame::{Salt, file_header};
 use crate::disk::manifest::SegmentUse;
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskOp, FileName};
 
-/// No piece starts beyond this.
+/// No blob starts beyond this.
 const SEGMENT_BYTES: u64 = 32 << 20;
 
 struct OpenSegment {
@@ -28,10 +28,10 @@ impl OpenSegment {
         self.offset + self.unwritten.len() as u64
     }
 
-    fn flush(&mut self, script: &mut Script) {
+    fn flush(&mut self, ops: &mut OpQueue) {
         let (offset, len) = (self.offset, self.len());
         let bytes = mem::take(&mut self.unwritten);
-        script.write(FileName::Segment(self.number), offset, bytes);
+        ops.write(FileName::Segment(self.number), offset, bytes);
         self.offset = len;
     }
 }
@@ -39,7 +39,7 @@ impl OpenSegment {
 pub struct Segments {
     plan: Arc<Plan>,
     /// For the snapshot's own file too.
-    pub script: Script,
+    pub ops: OpQueue,
     open: Option<OpenSegment>,
     /// The segment that this shard added to last.
     pub growing: Option<u32>,
@@ -47,9 +47,9 @@ pub struct Segments {
     pub stored_bytes: usize,
     /// How much gathers before it is written.
     pub write_bytes: usize,
-    /// Reads back the cold pieces whose segments are given up.
-    pub shelf: Shelf,
-    pub awaited: Option<Loan>,
+    /// Reads back the cold blobs whose segments are given up.
+    pub block_cache: BlockCache,
+    pub awaited: Option<BlockPin>,
     /// Why one of them cannot be read.
     pub fault: Option<Fault>,
     pub moves: Vec<Move>,
@@ -61,12 +61,12 @@ impl Segments {
         Self {
             growing: growing.filter(has_room),
             plan,
-            script: Script::default(),
+            ops: OpQueue::default(),
             open: None,
             used: BTreeMap::new(),
             stored_bytes: 0,
             write_bytes: 0,
-            shelf: Shelf::small(),
+            block_cache: BlockCache::small(),
             awaited: None,
             fault: None,
             moves: Vec::new(),
@@ -80,7 +80,7 @@ impl Segments {
             Some(len) => (DiskOp::Open(file), len, Vec::new()),
             None => (DiskOp::Create(file), 0, file_header(self.plan.id)),
         };
-        self.script.push(op);
+        self.ops.push(op);
         OpenSegment {
             number,
             salt: Salt::new(self.plan.id, file),
@@ -93,9 +93,9 @@ impl Segments {
     pub fn close(&mut self) {
         if let Some(mut open) = self.open.take() {
             if !open.unwritten.is_empty() {
-                open.flush(&mut self.script);
+                open.flush(&mut self.ops);
             }
-            self.script.sync_and_close(FileName::Segment(open.number));
+            self.ops.sync_and_close(FileName::Segment(open.number));
         }
     }
 
@@ -103,8 +103,7 @@ impl Segments {
     pub fn abandon(&mut self) {
         self.awaited = None;
         if let Some(open) = self.open.take() {
-            self.script
-                .push(DiskOp::Close(FileName::Segment(open.number)));
+            self.ops.push(DiskOp::Close(FileName::Segment(open.number)));
         }
     }
 
@@ -124,26 +123,26 @@ impl Sink for Segments {
 
     fn place_cold(
         &mut self,
-        piece: &ColdPiece,
-        following: &mut dyn Iterator<Item = &ColdPiece>,
+        blob: &ColdBlob,
+        following: &mut dyn Iterator<Item = &ColdBlob>,
     ) -> Option<Place> {
-        let (place, plan) = (piece.place(), &self.plan);
+        let (place, plan) = (blob.place(), &self.plan);
         if plan.keeps(place) {
             return Some(self.count(place, plan.kept_len(place.segment)?));
         }
-        let following = following.take_while(|piece| !plan.keeps(piece.place()));
-        let loan = self
+        let following = following.take_while(|blob| !plan.keeps(blob.place()));
+        let pin = self
             .awaited
             .take()
-            .unwrap_or_else(|| self.shelf.borrow(piece, following));
-        match loan.outcome() {
+            .unwrap_or_else(|| self.block_cache.pin(blob, following));
+        match pin.outcome() {
             Some(Ok(bytes)) => {
                 let place = self.store(bytes.home(), bytes);
-                self.moves.push(Move(piece.clone(), place));
+                self.moves.push(Move(blob.clone(), place));
                 return Some(place);
             }
             Some(Err(fault)) => self.fault = Some(fault.clone()),
-            None => self.awaited = Some(loan),
+            None => self.awaited = Some(pin),
         }
         None
     }
@@ -159,7 +158,7 @@ impl Sink for Segments {
         open.unwritten.extend_from_slice(&checksum);
         open.unwritten.extend_from_slice(bytes);
         if open.unwritten.len() >= self.write_bytes {
-            open.flush(&mut self.script);
+            open.flush(&mut self.ops);
         }
         let segment_len = open.len();
         self.open = Some(open);

@@ -20,7 +20,7 @@
 use smallvec::SmallVec;
 
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
-use crate::stream::{
+use crate::value::stream::{
     CountChange, Counters, DeadLetter, IdempotencyLimits, Position, Retention, Retry, StreamId,
 };
 

@@ -8,10 +8,10 @@ use std::{io, mem};
 use tracing::warn;
 
 use super::journal::{Batches, Journal};
-use super::room::{LogFile, RETRY_NS, Room};
+use super::space::{LogFile, LogSpace, RETRY_NS};
 use crate::config::SyncPolicy;
 use crate::disk::frame::{FRAME_HEADER_LEN, FolderId, FrameHeader};
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, DiskRequest, FileName, Lane};
 use crate::driver::ShardId;
 use crate::storage::status::Status;
@@ -43,13 +43,13 @@ struct Write {
 }
 
 pub struct Appender {
-    pub room: Room,
+    pub space: LogSpace,
     /// Empty, and kept for their memory.
     spare: Batches,
     kept_buffer_bytes: usize,
     write: Option<Write>,
     /// Opens the file, syncs, and in the end cuts off the reserve.
-    syncs: Script,
+    syncs: OpQueue,
     /// The batch that `syncs` covers.
     syncing: u64,
     /// When the oldest write that no sync covers was made.
@@ -70,10 +70,10 @@ impl Appender {
         let mut current = LogFile::new(id, shard, end.generation, end.offset);
         current.last_batch = end.batch;
         let previous = end.previous.map(|older| LogFile::new(id, shard, older, 0));
-        let mut syncs = Script::default();
+        let mut syncs = OpQueue::default();
         syncs.push(DiskOp::Open(current.name));
         Self {
-            room: Room::new(id, shard, current, previous),
+            space: LogSpace::new(id, shard, current, previous),
             spare: Batches::default(),
             kept_buffer_bytes: KEPT_BUFFER_BYTES as usize,
             write: None,
@@ -99,7 +99,7 @@ impl Appender {
     }
 
     pub fn is_full(&self) -> bool {
-        self.is_stuck() || self.room.free_bytes().is_none()
+        self.is_stuck() || self.space.free_bytes().is_none()
     }
 
     fn is_stuck(&self) -> bool {
@@ -110,7 +110,7 @@ impl Appender {
     /// A checkpoint holds everything through `batch`.
     pub fn handle_checkpoint(&mut self, batch: u64) {
         self.synced = self.synced.max(batch);
-        self.room.retire_previous();
+        self.space.retire_previous();
     }
 
     pub fn fit_into(&mut self, memory_bytes: Option<u64>) {
@@ -120,7 +120,7 @@ impl Appender {
 
     /// Whether the file that a checkpoint has made needless is about to be removed.
     pub fn is_tidying(&self) -> bool {
-        self.room.is_tidying() && !self.is_stuck() && !self.is_closing
+        self.space.is_tidying() && !self.is_stuck() && !self.is_closing
     }
 
     /// Takes what the journal has, if the last write is over, and tells it how much more it may get.
@@ -142,21 +142,21 @@ impl Appender {
                 self.write_claim();
             }
         }
-        let previous = self.room.previous.map(|previous| previous.name);
+        let previous = self.space.previous.map(|previous| previous.name);
         let is_previous_in_use =
             !self.syncs.is_done() || self.write.as_ref().map(|write| write.file) == previous;
         if !self.is_closing {
             let wanted_bytes = mem::take(&mut journal.wanted_bytes) as u64;
-            self.room
+            self.space
                 .tend(now_ns, wanted_bytes, is_previous_in_use, status);
         }
-        let free_bytes = self.room.free_bytes().filter(|_| !self.is_closing);
+        let free_bytes = self.space.free_bytes().filter(|_| !self.is_closing);
         journal.room_bytes = free_bytes.unwrap_or(0) as usize;
         journal.is_full = self.is_full();
         if journal.is_full {
             let can_write = !self.is_stuck() && !self.is_closing;
             journal.room_bytes = if can_write {
-                self.room.deletion_bytes() as usize
+                self.space.deletion_bytes() as usize
             } else {
                 0
             };
@@ -174,7 +174,7 @@ impl Appender {
     }
 
     fn start_write(&mut self, syncs: bool) {
-        let file = &mut self.room.current;
+        let file = &mut self.space.current;
         let (offset, mut bytes) = (file.end, mem::take(&mut self.spare.bytes));
         for mut header in self.spare.headers.drain(..) {
             header.synced = self.synced;
@@ -212,11 +212,11 @@ impl Appender {
     }
 
     fn start_sync(&mut self) {
-        let previous = self.room.previous;
+        let previous = self.space.previous;
         if let Some(previous) = previous.filter(|previous| previous.last_batch > self.synced) {
             self.syncs.push(DiskOp::Sync(previous.name));
         }
-        self.syncs.push(DiskOp::Sync(self.room.current.name));
+        self.syncs.push(DiskOp::Sync(self.space.current.name));
         (self.syncing, self.unsynced_since_ns) = (self.written, None);
     }
 
@@ -225,7 +225,7 @@ impl Appender {
     pub fn close(&mut self) -> bool {
         self.is_closing = true;
         let (is_stuck, is_writing) = (self.is_stuck(), self.write.is_some());
-        if !self.syncs.is_done() || !self.room.is_idle() || (is_writing && !is_stuck) {
+        if !self.syncs.is_done() || !self.space.is_idle() || (is_writing && !is_stuck) {
             return false;
         }
         if self.synced < self.written {
@@ -235,7 +235,7 @@ impl Appender {
         } else if self.claimed < self.synced {
             self.write_claim();
         } else {
-            let file = self.room.current;
+            let file = self.space.current;
             self.syncs.push(DiskOp::Truncate(file.name, file.end));
             self.syncs.push(DiskOp::Sync(file.name));
             self.is_trimmed = true;
@@ -246,7 +246,7 @@ impl Appender {
     pub fn deadline_ns(&self, policy: SyncPolicy) -> Option<u64> {
         let write = self.write.as_ref().filter(|write| write.op.is_some());
         let retry_ns = write.and_then(|write| write.retry_at_ns);
-        let reserve_ns = self.room.full_until_ns.filter(|_| self.room.is_idle());
+        let reserve_ns = self.space.full_until_ns.filter(|_| self.space.is_idle());
         let deadlines = [self.sync_due_ns(policy), retry_ns, reserve_ns];
         deadlines.into_iter().flatten().min()
     }
@@ -269,7 +269,7 @@ impl Appender {
         {
             self.start_sync();
         }
-        self.syncs.poll(Lane::Sync).or_else(|| self.room.poll())
+        self.syncs.poll(Lane::Sync).or_else(|| self.space.poll())
     }
 
     pub fn complete_sync(&mut self, op: &DiskOp, outcome: io::Result<()>) -> Result<(), DiskError> {

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::record::{EXPORT, IMPORT, Label, Parcel, Parts};
+use super::record::{EXPORT, IMPORT, KeyHeader, Parcel, Parts};
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader};
 use crate::driver::ShardId;
 use crate::keyspace::{Content, Db, Effect};
@@ -122,12 +122,12 @@ impl Journal {
 
     fn write_transfer(&mut self, parcel: Parcel, db: Db, name: &[u8], expires_at_ms: Option<u64>) {
         parcel.write(self.batch());
-        let label = Label {
+        let key_header = KeyHeader {
             db,
             name,
             expires_at_ms,
         };
-        label.write(self.batch());
+        key_header.write(self.batch());
     }
 
     /// The open batch, which is begun if there is none.

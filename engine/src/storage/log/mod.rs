@@ -3,11 +3,11 @@
 mod appender;
 mod journal;
 pub mod record;
-mod room;
+mod space;
 mod transaction;
 mod watermark;
 
 pub use appender::{Appender, LogEnd};
 pub use journal::Journal;
-pub use transaction::Transaction;
+pub use transaction::CrossShardWrite;
 pub use watermark::Watermark;

@@ -36,13 +36,13 @@ impl Parcel {
 }
 
 /// A key without its value.
-pub struct Label<'a> {
+pub struct KeyHeader<'a> {
     pub db: Db,
     pub name: &'a [u8],
     pub expires_at_ms: Option<u64>,
 }
 
-impl<'a> Label<'a> {
+impl<'a> KeyHeader<'a> {
     const EXPIRES: u8 = 0x80;
 
     pub fn write(&self, out: &mut Vec<u8>) {

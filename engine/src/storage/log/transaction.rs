@@ -5,7 +5,7 @@ use crate::keyspace::Shard;
 
 /// Brackets a use of several shards, during which their logs take nothing.
 #[must_use]
-pub struct Transaction {
+pub struct CrossShardWrite {
     unwritten_bytes: usize,
 }
 
@@ -14,7 +14,7 @@ fn unwritten_bytes(shards: &[Box<Shard>]) -> usize {
     each.sum()
 }
 
-impl Transaction {
+impl CrossShardWrite {
     /// If a checkpoint has cut one of the shards, it cuts them all now. So a transaction lies
     /// wholly on one side of every checkpoint, and no moment need hold all shards.
     pub fn begin(shards: &mut [Box<Shard>]) -> Self {

@@ -37,7 +37,7 @@ impl Findings {
         Ok(Self {
             damage,
             cuts: loaded
-                .surveys
+                .scans
                 .iter()
                 .filter_map(super::describe_cut)
                 .collect(),

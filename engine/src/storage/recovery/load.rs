@@ -1,10 +1,10 @@
 //! From files to shards, as the writer had them. Nothing here changes the folder.
 
 use super::files::Files;
+use super::log_scan::{LogScan, cut_unfinished};
 use super::problem::StorageError;
 use super::replay::{Parcels, Replay};
 use super::snapshot;
-use super::survey::{Survey, cut_unfinished};
 use crate::disk::cold::Start;
 use crate::disk::manifest::Manifest;
 use crate::disk::{FileName, Folder};
@@ -15,7 +15,7 @@ const MAX_COUNTER: u64 = u64::MAX / 2;
 
 pub struct Loaded {
     pub shards: Vec<Shard>,
-    pub surveys: Vec<Survey>,
+    pub scans: Vec<LogScan>,
 }
 
 /// Does something for each item, side by side. The first error counts.
@@ -51,18 +51,18 @@ pub fn load(files: &Files, manifest: &Manifest, start: &Start) -> Result<Loaded,
             let what = "its last batch is higher than any log has given out";
             files.verdicts.report(file, 0, what)?;
         }
-        Ok((shard, Survey::take(files, manifest, id, saved)?))
+        Ok((shard, LogScan::take(files, manifest, id, saved)?))
     })?;
-    let (mut shards, mut surveys): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
-    cut_unfinished(&mut surveys);
+    let (mut shards, mut scans): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
+    cut_unfinished(&mut scans);
 
     let parcels = Parcels::default();
-    let replay = |survey| Replay::new(files, manifest.id, survey, &parcels);
-    let mut replays: Vec<_> = surveys.iter().map(replay).collect();
+    let replay = |log_scan| Replay::new(files, manifest.id, log_scan, &parcels);
+    let mut replays: Vec<_> = scans.iter().map(replay).collect();
     let pairs = replays.iter_mut().zip(&mut shards);
     for_each(files.folder, pairs, |(replay, shard)| replay.run(shard))?;
     finish(&mut replays, &mut shards)?;
-    Ok(Loaded { shards, surveys })
+    Ok(Loaded { shards, scans })
 }
 
 /// New files are numbered on from the highest in the folder, which must leave room for that.

@@ -7,13 +7,13 @@ mod blank;
 mod check;
 mod files;
 mod load;
+mod log_scan;
 mod manifest;
 mod problem;
 mod replay;
 mod rewrite;
 mod sectors;
 mod snapshot;
-mod survey;
 
 use std::sync::Arc;
 
@@ -23,18 +23,18 @@ pub use self::blank::{fill_blank, is_blank};
 pub use self::check::Findings;
 use self::files::Files;
 use self::load::{Loaded, for_each, load};
+use self::log_scan::LogScan;
 use self::problem::Verdicts;
 pub use self::problem::{Damage, StorageError};
-use self::survey::Survey;
 use super::checkpoint::{Coordinator, Plan};
 use super::log::{Appender, LogEnd};
-use super::note::COORDINATOR;
+use super::message::COORDINATOR;
 use super::{Cut, Status, Store};
 use crate::config::Config;
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FolderId};
 use crate::disk::manifest::Manifest;
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName, Folder};
 use crate::driver::Time;
 use crate::keyspace::Shard;
@@ -71,18 +71,18 @@ pub fn recover(
         }
     };
     let start = Start::within(config.maxmemory, &manifest);
-    let Loaded { shards, surveys } = load(&files, &manifest, &start)?;
+    let Loaded { shards, scans } = load(&files, &manifest, &start)?;
     let (mut catalog, shard_count) = (start.catalog, config.threads);
-    for cut in surveys.iter().filter_map(describe_cut) {
+    for cut in scans.iter().filter_map(describe_cut) {
         warn!("cutting off {cut}");
     }
     let (mut generation, mut next_segment) = highest_numbers(&files, &manifest);
     remove_needless(folder, &manifest)?;
 
     let resumed = if shards.len() == shard_count {
-        let pairs = shards.into_iter().zip(&surveys);
-        for_each(folder, pairs, |(shard, survey)| {
-            resume(&files, &manifest, shard, survey)
+        let pairs = shards.into_iter().zip(&scans);
+        for_each(folder, pairs, |(shard, log_scan)| {
+            resume(&files, &manifest, shard, log_scan)
         })?
     } else {
         if !shards.is_empty() {
@@ -139,9 +139,9 @@ impl Resumed {
     }
 }
 
-fn describe_cut(survey: &Survey) -> Option<String> {
-    let (file, offset) = (survey.file(survey.end.generation), survey.end.offset);
-    survey
+fn describe_cut(log_scan: &LogScan) -> Option<String> {
+    let (file, offset) = (log_scan.file(log_scan.end.generation), log_scan.end.offset);
+    log_scan
         .cut
         .map(|why| format!("{why} in {file} at offset {offset}"))
 }
@@ -163,52 +163,52 @@ fn highest_numbers(files: &Files, manifest: &Manifest) -> (u64, u32) {
 
 /// The manifest's name is synced first: the process that renamed it may have been killed.
 fn remove_needless(folder: &dyn Folder, manifest: &Manifest) -> Result<(), DiskError> {
-    let mut script = Script::default();
-    script.push(DiskOp::SyncFolder);
+    let mut ops = OpQueue::default();
+    ops.push(DiskOp::SyncFolder);
     for file in Files::list(folder, Verdicts::Strict)?.lens.into_keys() {
         if !manifest.needs(file) {
-            script.push(DiskOp::Remove(file));
+            ops.push(DiskOp::Remove(file));
         }
     }
-    script.run(folder)
+    ops.run(folder)
 }
 
-/// Cuts a log where its survey ends, and syncs all of it. Later files go first, as they may claim
+/// Cuts a log where its log scan ends, and syncs all of it. Later files go first, as they may claim
 /// that what is cut was synced.
 fn resume(
     files: &Files,
     manifest: &Manifest,
     shard: Shard,
-    survey: &Survey,
+    log_scan: &LogScan,
 ) -> Result<Resumed, StorageError> {
-    let (end, first) = (survey.end, survey.generations[0]);
-    let mut script = Script::default();
-    for &generation in survey.generations.iter().rev() {
-        let file = survey.file(generation);
+    let (end, first) = (log_scan.end, log_scan.generations[0]);
+    let mut ops = OpQueue::default();
+    for &generation in log_scan.generations.iter().rev() {
+        let file = log_scan.file(generation);
         if generation > end.generation {
-            script.push(DiskOp::Remove(file));
-            script.push(DiskOp::SyncFolder);
+            ops.push(DiskOp::Remove(file));
+            ops.push(DiskOp::SyncFolder);
             continue;
         }
-        script.push(DiskOp::Open(file));
+        ops.push(DiskOp::Open(file));
         if generation == end.generation {
-            script.push(DiskOp::Truncate(file, end.offset));
+            ops.push(DiskOp::Truncate(file, end.offset));
         }
-        script.sync_and_close(file);
+        ops.sync_and_close(file);
     }
-    script.run(files.folder)?;
+    ops.run(files.folder)?;
     let log = LogEnd {
         generation: end.generation,
         offset: end.offset,
         previous: (first < end.generation).then_some(first),
-        batch: survey.last,
-        replayed_bytes: survey.replayed_bytes,
+        batch: log_scan.last,
+        replayed_bytes: log_scan.replayed_bytes,
     };
     Ok(Resumed {
         snapshot_bytes: files.lens[&manifest.snapshot(shard.id)],
         shard,
         log,
-        saved: survey.saved,
+        saved: log_scan.saved,
     })
 }
 

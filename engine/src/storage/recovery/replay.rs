@@ -7,13 +7,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard};
 
 use super::files::{Files, Found, Frame, Frames};
+use super::log_scan::LogScan;
 use super::problem::{StorageError, describe_key};
-use super::survey::Survey;
 use crate::disk::frame::{FolderId, Salt};
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::{Content, Shard, Value};
 use crate::storage::codec::{self, Misfit};
-use crate::storage::log::record::{EXPORT, IMPORT, Label, Parcel};
+use crate::storage::log::record::{EXPORT, IMPORT, KeyHeader, Parcel};
 
 /// The values that have been exported and not yet imported.
 #[derive(Default)]
@@ -41,20 +41,25 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(files: &'a Files<'a>, id: FolderId, survey: &Survey, parcels: &'a Parcels) -> Self {
-        let logs = survey
+    pub fn new(
+        files: &'a Files<'a>,
+        id: FolderId,
+        log_scan: &LogScan,
+        parcels: &'a Parcels,
+    ) -> Self {
+        let logs = log_scan
             .generations
             .iter()
             .rev()
-            .map(|&generation| survey.file(generation));
+            .map(|&generation| log_scan.file(generation));
         Self {
             files,
             parcels,
             logs: logs
                 .map(|file| files.frames(file, Salt::new(id, file)))
                 .collect(),
-            applied: survey.saved,
-            last: survey.last,
+            applied: log_scan.saved,
+            last: log_scan.last,
             stopped: None,
             misfits: BTreeSet::new(),
             progress: 0,
@@ -95,9 +100,9 @@ impl<'a> Replay<'a> {
         let frames = self.logs.last_mut().expect("it has stopped in a file");
         let mut input = Input(&frames.body(*frame)?[*done..]);
         let len = input.0.len();
-        let (_, label) = read_transfer(&mut input).expect("it was read before");
+        let (_, key_header) = read_transfer(&mut input).expect("it was read before");
         *done += len - input.0.len();
-        let key = describe_key(label.db, label.name);
+        let key = describe_key(key_header.db, key_header.name);
         let what = format!("{key} is copied or renamed from one that is lost");
         Ok(self
             .files
@@ -147,16 +152,16 @@ impl<'a> Replay<'a> {
     }
 }
 
-fn read_transfer<'a>(input: &mut Input<'a>) -> Result<(Parcel, Label<'a>), Malformed> {
+fn read_transfer<'a>(input: &mut Input<'a>) -> Result<(Parcel, KeyHeader<'a>), Malformed> {
     input.byte()?;
-    Ok((Parcel::read(input)?, Label::read(input)?))
+    Ok((Parcel::read(input)?, KeyHeader::read(input)?))
 }
 
 /// If the key is missing, it is the import that fails.
 fn export(input: &mut Input, shard: &Shard, parcels: &Parcels) -> Result<(), Malformed> {
-    let (parcel, label) = read_transfer(input)?;
-    let database = shard.database(label.db);
-    if let Some(position) = database.find(label.name) {
+    let (parcel, key_header) = read_transfer(input)?;
+    let database = shard.database(key_header.db);
+    if let Some(position) = database.find(key_header.name) {
         let value = database.record(position).value.clone();
         parcels.lock().insert(parcel, value);
     }
@@ -165,15 +170,15 @@ fn export(input: &mut Input, shard: &Shard, parcels: &Parcels) -> Result<(), Mal
 
 /// Returns whether the value was there.
 fn import(input: &mut Input, shard: &mut Shard, parcels: &Parcels) -> Result<bool, Malformed> {
-    let (parcel, label) = read_transfer(input)?;
+    let (parcel, key_header) = read_transfer(input)?;
     let Some(value) = parcels.lock().remove(&parcel) else {
         return Ok(false);
     };
     shard.put(
-        label.db,
-        label.name,
+        key_header.db,
+        key_header.name,
         Content::restored(value),
-        label.expires_at_ms,
+        key_header.expires_at_ms,
     );
     Ok(true)
 }

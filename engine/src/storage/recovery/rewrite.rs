@@ -6,7 +6,7 @@ use super::load::for_each;
 use super::problem::StorageError;
 use crate::disk::frame::file_header;
 use crate::disk::manifest::Manifest;
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskOp, FileName, Folder};
 use crate::keyspace::{Content, Db, Shard};
 use crate::routing::Router;
@@ -44,14 +44,14 @@ pub fn rewrite(
             shard: shard.id,
         };
         let mut saver = Saver::new(plan.clone(), shard.id, None);
-        saver.script().push(DiskOp::Create(log));
-        saver.script().write(log, 0, file_header(plan.id));
-        saver.script().sync_and_close(log);
+        saver.ops().push(DiskOp::Create(log));
+        saver.ops().write(log, 0, file_header(plan.id));
+        saver.ops().sync_and_close(log);
         shard.cut_for(generation);
         while !saver.is_done() {
             saver.save_some(shard, usize::MAX, 0);
-            saver.shelf().read_all(source);
-            saver.script().run(folder)?;
+            saver.block_cache().read_all(source);
+            saver.ops().run(folder)?;
         }
         Ok(saver.into_report(generation)?)
     })?;
@@ -61,7 +61,7 @@ pub fn rewrite(
 }
 
 pub fn commit(folder: &dyn Folder, manifest: &Manifest) -> Result<(), StorageError> {
-    let mut script = Script::default();
-    manifest.commit(&mut script);
-    Ok(script.run(folder)?)
+    let mut ops = OpQueue::default();
+    manifest.commit(&mut ops);
+    Ok(ops.run(folder)?)
 }

@@ -12,7 +12,7 @@ use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::{Content, Db, Shard, Value};
 use crate::storage::checkpoint::CONTINUES_VALUE;
 use crate::storage::codec::ValueReader;
-use crate::storage::log::record::Label;
+use crate::storage::log::record::KeyHeader;
 
 const MAX_WINDOWS: usize = 8;
 
@@ -30,7 +30,7 @@ impl Key {
     }
 }
 
-struct Pieces<'a> {
+struct Blobs<'a> {
     files: &'a Files<'a>,
     id: FolderId,
     start: &'a Start,
@@ -40,7 +40,7 @@ struct Pieces<'a> {
     error: Option<StorageError>,
 }
 
-impl Source for Pieces<'_> {
+impl Source for Blobs<'_> {
     fn load(&mut self, place: Place) -> Result<Option<&[u8]>, Malformed> {
         let (file, offset) = (FileName::Segment(place.segment), u64::from(place.offset));
         if self.windows.len() >= MAX_WINDOWS && !self.windows.contains_key(&place.segment) {
@@ -50,11 +50,11 @@ impl Source for Pieces<'_> {
         let (window, salt) = self.windows.entry(place.segment).or_insert_with(open);
         let error = match window.get(offset, place.len.saturating_add(CHECKSUM_LEN)) {
             Ok(bytes) => match bytes.split_first_chunk() {
-                Some((checksum, piece))
-                    if piece.len() as u64 == place.len
-                        && salt.checksum(offset, piece) == *checksum =>
+                Some((checksum, blob))
+                    if blob.len() as u64 == place.len
+                        && salt.checksum(offset, blob) == *checksum =>
                 {
-                    return Ok(Some(piece));
+                    return Ok(Some(blob));
                 }
                 _ => {
                     let what = format!(
@@ -71,7 +71,7 @@ impl Source for Pieces<'_> {
             Err(error) => error.into(),
         };
         self.error = Some(error);
-        Err(Malformed("a piece cannot be read"))
+        Err(Malformed("a blob cannot be read"))
     }
 
     fn cools(&self, place: Place) -> Option<&Catalog> {
@@ -87,7 +87,7 @@ impl Source for Pieces<'_> {
 
 struct Loader<'a> {
     file: FileName,
-    pieces: Pieces<'a>,
+    blobs: Blobs<'a>,
     /// Set in the middle of a value.
     value: Option<ValueReader>,
 }
@@ -101,7 +101,7 @@ pub fn load(
     shard: &mut Shard,
 ) -> Result<u64, StorageError> {
     files.check_header(file, id)?;
-    let pieces = Pieces {
+    let blobs = Blobs {
         files,
         id,
         start,
@@ -111,7 +111,7 @@ pub fn load(
     };
     let mut loader = Loader {
         file,
-        pieces,
+        blobs,
         value: None,
     };
     let mut frames = files.frames(file, Salt::new(id, file));
@@ -141,11 +141,11 @@ impl Loader<'_> {
         let what = match self.value.take() {
             Some(_) => format!(
                 "{why}, with {} and any keys that start there",
-                self.pieces.key.describe()
+                self.blobs.key.describe()
             ),
             None => format!("{why}, with the keys that start there"),
         };
-        Ok(self.pieces.files.verdicts.report(self.file, offset, what)?)
+        Ok(self.blobs.files.verdicts.report(self.file, offset, what)?)
     }
 
     fn read_frame(
@@ -159,7 +159,7 @@ impl Loader<'_> {
         }
         while !input.is_empty() {
             if let Err(malformed) = self.read_some(&mut input, shard) {
-                return match self.pieces.error.take() {
+                return match self.blobs.error.take() {
                     Some(error) => Err(error),
                     None => self.lose(frame.offset, malformed.0),
                 };
@@ -170,18 +170,18 @@ impl Loader<'_> {
 
     fn read_some(&mut self, input: &mut Input, shard: &mut Shard) -> Result<(), Malformed> {
         if self.value.is_none() {
-            let (label, key) = (Label::read(input)?, &mut self.pieces.key);
-            (key.db, key.expires_at_ms) = (label.db, label.expires_at_ms);
-            label.name.clone_into(&mut key.name);
+            let (key_header, key) = (KeyHeader::read(input)?, &mut self.blobs.key);
+            (key.db, key.expires_at_ms) = (key_header.db, key_header.expires_at_ms);
+            key_header.name.clone_into(&mut key.name);
         }
         let reader = self.value.get_or_insert_default();
-        if let Some(value) = reader.read_some(input, &mut self.pieces)? {
+        if let Some(value) = reader.read_some(input, &mut self.blobs)? {
             self.value = None;
             let Key {
                 db,
                 name,
                 expires_at_ms,
-            } = &self.pieces.key;
+            } = &self.blobs.key;
             if !matches!(&value, Value::List(list) if list.len() == 0) {
                 shard.put(*db, name, Content::restored(value), *expires_at_ms);
             }

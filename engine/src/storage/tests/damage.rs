@@ -2,7 +2,7 @@ use super::rig::key_on;
 use super::*;
 use crate::disk::frame::{FILE_HEADER_LEN, FRAME_HEADER_LEN};
 use crate::disk::manifest::Manifest;
-use crate::disk::script::Script;
+use crate::disk::op_queue::OpQueue;
 use crate::disk::wire::Input;
 use crate::disk::{DiskOp, FileName, Folder};
 use crate::storage::{Findings, StorageError};
@@ -87,9 +87,9 @@ fn a_manifest_with_impossibly_long_segments_is_named() {
         .files
         .insert(FileName::Segment(last + 1), copy);
     manifest.segments.entry(last + 1).or_default().len = u64::MAX;
-    let mut script = Script::default();
-    manifest.commit(&mut script);
-    script.run(&disk).unwrap();
+    let mut ops = OpQueue::default();
+    manifest.commit(&mut ops);
+    ops.run(&disk).unwrap();
 
     let error = Rig::open(disk.after_kill(), 2, &[]).err().unwrap();
     assert!(

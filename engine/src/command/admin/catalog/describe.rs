@@ -2,7 +2,7 @@
 
 use ringtide_resp::Writer;
 
-use crate::access::Category;
+use crate::acl::Category;
 use crate::command::spec::{Access, Flags, KeySpec, Place};
 use crate::command::{Command, TABLE};
 

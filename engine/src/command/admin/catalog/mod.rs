@@ -6,7 +6,7 @@ mod keys;
 mod syntax;
 
 use super::ANY_TIME;
-use crate::access::Category;
+use crate::acl::Category;
 use crate::command::help::HELP;
 use crate::command::lengths::{check_pattern, check_repeats};
 use crate::command::parse::is;

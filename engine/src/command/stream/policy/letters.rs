@@ -5,10 +5,10 @@ use ringtide_resp::{Token, token};
 use crate::command::stream::ids::Ids;
 use crate::command::stream::target::{GroupTarget, Target};
 use crate::config::Config;
-use crate::disk::cold::{Fault, Loan, Shelf};
+use crate::disk::cold::{BlockCache, BlockPin, Fault};
 use crate::keyspace::Keyspace;
-use crate::stream::entries::Thaw;
-use crate::stream::{GroupEffect, Lane, StreamEffect, StreamId};
+use crate::value::stream::entries::Thaw;
+use crate::value::stream::{GroupEffect, Lane, StreamEffect, StreamId};
 
 /// One move takes no further entry once it has this many, or this many bytes.
 const SLICE_LEN: usize = 64;
@@ -43,12 +43,12 @@ impl Route<'_> {
         &self,
         keys: &mut Keyspace,
         config: &Config,
-        shelf: &mut Shelf,
-        loan: &mut Option<Loan>,
+        block_cache: &mut BlockCache,
+        pin: &mut Option<BlockPin>,
     ) -> Result<usize, Obstacle> {
         let found = self.find_target(keys);
         let found = found.map_err(|reason| Obstacle::Refusal(reason.into()))?;
-        let (letters, bytes) = self.gather(keys, shelf, loan)?;
+        let (letters, bytes) = self.gather(keys, block_cache, pin)?;
         for name in [self.source.key.name, self.key] {
             let held = keys.holder(name).expect("both shards are held");
             if keys.shards[held].journal.defers(bytes) {
@@ -92,14 +92,14 @@ impl Route<'_> {
     fn gather(
         &self,
         keys: &Keyspace,
-        shelf: &mut Shelf,
-        loan: &mut Option<Loan>,
+        block_cache: &mut BlockCache,
+        pin: &mut Option<BlockPin>,
     ) -> Result<(Vec<Letter>, usize), Obstacle> {
         let (stream, group) = self.source.get(keys);
         let overdue = || group.overdue(Lane::Spent, keys.now_ms);
         let mut ids = overdue().map(|(id, _)| id);
         let first = ids.next().expect("an entry is overdue");
-        let thaw = stream.entries().thaw(first, ids, loan, shelf);
+        let thaw = stream.entries().thaw(first, ids, pin, block_cache);
         let entries = match &thaw {
             Thaw::Warm => stream.entries(),
             Thaw::Loaded(block) => block,

@@ -1,12 +1,12 @@
 //! The policies of streams: the commands that set them, and the work that they cause.
 
-mod duties;
 mod letters;
+mod maintenance;
 mod options;
 mod retain;
 mod retry;
 
-pub use duties::Duties;
+pub use maintenance::Maintenance;
 pub use retry::drop_dead_letters;
 
 use super::command;

@@ -8,7 +8,7 @@ use crate::command::stream::target::Target;
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
 use crate::server::PolicyCounts;
-use crate::stream::{Retention, RetentionPlan, StreamEffect, Sweep};
+use crate::value::stream::{Retention, RetentionPlan, StreamEffect, Sweep};
 
 pub fn xretain(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;

@@ -8,7 +8,7 @@ use crate::command::stream::error;
 use crate::command::stream::target::{GroupTarget, Target};
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
-use crate::stream::{DeadLetter, GroupEffect, Retry};
+use crate::value::stream::{DeadLetter, GroupEffect, Retry};
 
 pub fn xretry(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let retry = match &args[3..] {

@@ -12,7 +12,7 @@ use crate::command::stream::target::Target;
 use crate::command::stream::{error, ids};
 use crate::command::{Context, Error, Role};
 use crate::keyspace::Want;
-use crate::stream::{Stream, StreamId, StreamWant};
+use crate::value::stream::{Stream, StreamId, StreamWant};
 
 pub fn xread(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;

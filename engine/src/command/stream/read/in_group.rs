@@ -13,7 +13,7 @@ use crate::command::stream::target::GroupTarget;
 use crate::command::{Context, Error, Role};
 use crate::keyspace::{Keyspace, Want};
 use crate::server::PolicyCounts;
-use crate::stream::{ConsumerId, CountChange, GroupEffect, StreamId, StreamWant};
+use crate::value::stream::{ConsumerId, CountChange, GroupEffect, StreamId, StreamWant};
 
 pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;

@@ -4,9 +4,9 @@
 
 use crate::disk::wire::Malformed;
 use crate::keyspace::{Effect, Value};
-use crate::list::ListEffect;
 use crate::storage::codec::fields::require;
-use crate::stream::{GroupEffect, Stream, StreamEffect};
+use crate::value::list::ListEffect;
+use crate::value::stream::{GroupEffect, Stream, StreamEffect};
 
 const NO_GROUP: Malformed = Malformed("a record changes a group that does not exist");
 

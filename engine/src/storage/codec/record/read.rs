@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 use super::{fit, tag};
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::{Content, Db, Effect, Shard};
-use crate::list::{End, ListEffect};
 use crate::storage::codec::fields::{Field, Ids, read_bounded, read_ids, read_retry, require};
-use crate::stream::entries::BlockLimits;
-use crate::stream::{GroupEffect, StreamEffect, StreamId};
+use crate::value::list::{End, ListEffect};
+use crate::value::stream::entries::BlockLimits;
+use crate::value::stream::{GroupEffect, StreamEffect, StreamId};
 
 const UNKNOWN: Malformed = Malformed("a record is of an unknown kind");
 

@@ -3,10 +3,10 @@
 use super::tag;
 use crate::disk::wire::{put_bytes, put_number};
 use crate::keyspace::{Content, Db, Effect};
-use crate::list::{End, ListEffect};
 use crate::storage::codec::fields::{Field, write_ids, write_retry};
-use crate::stream::entries::BlockLimits;
-use crate::stream::{GroupEffect, StreamEffect, StreamId};
+use crate::value::list::{End, ListEffect};
+use crate::value::stream::entries::BlockLimits;
+use crate::value::stream::{GroupEffect, StreamEffect, StreamId};
 
 pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
     out.extend_from_slice(&[tag::FLUSH, db.index() as u8]);

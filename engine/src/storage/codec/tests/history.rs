@@ -4,10 +4,10 @@ use fastrand::Rng;
 
 use super::new_shard;
 use crate::keyspace::{Content, Db, Effect, Shard, Value};
-use crate::list::{End, List, ListEffect};
 use crate::storage::codec::{encode_effect, encode_flush, encode_put};
-use crate::stream::entries::BlockLimits;
-use crate::stream::{
+use crate::value::list::{End, List, ListEffect};
+use crate::value::stream::entries::BlockLimits;
+use crate::value::stream::{
     CountChange, Counters, DeadLetter, GroupEffect, IdempotencyLimits, MAX_COUNT, Position,
     Retention, Retry, Stream, StreamEffect, StreamId,
 };

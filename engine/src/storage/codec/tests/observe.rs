@@ -2,9 +2,9 @@
 
 use super::history::{NAMES, keys};
 use crate::keyspace::{Shard, Value};
-use crate::list::End;
-use crate::stream::entries::Direction;
-use crate::stream::{Group, Lane, Stream, StreamId, Stretch};
+use crate::value::list::End;
+use crate::value::stream::entries::Direction;
+use crate::value::stream::{Group, Lane, Stream, StreamId, Stretch};
 
 /// Long contents are compared by their hash.
 fn hash(bytes: &[u8]) -> u64 {

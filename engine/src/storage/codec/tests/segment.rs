@@ -8,7 +8,7 @@ use crate::storage::codec::{ValueReader, ValueWriter};
 #[derive(Default)]
 pub struct Segment {
     pub bytes: Vec<u8>,
-    /// Pieces at these offsets are given up.
+    /// Blobs at these offsets are given up.
     pub lost: Vec<u32>,
 }
 

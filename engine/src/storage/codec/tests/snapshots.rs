@@ -4,12 +4,12 @@ use super::history::{History, keys};
 use super::segment::Segment;
 use super::{flipped, new_shard, observe, replay_all};
 use crate::disk::wire::Input;
-use crate::garbage::Bin;
 use crate::keyspace::{Content, Value};
-use crate::list::{End, List, ListEffect};
+use crate::lazy_free::LazyFree;
 use crate::storage::codec::{ValueReader, ValueWriter};
-use crate::stream::entries::BlockLimits;
-use crate::stream::{CountChange, GroupEffect, Position, Stream, StreamEffect, StreamId};
+use crate::value::list::{End, List, ListEffect};
+use crate::value::stream::entries::BlockLimits;
+use crate::value::stream::{CountChange, GroupEffect, Position, Stream, StreamEffect, StreamId};
 
 fn long_list() -> Value {
     let mut list = List::default();
@@ -20,7 +20,7 @@ fn long_list() -> Value {
                 end,
                 items: &[text.as_bytes()],
             },
-            &mut Bin::default(),
+            &mut LazyFree::default(),
         );
     }
     Value::List(Box::new(list))
@@ -29,7 +29,7 @@ fn long_list() -> Value {
 /// Its blocks, records, consumers and pending entries each fill several slices.
 fn long_stream() -> Value {
     let mut stream = Stream::default();
-    let mut apply = |effect| stream.apply(&effect, &mut Bin::default());
+    let mut apply = |effect| stream.apply(&effect, &mut LazyFree::default());
     let texts: Vec<_> = (1..=3000).map(|number| format!("{number:040}")).collect();
     let pairs: Vec<_> = texts
         .iter()
@@ -126,7 +126,7 @@ fn sealed_bytes_are_stored_once_even_across_a_restart_and_a_deletion() {
         assert!(stored > 50_000);
         if let Value::Stream(stream) = &mut value {
             let ids = &[stream.first_id()];
-            stream.apply(&StreamEffect::Delete { ids }, &mut Bin::default());
+            stream.apply(&StreamEffect::Delete { ids }, &mut LazyFree::default());
         }
         segment.save(&value);
         assert_eq!(segment.bytes.len(), stored);
@@ -137,7 +137,7 @@ fn sealed_bytes_are_stored_once_even_across_a_restart_and_a_deletion() {
 }
 
 #[test]
-fn a_piece_that_is_given_up_takes_only_its_own_items() {
+fn a_blob_that_is_given_up_takes_only_its_own_items() {
     for (value, left) in [(long_list(), 3000 - 40), (long_stream(), 3000 - 2)] {
         let mut segment = Segment {
             lost: vec![0],

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::read_stream::StreamReader;
 use super::tag;
+use crate::disk::blob::Blob;
 use crate::disk::bulk::{Place, Source};
-use crate::disk::piece::Piece;
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::Value;
-use crate::list::List;
+use crate::value::list::List;
 
 pub(super) const UNKNOWN: Malformed = Malformed("a part of a value is unknown or out of place");
 
@@ -73,14 +73,14 @@ impl ValueReader {
     }
 }
 
-/// `None` if the source has given the piece up.
-pub(super) fn read_piece(
+/// `None` if the source has given the blob up.
+pub(super) fn read_blob(
     input: &mut Input,
     source: &mut dyn Source,
-) -> Result<Option<Piece>, Malformed> {
+) -> Result<Option<Blob>, Malformed> {
     let place = Place::read(input)?;
-    let piece = source.load(place)?.map(Piece::from);
-    Ok(piece.inspect(|piece| piece.home().set(place)))
+    let blob = source.load(place)?.map(Blob::from);
+    Ok(blob.inspect(|blob| blob.home().set(place)))
 }
 
 fn read_chunk(
@@ -92,7 +92,7 @@ fn read_chunk(
     let pushed = match tag {
         tag::OPEN_CHUNK => list.push_chunk(input.bytes()?),
         tag::SEALED_CHUNK => {
-            read_piece(input, source)?.map_or(Ok(()), |piece| list.push_sealed(piece))
+            read_blob(input, source)?.map_or(Ok(()), |blob| list.push_sealed(blob))
         }
         _ => return Err(UNKNOWN),
     };

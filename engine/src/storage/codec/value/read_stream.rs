@@ -1,14 +1,14 @@
 //! Puts a stream together from its parts. Sealed blocks are taken as they are, without decoding.
 
-use super::read::{UNKNOWN, read_piece};
+use super::read::{UNKNOWN, read_blob};
 use super::tag;
 use crate::disk::bulk::Source;
 use crate::disk::cold::Age;
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::Value;
 use crate::storage::codec::fields::{Field, Ids, read_bounded, read_ids, read_retry, require};
-use crate::stream::entries::{self, Outline, SealedBlock};
-use crate::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered};
+use crate::value::stream::entries::{self, Outline, SealedBlock};
+use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered};
 
 impl From<entries::Malformed> for Malformed {
     fn from(error: entries::Malformed) -> Self {
@@ -85,7 +85,7 @@ impl StreamReader {
         source: &mut dyn Source,
     ) -> Result<(), Malformed> {
         let outline = Outline::decode(&mut input.0)?;
-        let Some(bytes) = read_piece(input, source)? else {
+        let Some(bytes) = read_blob(input, source)? else {
             return Ok(());
         };
         let catalog = bytes.home().get().and_then(|place| source.cools(place));

@@ -2,12 +2,12 @@
 
 use super::tag;
 use super::write_stream::StreamCursor;
+use crate::disk::blob::Blob;
 use crate::disk::bulk::{Place, Sink};
-use crate::disk::cold::ColdPiece;
-use crate::disk::piece::Piece;
+use crate::disk::cold::ColdBlob;
 use crate::disk::wire::put_bytes;
 use crate::keyspace::Value;
-use crate::list::{End, List};
+use crate::value::list::{End, List};
 
 /// A slice ends with the part that takes it to this size, counting what went to the sink.
 const SLICE_BYTES: usize = 32 << 10;
@@ -26,24 +26,24 @@ impl Slice<'_> {
         self.out.len() - self.start + self.stored_bytes < SLICE_BYTES && !self.waits_for_disk
     }
 
-    /// Stores the piece first if it has no place.
-    pub fn place(&mut self, piece: &Piece) -> Place {
-        self.sink.keep(piece.home()).unwrap_or_else(|| {
-            self.stored_bytes += piece.len();
-            self.sink.store(piece.home(), piece)
+    /// Stores the blob first if it has no place.
+    pub fn place(&mut self, blob: &Blob) -> Place {
+        self.sink.keep(blob.home()).unwrap_or_else(|| {
+            self.stored_bytes += blob.len();
+            self.sink.store(blob.home(), blob)
         })
     }
 
     /// `None` ends the slice, and the next has to ask again.
     pub fn place_cold<'p>(
         &mut self,
-        piece: &ColdPiece,
-        mut following: impl Iterator<Item = &'p ColdPiece>,
+        blob: &ColdBlob,
+        mut following: impl Iterator<Item = &'p ColdBlob>,
     ) -> Option<Place> {
-        let place = self.sink.place_cold(piece, &mut following);
+        let place = self.sink.place_cold(blob, &mut following);
         self.waits_for_disk = place.is_none();
-        if place.is_some_and(|place| place != piece.place()) {
-            self.stored_bytes += piece.stored_bytes() as usize;
+        if place.is_some_and(|place| place != blob.place()) {
+            self.stored_bytes += blob.stored_bytes() as usize;
         }
         place
     }

@@ -6,8 +6,8 @@ use super::tag;
 use super::write::Slice;
 use crate::disk::wire::{put_bytes, put_number};
 use crate::storage::codec::fields::{Field, write_ids, write_retry};
-use crate::stream::entries::Body;
-use crate::stream::{ConsumerId, Group, Idempotency, Stream, StreamId};
+use crate::value::stream::entries::Body;
+use crate::value::stream::{ConsumerId, Group, Idempotency, Stream, StreamId};
 
 /// What is written next, if there is any of it.
 #[derive(Clone, Copy, Default)]
@@ -144,11 +144,11 @@ fn write_sealed_block(stream: &Stream, from: StreamId, slice: &mut Slice) -> Ste
         return Step::OpenBlock;
     };
     let place = match &block.body {
-        Body::Warm(piece) => Some(slice.place(piece)),
-        Body::Cold(piece) => {
+        Body::Warm(blob) => Some(slice.place(blob)),
+        Body::Cold(blob) => {
             let following =
                 iter::once(stream).flat_map(|it| it.entries().sealed_from(from).skip(1));
-            slice.place_cold(piece, following.map_while(|block| block.body.cold()))
+            slice.place_cold(blob, following.map_while(|block| block.body.cold()))
         }
     };
     let Some(place) = place else {

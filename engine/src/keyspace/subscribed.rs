@@ -1,0 +1,194 @@
+//! The keys of one shard that are followed with `XSUBSCRIBE`, and the cores that follow them.
+//!
+//! A shard knows no subscribers. When a followed stream has changed, each interested core is shown
+//! a snapshot of it. A core that loses interest only drops its handle, which is swept out later.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use ahash::AHashMap;
+use smallvec::SmallVec;
+
+use super::{Db, Value};
+use crate::config::Config;
+use crate::driver::ShardId;
+use crate::value::stream::entries::Entries;
+use crate::value::stream::{Stream, StreamId};
+
+/// Of the streams that end under one name before a core is told, so many keep their entries.
+const ENDINGS_KEPT: usize = 16;
+
+/// Names one core's subscribers of one key. It is never used again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FeedId(pub u64);
+
+#[derive(Clone, Copy)]
+pub struct Interest {
+    pub core: ShardId,
+    pub feed: FeedId,
+}
+
+/// A stream at one moment.
+pub struct StreamSnapshot {
+    /// Rises with each snapshot of the shard.
+    pub version: u64,
+    pub entries: Entries,
+    /// The lowest ID if there is no entry.
+    pub last_entry: StreamId,
+    pub last_trimmed: StreamId,
+    /// Whether the stream then ceased to be under this name.
+    pub is_last: bool,
+}
+
+impl StreamSnapshot {
+    fn of(stream: &Stream, last_version: &mut u64) -> Self {
+        *last_version += 1;
+        Self {
+            version: *last_version,
+            entries: stream.entries().clone(),
+            last_entry: stream.entries().last_id().unwrap_or(StreamId::MIN),
+            last_trimmed: stream.last_trimmed(),
+            is_last: false,
+        }
+    }
+
+    /// The highest ID that a subscriber is told of, as an entry or in a gap.
+    pub fn end(&self) -> StreamId {
+        self.last_entry.max(self.last_trimmed)
+    }
+}
+
+type Name = Arc<[u8]>;
+
+struct SubscribedKey {
+    name: Name,
+    interests: SmallVec<[Weak<Interest>; 2]>,
+    endings: Vec<StreamSnapshot>,
+    is_changed: bool,
+}
+
+#[derive(Default)]
+pub struct SubscribedKeys {
+    keys: [AHashMap<Name, SubscribedKey>; Config::DATABASES],
+    changed: VecDeque<(Db, Name)>,
+    last_version: u64,
+    /// Interests that outlived the last sweep, and those added since.
+    kept: usize,
+    added: usize,
+}
+
+impl SubscribedKeys {
+    /// Returns the version after which snapshots are newer than this moment.
+    pub fn add(&mut self, db: Db, name: &Name, interest: &Arc<Interest>) -> u64 {
+        let followed = self.keys[db.index()]
+            .entry(name.clone())
+            .or_insert_with(|| SubscribedKey {
+                name: name.clone(),
+                interests: SmallVec::new(),
+                endings: Vec::new(),
+                is_changed: false,
+            });
+        let interest = Arc::downgrade(interest);
+        if !followed.interests.iter().any(|it| it.ptr_eq(&interest)) {
+            followed.interests.retain(|it| it.strong_count() > 0);
+            followed.interests.push(interest);
+            self.added += 1;
+            if self.added > self.kept.max(64) {
+                self.sweep();
+            }
+        }
+        self.last_version
+    }
+
+    /// Asks for a new snapshot of the key, if it is followed.
+    #[inline]
+    pub fn touch(&mut self, db: Db, name: &[u8]) {
+        if !self.keys[db.index()].is_empty() {
+            self.mark(db, name);
+        }
+    }
+
+    fn mark(&mut self, db: Db, name: &[u8]) {
+        if let Some(followed) = self.keys[db.index()].get_mut(name)
+            && !std::mem::replace(&mut followed.is_changed, true)
+        {
+            self.changed.push_back((db, followed.name.clone()));
+        }
+    }
+
+    /// Takes a last snapshot of a value that is about to be removed or replaced.
+    #[inline]
+    pub(super) fn end(&mut self, db: Db, name: &[u8], value: &Value) {
+        if let Value::Stream(stream) = value {
+            self.end_stream(db, name, stream);
+        }
+    }
+
+    fn end_stream(&mut self, db: Db, name: &[u8], stream: &Stream) {
+        let Some(SubscribedKey { endings, .. }) = self.keys[db.index()].get_mut(name) else {
+            return;
+        };
+        let mut snapshot = StreamSnapshot::of(stream, &mut self.last_version);
+        snapshot.is_last = true;
+        if endings.len() >= ENDINGS_KEPT {
+            let merged = endings.drain(ENDINGS_KEPT..).map(|it| it.end());
+            snapshot.last_trimmed = merged.fold(snapshot.end(), StreamId::max);
+            (snapshot.entries, snapshot.last_entry) = (Entries::default(), StreamId::MIN);
+        }
+        endings.push(snapshot);
+        self.mark(db, name);
+    }
+
+    pub(super) fn end_all<'v>(&mut self, db: Db, value_of: impl Fn(&[u8]) -> Option<&'v Value>) {
+        let mut names: Vec<Name> = self.keys[db.index()].keys().cloned().collect();
+        names.sort_unstable();
+        for name in names {
+            if let Some(value) = value_of(&name) {
+                self.end(db, &name, value);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    /// Shows the key that changed first to all who follow it. Returns whether there was one.
+    pub(super) fn show_next<'v>(
+        &mut self,
+        value_of: impl FnOnce(Db, &[u8]) -> Option<&'v Value>,
+        mut show: impl FnMut(Interest, Arc<StreamSnapshot>),
+    ) -> bool {
+        let Some((db, name)) = self.changed.pop_front() else {
+            return false;
+        };
+        let followed = self.keys[db.index()].get_mut(&name);
+        let followed = followed.expect("a changed key is kept");
+        followed.is_changed = false;
+        let present = match value_of(db, &name) {
+            Some(Value::Stream(stream)) => Some(StreamSnapshot::of(stream, &mut self.last_version)),
+            _ => None,
+        };
+        let endings = std::mem::take(&mut followed.endings);
+        for snapshot in endings.into_iter().chain(present).map(Arc::new) {
+            let interests = followed.interests.iter().filter_map(Weak::upgrade);
+            interests.for_each(|interest| show(*interest, snapshot.clone()));
+        }
+        true
+    }
+
+    /// Drops the interests that have ended.
+    pub fn sweep(&mut self) {
+        (self.kept, self.added) = (0, 0);
+        for keys in &mut self.keys {
+            keys.retain(|_, followed| {
+                followed.interests.retain(|it| it.strong_count() > 0);
+                self.kept += followed.interests.len();
+                followed.is_changed || !followed.interests.is_empty()
+            });
+            let room = 2 * keys.len();
+            keys.shrink_to(room);
+        }
+    }
+}

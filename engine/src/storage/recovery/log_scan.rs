@@ -1,0 +1,234 @@
+//! Deciding how much of each log counts, before any of it is replayed.
+//!
+//! | a log holds | verdict |
+//! | --- | --- |
+//! | batches in sequence, then zeros | all of them count |
+//! | a bad batch, and nothing says that it was synced | a torn tail: cut there |
+//! | a bad batch, and a frame or the manifest says that it was synced | damage |
+//! | a transaction whose part another log lacks | cut before it, and look at the others again |
+
+use super::files::{Files, Found, Frame, Frames};
+use super::problem::StorageError;
+use crate::disk::FileName;
+use crate::disk::frame::{FILE_HEADER_LEN, Salt};
+use crate::disk::manifest::Manifest;
+use crate::disk::wire::Input;
+use crate::driver::ShardId;
+use crate::storage::log::record::Parts;
+
+/// A place in a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spot {
+    pub generation: u64,
+    pub offset: u64,
+}
+
+pub struct LogScan {
+    shard: ShardId,
+    /// Of the log's files, in order.
+    pub generations: Vec<u64>,
+    /// The last batch that the snapshot holds.
+    pub saved: u64,
+    /// The last batch that counts, and where the log goes on after it.
+    pub last: u64,
+    pub end: Spot,
+    pub replayed_bytes: u64,
+    /// Why something after `end` is dropped.
+    pub cut: Option<&'static str>,
+    /// Whether none of the log is left, which only a salvage gets past.
+    is_gone: bool,
+    /// With the batch that each ends, and where that starts.
+    transactions: Vec<(u64, Spot, Parts)>,
+}
+
+/// What a scan has found beyond the last batch in sequence.
+#[derive(Default)]
+struct Beyond {
+    first_bad: Option<Spot>,
+    /// The greatest claim of any frame.
+    synced: u64,
+}
+
+impl LogScan {
+    pub fn take(
+        files: &Files,
+        manifest: &Manifest,
+        shard: ShardId,
+        saved: u64,
+    ) -> Result<Self, StorageError> {
+        let generation = manifest.logs[shard.index()];
+        let later = files.lens.keys().filter_map(|&file| match file {
+            FileName::Log {
+                generation: later,
+                shard: of,
+            } if of == shard && later > generation => Some(later),
+            _ => None,
+        });
+        let mut log_scan = Self {
+            shard,
+            generations: [generation].into_iter().chain(later).collect(),
+            saved,
+            last: saved,
+            end: Spot {
+                generation,
+                offset: FILE_HEADER_LEN,
+            },
+            replayed_bytes: 0,
+            cut: None,
+            is_gone: false,
+            transactions: Vec::new(),
+        };
+        let is_headless = files.owner(log_scan.file(generation))? != Ok(manifest.id);
+        let claimed = log_scan.scan(files, manifest, 0)?;
+        let synced = claimed.max(manifest.synced[shard.index()]);
+        if synced > log_scan.last {
+            log_scan.forget();
+            log_scan.scan(files, manifest, synced)?;
+        }
+        log_scan.is_gone = is_headless && log_scan.replayed_bytes == 0;
+        Ok(log_scan)
+    }
+
+    fn forget(&mut self) {
+        (self.last, self.replayed_bytes) = (self.saved, 0);
+        (self.end.generation, self.end.offset) = (self.generations[0], FILE_HEADER_LEN);
+        self.transactions.clear();
+    }
+
+    pub fn file(&self, generation: u64) -> FileName {
+        let shard = self.shard;
+        FileName::Log { generation, shard }
+    }
+
+    /// Batches through `known_synced` that are missing are damage. Returns the greatest claim.
+    fn scan(
+        &mut self,
+        files: &Files,
+        manifest: &Manifest,
+        known_synced: u64,
+    ) -> Result<u64, StorageError> {
+        let mut beyond = Beyond::default();
+        for (index, generation) in self.generations.clone().into_iter().enumerate() {
+            let file = self.file(generation);
+            let mut frames = files.frames(file, Salt::new(manifest.id, file));
+            let mut has_frames = false;
+            while let Some(found) = frames.next()? {
+                if let Found::Intact(frame) | Found::Broken(frame) = found {
+                    has_frames = true;
+                    beyond.synced = beyond.synced.max(frame.header.synced);
+                }
+                let offset = match found {
+                    Found::Intact(frame) => {
+                        let before = frame
+                            .header
+                            .number
+                            .saturating_sub((frame.header.len > 0).into());
+                        self.lose_through(before.min(known_synced), files, &mut beyond)?;
+                        if before <= self.last {
+                            self.accept(frame, generation, &mut frames, files, manifest)?;
+                            beyond.first_bad = None;
+                            continue;
+                        }
+                        frame.offset
+                    }
+                    Found::Broken(Frame { offset, .. }) | Found::Junk(offset) => offset,
+                };
+                beyond.first_bad.get_or_insert(Spot { generation, offset });
+            }
+            // A later file was perhaps being made when the server stopped. Then it has no frames.
+            let is_foreign = files.owner(file)?.is_ok_and(|owner| owner != manifest.id);
+            if known_synced == 0 && (index == 0 || has_frames || is_foreign) {
+                files.check_header(file, manifest.id)?;
+            }
+        }
+        self.lose_through(known_synced, files, &mut beyond)?;
+        self.cut = beyond.first_bad.map(|_| "a torn tail");
+        Ok(beyond.synced)
+    }
+
+    fn lose_through(
+        &mut self,
+        batch: u64,
+        files: &Files,
+        beyond: &mut Beyond,
+    ) -> Result<(), StorageError> {
+        if batch > self.last {
+            let here = beyond
+                .first_bad
+                .take()
+                .filter(|bad| bad.generation != self.end.generation);
+            let Spot { generation, offset } = here.unwrap_or(self.end);
+            let what = match self.last + 1 {
+                first if first == batch => format!("batch {batch} was synced, and is not intact"),
+                first => format!("batches {first} to {batch} were synced, and are not intact"),
+            };
+            files.verdicts.report(self.file(generation), offset, what)?;
+            self.last = batch;
+        }
+        Ok(())
+    }
+
+    /// Takes the next batch, or a frame that needs no replay.
+    fn accept(
+        &mut self,
+        frame: Frame,
+        generation: u64,
+        frames: &mut Frames,
+        files: &Files,
+        manifest: &Manifest,
+    ) -> Result<(), StorageError> {
+        let (Frame { offset, header }, is_new) = (frame, frame.header.number > self.last);
+        self.end = Spot {
+            generation,
+            offset: frame.end(),
+        };
+        if is_new {
+            self.last = header.number;
+            self.replayed_bytes += frame.end() - offset;
+        }
+        if is_new && header.extra > 0 {
+            let body = frames.body(frame)?;
+            let trailer = &body[body.len().saturating_sub(header.extra as usize)..];
+            match Parts::read(Input(trailer), manifest.logs.len()) {
+                Ok(parts) => {
+                    self.transactions
+                        .push((header.number, Spot { generation, offset }, parts))
+                }
+                Err(malformed) => {
+                    files
+                        .verdicts
+                        .report(self.file(generation), offset, malformed)?
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Cuts the logs to the longest prefixes in which every transaction is whole. A log that is gone
+/// takes nothing of the others along.
+pub fn cut_unfinished(scans: &mut [LogScan]) {
+    let reach = |log_scan: &LogScan| {
+        if log_scan.is_gone {
+            u64::MAX
+        } else {
+            log_scan.last
+        }
+    };
+    let mut last: Vec<u64> = scans.iter().map(reach).collect();
+    // Every round but the last drops a transaction.
+    let mut has_cut = true;
+    while std::mem::take(&mut has_cut) {
+        for (index, log_scan) in scans.iter_mut().enumerate() {
+            let is_lost = |&(shard, batch): &(ShardId, u64)| batch > last[shard.index()];
+            let is_unfinished = |(.., parts): &(u64, Spot, Parts)| parts.0.iter().any(is_lost);
+            if let Some(first) = log_scan.transactions.iter().position(is_unfinished) {
+                let (batch, start, _) = log_scan.transactions[first];
+                log_scan.transactions.truncate(first);
+                (log_scan.last, log_scan.end, last[index]) = (batch - 1, start, batch - 1);
+                log_scan.cut = Some("a transaction that another shard did not finish");
+                has_cut = true;
+            }
+        }
+    }
+}

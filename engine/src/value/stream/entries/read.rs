@@ -1,0 +1,212 @@
+//! Reading entries by range and by ID.
+
+use super::Entries;
+use super::block::{Scan, View};
+use super::codec::Entry;
+use super::render::Renderer;
+use crate::value::stream::id::StreamId;
+
+/// A count goes block by block this far, and then asks the tree's sums.
+const BLOCKS_TO_WALK: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Entries {
+    /// The number of entries from `first` to `last`, or `limit` if that is less.
+    pub fn count_range(&self, first: StreamId, last: StreamId, limit: u64) -> u64 {
+        let mut count = 0;
+        for (walked, block) in self.blocks_from(first).enumerate() {
+            if walked == BLOCKS_TO_WALK {
+                count += self.live_through(last) - self.live_before(block);
+                break;
+            }
+            count += block.count(first, last);
+            if count >= limit || block.outline.last() >= last {
+                break;
+            }
+        }
+        count.min(limit)
+    }
+
+    /// The IDs from `first` to `last`, ascending.
+    pub fn ids(&self, first: StreamId, last: StreamId) -> impl Iterator<Item = StreamId> {
+        self.blocks_from(first)
+            .flat_map(move |block| block.scan_from(first))
+            .map(|entry| entry.id)
+            .take_while(move |id| *id <= last)
+    }
+
+    /// Appends up to `limit` of the entries from `first` to `last`, each as the RESP array
+    /// `[id, [name, value, …]]`, and returns how many. `Backward` starts at `last`.
+    pub fn write_range(
+        &self,
+        first: StreamId,
+        last: StreamId,
+        direction: Direction,
+        limit: u64,
+        out: &mut Vec<u8>,
+        on_entry: impl FnMut(StreamId),
+    ) -> u64 {
+        if limit == 0 || first > last {
+            return 0;
+        }
+        let mut output = Output {
+            renderer: Renderer::new(),
+            out,
+            room: limit,
+            on_entry,
+        };
+        match direction {
+            Direction::Forward => self.write_forward(first, last, &mut output),
+            Direction::Backward => self.write_backward(first, last, &mut output),
+        }
+        limit - output.room
+    }
+
+    fn write_forward<'a>(
+        &'a self,
+        first: StreamId,
+        last: StreamId,
+        output: &mut Output<'a, '_, impl FnMut(StreamId)>,
+    ) {
+        for block in self.blocks_from(first) {
+            output.renderer.enter(block);
+            let mut scan = block.scan_from(first);
+            while let Some(entry) = scan.peek() {
+                let live = !scan.outline.is_deleted(scan.at.index);
+                if live && (entry.id.to_u128() > last.to_u128() || !output.write(&entry)) {
+                    return;
+                }
+                scan.pass(&entry);
+            }
+        }
+    }
+
+    fn write_backward<'a>(
+        &'a self,
+        first: StreamId,
+        last: StreamId,
+        output: &mut Output<'a, '_, impl FnMut(StreamId)>,
+    ) {
+        let mut entries = Vec::new();
+        let mut upto = Some(last);
+        while let Some(last) = upto.filter(|last| *last >= first)
+            && let Some(block) = self.block_back_from(last)
+        {
+            let from = first.max(step_back_to(block, last));
+            output.renderer.enter(block);
+            entries.reserve(block.outline.live() as usize);
+            entries.extend(block.scan_from(from).take_while(|entry| entry.id <= last));
+            while let Some(entry) = entries.pop() {
+                if !output.write(&entry) {
+                    return;
+                }
+            }
+            upto = from.previous();
+        }
+    }
+
+    /// For many reads by ID, which are cheapest in ascending order.
+    pub fn reader(&self) -> Reader<'_> {
+        Reader {
+            entries: self,
+            scan: None,
+            renderer: Renderer::new(),
+        }
+    }
+
+    /// An entry's names and values, alternating.
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub fn fields(&self, id: StreamId) -> Option<Vec<Vec<u8>>> {
+        use ringtide_resp::{Token, token};
+
+        let mut resp = Vec::new();
+        self.reader().write_entry(id, &mut resp).then_some(())?;
+        let mut rest = resp.as_slice();
+        let tokens = std::iter::from_fn(|| {
+            let (token, len) = token(rest).ok()??;
+            rest = &rest[len..];
+            Some(token)
+        });
+        let bulks = tokens.filter_map(|token| match token {
+            Token::Bulk(bytes) => Some(bytes.to_vec()),
+            _ => None,
+        });
+        Some(bulks.skip(1).collect())
+    }
+}
+
+/// Where the entries of a range go.
+struct Output<'a, 'out, F> {
+    renderer: Renderer<'a>,
+    out: &'out mut Vec<u8>,
+    room: u64,
+    on_entry: F,
+}
+
+impl<F: FnMut(StreamId)> Output<'_, '_, F> {
+    /// Returns whether to go on.
+    #[inline(always)]
+    fn write(&mut self, entry: &Entry) -> bool {
+        if !self.renderer.write(entry, self.out) {
+            return false;
+        }
+        (self.on_entry)(entry.id);
+        self.room -= 1;
+        self.room > 0
+    }
+}
+
+/// Where one step of a backward walk from `last` starts. The newest entry is a step of its own,
+/// since it is often all that is wanted and needs no scan.
+fn step_back_to(block: View, last: StreamId) -> StreamId {
+    match block.newest {
+        Some(_) if last >= block.outline.last() => block.outline.last(),
+        _ => block.outline.base(),
+    }
+}
+
+/// Finds entries by ID, going on from the previous one where it can.
+pub struct Reader<'a> {
+    entries: &'a Entries,
+    scan: Option<Scan<'a>>,
+    renderer: Renderer<'a>,
+}
+
+impl Reader<'_> {
+    pub fn contains(&mut self, id: StreamId) -> bool {
+        self.find(id).is_some()
+    }
+
+    /// Appends the entry as `[id, [name, value, …]]`, if it is there.
+    pub fn write_entry(&mut self, id: StreamId, out: &mut Vec<u8>) -> bool {
+        let entry = self.find(id);
+        entry.is_some_and(|entry| self.renderer.write(&entry, out))
+    }
+
+    /// As [`Self::write_entry`], in an array with `extra` more elements (at most 7), which the
+    /// caller writes next.
+    pub fn write_entry_with(&mut self, id: StreamId, extra: u8, out: &mut Vec<u8>) -> bool {
+        assert!(extra <= 7, "the array's length must keep to one digit");
+        let length_at = out.len() + 1;
+        let written = self.write_entry(id, out);
+        if written {
+            out[length_at] += extra;
+        }
+        written
+    }
+
+    fn find(&mut self, id: StreamId) -> Option<Entry> {
+        let ahead = |scan: &Scan| scan.at.previous < id && id <= scan.outline.last();
+        if !self.scan.as_ref().is_some_and(ahead) {
+            let block = self.entries.block_from(id)?;
+            self.renderer.enter(block);
+            self.scan = Some(block.scan_from(id));
+        }
+        self.scan.as_mut()?.seek(id).filter(|entry| entry.id == id)
+    }
+}

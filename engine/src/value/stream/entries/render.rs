@@ -1,0 +1,188 @@
+//! Writes the entries of a block as RESP.
+
+use std::ops::Range;
+
+use ringtide_resp::{Protocol, Writer};
+
+use super::block::View;
+use super::codec::{Codes, Entry, SAME, SPELLED_OUT, SPLICE};
+use super::column::{Column, copy};
+use super::encode::MAX_TEMPLATES;
+use super::stage::{PIECE, Stage, write_id};
+use crate::value::stream::id::StreamId;
+
+const ENTRY_HEADER: &[u8; 4] = b"*2\r\n";
+
+/// An entry's array of names and values, already in RESP, so that most of the entries that follow
+/// it are copied.
+#[derive(Default)]
+struct Template {
+    form: u64,
+    columns: Vec<Column>,
+    /// Ends with a [`PIECE`] of padding.
+    resp: Vec<u8>,
+}
+
+impl Template {
+    fn load(&mut self, block: &[u8], form: u64) -> Option<()> {
+        let Self { columns, resp, .. } = self;
+        self.form = SPELLED_OUT;
+        let (pairs, mut codes) = Codes::of_template(block, form)?;
+        columns.clear();
+        columns.reserve(pairs);
+        resp.clear();
+        resp.reserve(codes.block.len() - codes.at + pairs * 16 + 2 * PIECE);
+        Writer::new(resp, Protocol::Resp2).array(2 * pairs);
+        let mut start = 0;
+        for _ in 0..pairs {
+            let name = start..write_literal(&mut codes, resp)?.end + 2;
+            let model = write_literal(&mut codes, resp)?;
+            start = resp.len();
+            columns.push(Column::new(resp, name, model));
+        }
+        resp.extend_from_slice(&[0; PIECE]);
+        self.form = form;
+        Some(())
+    }
+
+    #[inline(always)]
+    fn write(&self, mut codes: Codes, stage: &mut Stage, out: &mut Vec<u8>) -> Option<()> {
+        let resp = self.resp.as_slice();
+        for column in &self.columns {
+            if codes.is_empty() {
+                copy(resp, column.name.start..resp.len() - PIECE, stage, out);
+                return Some(());
+            }
+            match codes.varint()? {
+                SAME => copy(resp, column.name.start..column.model.end + 2, stage, out),
+                code if code & SPLICE == 0 => column.write_number(resp, code, stage, out)?,
+                code => codes.at = column.write_splice(resp, (code, codes), stage, out)?,
+            }
+        }
+        codes.is_empty().then_some(())
+    }
+}
+
+/// Writes the next name or value as a bulk string, and returns where its own bytes went.
+#[inline]
+fn write_literal(codes: &mut Codes, out: &mut Vec<u8>) -> Option<Range<usize>> {
+    let text = &codes.block[codes.literal()?];
+    Writer::new(out, Protocol::Resp2).bulk(text);
+    Some(out.len() - 2 - text.len()..out.len() - 2)
+}
+
+#[cold]
+#[inline(never)]
+fn write_spelled_out(mut codes: Codes, out: &mut Vec<u8>) -> Option<()> {
+    let fields = usize::try_from(codes.varint()?).ok()?.checked_mul(2)?;
+    Writer::new(out, Protocol::Resp2).array(fields);
+    for _ in 0..fields {
+        write_literal(&mut codes, out)?;
+    }
+    codes.is_empty().then_some(())
+}
+
+/// How an entry opens, as far as the dash in its ID. Neighbours mostly share it.
+struct Opening {
+    ms: u64,
+    len: u8,
+    bytes: [u8; 32],
+}
+
+/// Writes entries of one block at a time.
+pub struct Renderer<'a> {
+    block: &'a [u8],
+    is_cold: bool,
+    /// The template used last, and the block's other known ones.
+    template: Template,
+    others: Vec<Template>,
+    opening: Option<Opening>,
+    stage: Stage,
+}
+
+impl<'a> Renderer<'a> {
+    pub fn new() -> Self {
+        Self {
+            block: &[],
+            is_cold: false,
+            template: Template::default(),
+            others: Vec::new(),
+            opening: None,
+            stage: Stage::new(),
+        }
+    }
+
+    /// Turns to the block that the next entries come from.
+    pub fn enter(&mut self, block: View<'a>) {
+        if !std::ptr::eq(self.block, block.bytes) {
+            (self.block, self.is_cold) = (block.bytes, block.cold.is_some());
+            self.template.form = SPELLED_OUT;
+            self.others.clear();
+        }
+    }
+
+    /// Appends `[id, [name, value, …]]`, or nothing if the entry is malformed.
+    #[inline(always)]
+    pub fn write(&mut self, entry: &Entry, out: &mut Vec<u8>) -> bool {
+        let start = out.len();
+        let written = self.try_write(entry, out).is_some();
+        if !written {
+            assert!(!self.is_cold, "a cold block is thawed before it is written");
+            out.truncate(start);
+        }
+        written
+    }
+
+    #[inline(always)]
+    fn try_write(&mut self, entry: &Entry, out: &mut Vec<u8>) -> Option<()> {
+        self.stage.clear();
+        match &self.opening {
+            Some(opening) if opening.ms == entry.id.ms => {
+                self.stage.put(&opening.bytes, opening.len);
+                self.stage.end_id(ENTRY_HEADER.len() as u8, entry.id.seq);
+            }
+            _ => self.open_new_ms(entry.id, out),
+        }
+        let (form, codes) = entry.open(self.block)?;
+        if form == SPELLED_OUT {
+            self.stage.flush(out);
+            return write_spelled_out(codes, out);
+        }
+        if form != self.template.form {
+            self.switch_template(codes.block, form)?;
+        }
+        self.template.write(codes, &mut self.stage, out)?;
+        self.stage.flush(out);
+        Some(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn open_new_ms(&mut self, id: StreamId, out: &mut Vec<u8>) {
+        self.stage.put(ENTRY_HEADER, ENTRY_HEADER.len() as u8);
+        if self.stage.begin_id(id.ms) {
+            self.opening = Some(Opening {
+                ms: id.ms,
+                len: self.stage.len(),
+                bytes: self.stage.first_bytes(),
+            });
+            self.stage.end_id(ENTRY_HEADER.len() as u8, id.seq);
+        } else {
+            self.stage.flush(out);
+            write_id(id, out);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn switch_template(&mut self, block: &[u8], form: u64) -> Option<()> {
+        if let Some(known) = self.others.iter_mut().find(|known| known.form == form) {
+            std::mem::swap(known, &mut self.template);
+            return Some(());
+        }
+        if self.template.form != SPELLED_OUT && self.others.len() < MAX_TEMPLATES {
+            self.others.push(std::mem::take(&mut self.template));
+        }
+        self.template.load(block, form)
+    }
+}

@@ -1,0 +1,233 @@
+//! Streams: entries, consumer groups and idempotency records.
+
+mod consumers;
+mod effect;
+pub mod entries;
+mod group;
+pub mod id;
+mod idempotency;
+mod pending;
+mod progress;
+mod retention;
+mod retry;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod trim;
+mod want;
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Included, Unbounded};
+
+pub use effect::{CountChange, GroupEffect, StreamEffect};
+pub use group::Group;
+pub use id::StreamId;
+pub use idempotency::{Idempotency, IdempotencyLimits, Remembered};
+pub use pending::{ConsumerId, Delivery, Lane, Stretch};
+pub use progress::{Counters, Position};
+pub use retention::{Retention, RetentionPlan, Sweep};
+pub use retry::{DeadLetter, Retry};
+pub use stored::Draft;
+pub use trim::{Spare, TrimPlan};
+pub use want::StreamWant;
+
+use crate::lazy_free::{Garbage, LazyFree};
+use entries::Entries;
+
+/// The highest count that a reply or a file holds. Delivery counts and idempotency totals stop here.
+pub const MAX_COUNT: u64 = i64::MAX as u64;
+const FREED_AT_ONCE_BYTES: usize = 128 * 1024;
+
+/// A clone is a snapshot. It costs a step for each group and consumer, whatever they hold.
+#[derive(Clone, Default)]
+pub struct Stream {
+    entries: Entries,
+    counters: Counters,
+    last_trimmed: StreamId,
+    groups: BTreeMap<Box<[u8]>, Group>,
+    group_bytes: usize,
+    idempotency: Idempotency,
+    retention: Option<Box<Retention>>,
+    /// The retention policy and the groups' retry policies.
+    policy_count: usize,
+}
+
+impl Stream {
+    pub fn entries(&self) -> &Entries {
+        &self.entries
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    /// The highest ID that a trim has removed, or the lowest ID if none has.
+    pub fn last_trimmed(&self) -> StreamId {
+        self.last_trimmed
+    }
+
+    pub fn idempotency(&self) -> &Idempotency {
+        &self.idempotency
+    }
+
+    pub fn retention(&self) -> Option<Retention> {
+        self.retention.as_deref().copied()
+    }
+
+    #[inline]
+    pub fn has_policies(&self) -> bool {
+        self.policy_count > 0
+    }
+
+    /// Whether it has work to be done that no command asks for.
+    pub fn needs_maintenance(&self) -> bool {
+        self.has_policies() || self.idempotency.last_expiry_ms().is_some()
+    }
+
+    /// Whether the effect, which is yet to be applied, calls for a look at that maintenance.
+    #[inline]
+    pub fn may_change_maintenance(&self, effect: &StreamEffect) -> bool {
+        self.has_policies()
+            || match effect {
+                StreamEffect::SetRetention(_) => true,
+                StreamEffect::Group { change, .. } => matches!(change, GroupEffect::SetRetry(_)),
+                // Later records only put the deadline off, which a look at that time finds out.
+                StreamEffect::Remember { .. } => self.idempotency.last_expiry_ms().is_none(),
+                _ => false,
+            }
+    }
+
+    pub fn group(&self, name: &[u8]) -> Option<&Group> {
+        self.groups.get(name)
+    }
+
+    /// In the order of their names.
+    pub fn groups(&self) -> impl ExactSizeIterator<Item = (&[u8], &Group)> {
+        self.groups.iter().map(|(name, group)| (&**name, group))
+    }
+
+    /// The same, from the name `first` on.
+    pub fn groups_from(&self, first: &[u8]) -> impl Iterator<Item = (&[u8], &Group)> + use<'_> {
+        let later = self.groups.range::<[u8], _>((Included(first), Unbounded));
+        later.map(|(name, group)| (&**name, group))
+    }
+
+    /// Whether some group has yet to read or to acknowledge `id`.
+    pub fn is_needed(&self, id: StreamId) -> bool {
+        self.groups.values().any(|group| group.needs(id))
+    }
+
+    pub fn has_entries_after(&self, id: StreamId) -> bool {
+        self.counters.last_id > id && self.entries.last_id().is_some_and(|last| last > id)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.entries.memory_bytes()
+            + self.group_bytes
+            + self.idempotency.memory_bytes()
+    }
+
+    /// The one way in which a stream changes.
+    #[inline]
+    pub fn apply(&mut self, effect: &StreamEffect, lazy_free: &mut LazyFree) {
+        match *effect {
+            StreamEffect::Append { id, fields, limits } => {
+                assert!(id > self.counters.last_id, "IDs rise");
+                self.entries.append(id, fields, limits);
+                self.counters.last_id = id;
+                self.counters.entries_added = self.counters.entries_added.saturating_add(1);
+            }
+            StreamEffect::Trim { through } => {
+                self.note_trim(through);
+                if let Some(garbage) = self.entries.trim_through(through) {
+                    lazy_free.defer(garbage);
+                }
+            }
+            StreamEffect::TrimEach { ids } => {
+                for id in ids {
+                    self.entries.delete(*id);
+                    self.note_trim(*id);
+                }
+            }
+            StreamEffect::Delete { ids } => {
+                for id in ids {
+                    self.entries.delete(*id);
+                    self.counters.max_deleted_id = self.counters.max_deleted_id.max(*id);
+                }
+            }
+            StreamEffect::SetCounters(counters) => {
+                self.counters = counters;
+                self.last_trimmed = self.last_trimmed.min(counters.last_id);
+            }
+            StreamEffect::LimitIdempotency(limits) => {
+                self.idempotency.set_limits(limits, lazy_free)
+            }
+            StreamEffect::Remember {
+                producer,
+                message,
+                id,
+                at_ms,
+            } => {
+                self.idempotency.remember(producer, message, id, at_ms);
+            }
+            StreamEffect::CountDuplicate => self.idempotency.count_duplicate(),
+            StreamEffect::SetRetention(retention) => self.set_retention(retention),
+            StreamEffect::CreateGroup { group, position } => self.create_group(group, position),
+            StreamEffect::DestroyGroup { group } => self.destroy_group(group, lazy_free),
+            StreamEffect::Group { group, ref change } => self.change_group(group, change),
+        }
+    }
+
+    /// Frees a small stream at once, and leaves the bulk of a large one in the lazy-free queue.
+    pub fn discard(self, lazy_free: &mut LazyFree) {
+        if self.entries.memory_bytes() > FREED_AT_ONCE_BYTES {
+            lazy_free.defer(self.entries.into_garbage());
+        }
+        self.idempotency.discard(lazy_free);
+        for group in self.groups.into_values() {
+            group.pending.discard(lazy_free);
+        }
+    }
+
+    fn note_trim(&mut self, id: StreamId) {
+        self.last_trimmed = self.last_trimmed.max(id.min(self.counters.last_id));
+    }
+
+    fn set_retention(&mut self, retention: Option<Retention>) {
+        self.policy_count -= usize::from(self.retention.is_some());
+        self.policy_count += usize::from(retention.is_some());
+        self.retention = retention.map(Box::new);
+    }
+
+    fn create_group(&mut self, name: &[u8], position: Position) {
+        let group = Group::new(position);
+        self.group_bytes += name.len() + group.memory_bytes();
+        let replaced = self.groups.insert(name.into(), group);
+        assert!(replaced.is_none(), "the group is new");
+    }
+
+    fn destroy_group(&mut self, name: &[u8], lazy_free: &mut LazyFree) {
+        let group = self.groups.remove(name).expect("the group exists");
+        self.group_bytes -= name.len() + group.memory_bytes();
+        self.policy_count -= usize::from(group.retry.is_some());
+        group.pending.discard(lazy_free);
+    }
+
+    fn change_group(&mut self, name: &[u8], change: &GroupEffect) {
+        let group = self.groups.get_mut(name).expect("the group exists");
+        self.group_bytes -= group.memory_bytes();
+        if let GroupEffect::SetRetry(retry) = change {
+            self.policy_count -= usize::from(group.retry.is_some());
+            self.policy_count += usize::from(retry.is_some());
+        }
+        group.apply(change, &self.entries);
+        self.group_bytes += group.memory_bytes();
+    }
+}
+
+impl Garbage for entries::Garbage {
+    fn free_some(&mut self) -> bool {
+        Self::free_some(self)
+    }
+}

@@ -28,6 +28,7 @@ use ringtide_engine::{Config, Server};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+use tracing::field::display;
 use tracing::{info, warn};
 
 use crate::config::Origins;
@@ -87,6 +88,8 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     info!(
         version = %env!("CARGO_PKG_VERSION"),
         threads = config.threads,
+        appendonly = %if config.appendonly { "yes" } else { "no" },
+        appendfsync = config.appendonly.then_some(display(config.appendfsync)),
         "ready to accept connections on {addresses}"
     );
     limits::warn_if_below_maxclients(&config);

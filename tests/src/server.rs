@@ -22,7 +22,12 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// A server whose replies wait for no sync, which would take most of the time of most tests.
     pub fn ringtide(threads: usize) -> Self {
+        Self::with_defaults(threads).flags(&["--appendfsync", "everysec"])
+    }
+
+    pub fn with_defaults(threads: usize) -> Self {
         Self {
             program: binary().to_owned(),
             threads,

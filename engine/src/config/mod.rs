@@ -143,7 +143,7 @@ impl Default for Config {
             busy_poll_us: 100,
             dir: PathBuf::from("."),
             appendonly: true,
-            appendfsync: SyncPolicy::EverySecond,
+            appendfsync: SyncPolicy::Always,
             auto_aof_rewrite_min_size: 32 << 20,
             auto_aof_rewrite_percentage: 400,
             save: String::new(),

@@ -166,3 +166,14 @@ fn closed_connections_give_back_their_descriptors() {
         });
     });
 }
+
+#[test]
+fn every_write_is_synced_by_default_and_the_start_names_the_policy() {
+    let server = Launch::with_defaults(2).start();
+    let policy = server.client().call("CONFIG GET appendfsync");
+    assert_eq!(policy.items()[1].text(), "always");
+    assert!(server.log().contains("appendfsync=always"));
+
+    let server = Launch::with_defaults(2).flags(&["--appendfsync", "everysec"]);
+    assert!(server.start().log().contains("appendfsync=everysec"));
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::memory::Memory;
+use crate::config::SyncPolicy;
 use crate::disk::{DiskError, DiskOp, DiskRequest, Folder};
 use crate::routing::Router;
 use crate::storage::StorageError;
@@ -87,6 +88,7 @@ impl Rig {
     ) -> Result<Self, StorageError> {
         let mut config = Config {
             threads,
+            appendfsync: SyncPolicy::EverySecond,
             ..Config::default()
         };
         for (name, value) in settings {

@@ -86,8 +86,7 @@ impl Shard {
         self.journal.put(db, name, &content, expires_at_ms);
         let value = match content {
             Content::String(text) => Value::String(Arc::new(text.to_vec())),
-            Content::EmptyList => Value::List(Box::default()),
-            Content::EmptyStream => Value::Stream(Box::default()),
+            Content::Empty(kind) => kind.empty(),
             Content::Copy { value, .. } => {
                 self.copies += 1;
                 value
@@ -127,11 +126,11 @@ impl Shard {
         let record = database.record_mut(position);
         self.journal.apply(db, &record.name, effect);
         self.cut.preserve(db, position, record);
-        if !matches!(effect, Effect::Stream(effect) if !effect.fails_watches()) {
+        if effect.fails_watches() {
             self.watches.touch(db, &record.name);
             self.subscribed.touch(db, &record.name);
         }
-        if !matches!(effect, Effect::Stream(effect) if !effect.may_wake()) {
+        if effect.may_wake() {
             self.waiters.signal(db, &record.name);
         }
         match (effect, &mut record.value) {
@@ -143,10 +142,6 @@ impl Shard {
                 }
                 stream.apply(effect, &mut self.lazy_free);
             }
-            (Effect::List(effect), Value::List(list)) => list.apply(effect, &mut self.lazy_free),
-            (Effect::Append(more), Value::String(text)) => {
-                Arc::make_mut(text).extend_from_slice(more)
-            }
             (Effect::ExpireAt(at_ms), _) => database.set_expiry(position, *at_ms),
             (Effect::Delete, _) => {
                 self.timers.forget((db, position));
@@ -154,9 +149,7 @@ impl Shard {
                 self.subscribed.end(db, &record.name, &record.value);
                 record.value.discard(&mut self.lazy_free)
             }
-            (Effect::Stream(_) | Effect::List(_) | Effect::Append(_), _) => {
-                panic!("an effect was applied to a key of another type")
-            }
+            (_, value) => value.apply(effect, &mut self.lazy_free),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The keys as one command sees them: the shards that it holds, at one moment.
 
 use super::database::Record;
-use super::{Content, Db, Effect, Shard, Value};
+use super::{Content, Db, Effect, Shard, Value, WrongType};
 use crate::config::{Config, EventClasses};
 use crate::driver::Time;
 use crate::routing::Router;
@@ -15,10 +15,6 @@ pub struct Key {
     db: Db,
     position: u32,
 }
-
-/// The key holds another type than the command works on.
-#[derive(Debug)]
-pub struct WrongType;
 
 /// A keyspace notification, to be published once the command has run.
 pub struct Notification {
@@ -140,20 +136,23 @@ impl<'a> Keyspace<'a> {
         &self.record(key).value
     }
 
+    /// The value, if it has the type `T`.
+    #[inline]
+    pub fn get<'k, T>(&'k self, key: Key) -> Result<&'k T, WrongType>
+    where
+        &'k T: TryFrom<&'k Value, Error = WrongType>,
+    {
+        self.value(key).try_into()
+    }
+
     #[inline]
     pub fn stream(&self, key: Key) -> Result<&Stream, WrongType> {
-        match self.value(key) {
-            Value::Stream(stream) => Ok(stream),
-            _ => Err(WrongType),
-        }
+        Ok(self.get::<Box<Stream>>(key)?)
     }
 
     #[inline]
     pub fn list(&self, key: Key) -> Result<&List, WrongType> {
-        match self.value(key) {
-            Value::List(list) => Ok(list),
-            _ => Err(WrongType),
-        }
+        Ok(self.get::<Box<List>>(key)?)
     }
 
     #[inline]

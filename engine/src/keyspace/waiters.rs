@@ -16,7 +16,7 @@ use crate::acl::UserId;
 use crate::config::Config;
 use crate::driver::{ClientId, ShardId};
 use crate::routing::ShardSet;
-use crate::value::stream::StreamWant;
+use crate::value::Want;
 
 /// One place in one connection's order of replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,34 +73,6 @@ impl WaitToken {
         self.ticket
             .compare_exchange(ticket, Self::NONE, Ordering::AcqRel, Ordering::Acquire)
             .is_ok()
-    }
-}
-
-/// What a blocked command waits for on one key.
-pub enum Want {
-    /// The key holds a list.
-    ListItem,
-    Stream(StreamWant),
-}
-
-impl Want {
-    /// Whether running the command again gives a reply, be it an error.
-    fn is_met(&self, value: Option<&Value>, now_ms: u64) -> bool {
-        match self {
-            Self::ListItem => matches!(value, Some(Value::List(_))),
-            Self::Stream(want) => match value {
-                Some(Value::Stream(stream)) => want.is_met(Some(stream), now_ms),
-                _ => want.is_met(None, now_ms),
-            },
-        }
-    }
-
-    /// Time alone will not meet it before this.
-    pub fn met_at_ms(&self, value: Option<&Value>, now_ms: u64) -> Option<u64> {
-        match (self, value) {
-            (Self::Stream(want), Some(Value::Stream(stream))) => want.met_at_ms(stream, now_ms),
-            _ => None,
-        }
     }
 }
 
@@ -223,7 +195,8 @@ impl Waiters {
             let lines = &mut self.lines[db.index()];
             let line = lines.get_mut(name).expect("a signalled line is kept");
             let value = value_of(*db, name);
-            let may_wake_any = line.has_stream_wants || matches!(value, Some(Value::List(_)));
+            let may_wake_any =
+                line.has_stream_wants || value.is_some_and(|it| it.kind().is_popped());
             while may_wake_any && let Some((want, waiter)) = line.places.get(line.passed) {
                 if !want.is_met(value, now_ms) {
                     if let Some(at_ms) = want.met_at_ms(value, now_ms) {

@@ -1,4 +1,18 @@
-//! What keys hold: one folder for each type.
+//! What keys hold. A type has a folder here, implements [`Type`], and has one row below.
 
+pub mod codec;
+mod contract;
 pub mod list;
+mod register;
 pub mod stream;
+pub mod string;
+mod want;
+
+pub use contract::{Type, WrongType};
+pub use want::Want;
+
+register::types! {
+    String(string::Text),
+    List(Box<list::List>),
+    Stream(Box<stream::Stream>),
+}

@@ -8,7 +8,7 @@ use crate::command::key::delete;
 use crate::command::parse::is;
 use crate::command::{Context, Error, Role};
 use crate::config::EventClasses;
-use crate::keyspace::{Effect, Key, Keyspace, Want};
+use crate::keyspace::{Effect, Key, Keyspace, Kind, Want};
 use crate::value::list::{End, ListEffect};
 
 pub fn pop(context: &mut Context, args: &[&[u8]], end: End) -> Result<(), Error> {
@@ -139,7 +139,7 @@ impl<'a> Move<'a> {
             context.block(
                 Role::Moves,
                 timeout_ms,
-                [(self.source, Want::ListItem)],
+                [(self.source, Want::Holds(Kind::List))],
                 args,
             );
             return Ok(());
@@ -181,7 +181,7 @@ fn first_existing<'a>(keys: &mut Keyspace, names: &[&'a [u8]]) -> Option<(Key, &
 
 fn wait(context: &mut Context, names: &[&[u8]], timeout_ms: Option<u64>, args: &[&[u8]]) {
     if context.may_block {
-        let wants = names.iter().map(|&name| (name, Want::ListItem));
+        let wants = names.iter().map(|&name| (name, Want::Holds(Kind::List)));
         context.block(Role::Takes, timeout_ms, wants, args);
     } else {
         context.reply.null_array();

@@ -2,7 +2,7 @@
 
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
-use crate::keyspace::{Content, Effect, Key, Keyspace};
+use crate::keyspace::{Content, Effect, Key, Keyspace, Kind};
 use crate::value::list::{End, ListEffect};
 
 pub fn push(context: &mut Context, args: &[&[u8]], end: End) -> Result<(), Error> {
@@ -32,7 +32,7 @@ pub fn add(
 ) -> Result<usize, Error> {
     let (key, len) = match key {
         Some(key) => (key, keys.list(key)?.len()),
-        None => (keys.create(name, Content::EmptyList), 0),
+        None => (keys.create(name, Content::Empty(Kind::List)), 0),
     };
     keys.apply(key, &Effect::List(ListEffect::Push { end, items }));
     let event = match end {

@@ -3,7 +3,7 @@
 use super::error;
 use crate::command::Error;
 use crate::config::{Config, EventClasses};
-use crate::keyspace::{Content, Effect, Key, Keyspace};
+use crate::keyspace::{Content, Effect, Key, Keyspace, Kind};
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{
     ConsumerId, Group, GroupEffect, IdempotencyLimits, Stream, StreamEffect,
@@ -39,7 +39,7 @@ impl<'n> Target<'n> {
 
     /// A new stream keeps the idempotency limits that the server has at this moment.
     pub fn create(keys: &mut Keyspace, config: &Config, name: &'n [u8]) -> Self {
-        let key = keys.create(name, Content::EmptyStream);
+        let key = keys.create(name, Content::Empty(Kind::Stream));
         let target = Self { key, name };
         let limits = IdempotencyLimits {
             duration_s: config.stream_idmp_duration as u32,

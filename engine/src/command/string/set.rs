@@ -9,6 +9,7 @@ use crate::command::parse::is;
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
 use crate::keyspace::{Content, Effect, Key, Keyspace};
+use crate::value::string::StringEffect;
 
 #[derive(Default)]
 struct SetOptions<'a> {
@@ -130,7 +131,7 @@ pub fn append(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         if len > context.config.proto_max_bulk_len {
             return Err(errors::TOO_LONG);
         }
-        keys.apply(key, &Effect::Append(more));
+        keys.apply(key, &Effect::String(StringEffect::Append(more)));
     } else {
         keys.create(name, Content::String(more));
     }

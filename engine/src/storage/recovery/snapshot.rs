@@ -9,7 +9,7 @@ use crate::disk::bulk::{CHECKSUM_LEN, Place, Source};
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt};
 use crate::disk::wire::{Input, Malformed};
-use crate::keyspace::{Content, Db, Shard, Value};
+use crate::keyspace::{Content, Db, Shard};
 use crate::storage::checkpoint::CONTINUES_VALUE;
 use crate::storage::codec::ValueReader;
 use crate::storage::log::record::KeyHeader;
@@ -182,7 +182,7 @@ impl Loader<'_> {
                 name,
                 expires_at_ms,
             } = &self.blobs.key;
-            if !matches!(&value, Value::List(list) if list.len() == 0) {
+            if !value.is_void() {
                 shard.put(*db, name, Content::restored(value), *expires_at_ms);
             }
         }

@@ -5,6 +5,7 @@
 //! a few kilobytes at most and shares the rest.
 
 mod chunk;
+mod codec;
 mod middle;
 mod stored;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Streams: entries, consumer groups and idempotency records.
 
+mod codec;
 mod consumers;
 mod effect;
 pub mod entries;

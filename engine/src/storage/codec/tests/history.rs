@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::new_shard;
-use crate::keyspace::{Content, Db, Effect, Shard, Value};
+use crate::keyspace::{Content, Db, Effect, Kind, Shard, Value};
 use crate::storage::codec::{encode_effect, encode_flush, encode_put};
 use crate::value::list::{End, List, ListEffect};
 use crate::value::stream::entries::BlockLimits;
@@ -11,6 +11,7 @@ use crate::value::stream::{
     CountChange, Counters, DeadLetter, GroupEffect, IdempotencyLimits, MAX_COUNT, Position,
     Retention, Retry, Stream, StreamEffect, StreamId,
 };
+use crate::value::string::StringEffect;
 
 /// For keys, groups, consumers, producers and messages alike.
 pub const NAMES: [&[u8]; 5] = [b"", b"a", b"\xff\0", b"orders", &[b'n'; 130]];
@@ -88,7 +89,7 @@ impl History {
             (_, 3..12) => self.apply(Effect::ExpireAt(expiry)),
             (Some(Value::String(_)), _) => {
                 let more = self.text();
-                self.apply(Effect::Append(&more));
+                self.apply(Effect::String(StringEffect::Append(&more)));
             }
             (Some(Value::List(list)), _) => self.change_list(&list),
             (Some(Value::Stream(stream)), _) => self.change_stream(&stream),
@@ -98,9 +99,9 @@ impl History {
     fn put(&mut self, kind: usize, expires_at_ms: Option<u64>) {
         let ((db, name), text, mut record) = (self.key, self.text(), Vec::new());
         let content = match kind {
-            0 => Content::EmptyList,
+            0 => Content::Empty(Kind::List),
             1 => Content::String(&text),
-            _ => Content::EmptyStream,
+            _ => Content::Empty(Kind::Stream),
         };
         encode_put(&mut record, db, name, &content, expires_at_ms);
         self.records.push(record);

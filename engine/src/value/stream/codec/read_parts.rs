@@ -1,14 +1,13 @@
 //! Puts a stream together from its parts. Sealed blocks are taken as they are, without decoding.
 
-use super::read::{UNKNOWN, read_blob};
-use super::tag;
+use super::fields::{Ids, read_ids, read_retry};
+use super::part_tag as tag;
 use crate::disk::bulk::Source;
 use crate::disk::cold::Age;
 use crate::disk::wire::{Input, Malformed};
-use crate::keyspace::Value;
-use crate::storage::codec::fields::{Field, Ids, read_bounded, read_ids, read_retry, require};
+use crate::value::codec::{Field, UNKNOWN_PART as UNKNOWN, read_blob, read_bounded, require};
 use crate::value::stream::entries::{self, Outline, SealedBlock};
-use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered};
+use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered, Stream};
 
 impl From<entries::Malformed> for Malformed {
     fn from(error: entries::Malformed) -> Self {
@@ -62,10 +61,10 @@ impl StreamReader {
         }
     }
 
-    pub fn finish(self) -> Result<Value, Malformed> {
+    pub fn finish(self) -> Result<Box<Stream>, Malformed> {
         let stream = self.draft.finish();
         let stream = stream.ok_or(Malformed("a stream's counters are behind its entries"))?;
-        Ok(Value::Stream(Box::new(stream)))
+        Ok(Box::new(stream))
     }
 
     fn read_last_trimmed(&mut self, input: &mut Input) -> Result<(), Malformed> {

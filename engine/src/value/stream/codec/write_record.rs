@@ -1,78 +1,20 @@
-//! From changes to records.
+//! From a stream's effects to records. Each writer of a body returns its tag.
 
-use super::tag;
+use super::fields::{write_ids, write_retry};
+use super::record_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
-use crate::keyspace::{Content, Db, Effect};
-use crate::storage::codec::fields::{Field, write_ids, write_retry};
-use crate::value::list::{End, ListEffect};
+use crate::value::codec::Field;
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{GroupEffect, StreamEffect, StreamId};
 
-pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
-    out.extend_from_slice(&[tag::FLUSH, db.index() as u8]);
-}
-
-/// A copy has no record of this kind: the log ties it to its source.
-pub fn encode_put(
-    out: &mut Vec<u8>,
-    db: Db,
-    name: &[u8],
-    content: &Content,
-    expires_at_ms: Option<u64>,
-) {
-    let tag = match content {
-        Content::String(_) => tag::PUT_STRING,
-        Content::EmptyList => tag::PUT_LIST,
-        Content::EmptyStream => tag::PUT_STREAM,
-        Content::Copy { .. } => unreachable!("a copy is logged as an export and an import"),
-    };
-    write_head(out, tag, db, name);
-    expires_at_ms.put(out);
-    if let Content::String(text) = content {
-        put_bytes(out, text);
-    }
-}
-
-pub fn encode_effect(out: &mut Vec<u8>, db: Db, name: &[u8], effect: &Effect) {
-    // The commonest record is spared the dispatch.
-    if let Effect::Stream(StreamEffect::Append { id, fields, limits }) = *effect {
-        write_head(out, tag::APPEND, db, name);
-        write_entry(out, id, fields, limits);
-    } else {
-        write_any(out, db, name, effect);
-    }
-}
-
-#[inline(never)]
-fn write_any(out: &mut Vec<u8>, db: Db, name: &[u8], effect: &Effect) {
-    let start = out.len();
-    write_head(out, 0, db, name);
-    // Each writer of a body returns its tag.
-    let tag = match effect {
-        Effect::Stream(effect) => write_stream(out, effect),
-        Effect::List(effect) => write_list(out, effect),
-        Effect::Delete => tag::DELETE,
-        Effect::ExpireAt(at_ms) => {
-            at_ms.put(out);
-            tag::EXPIRE_AT
-        }
-        Effect::Append(more) => {
-            put_bytes(out, more);
-            tag::EXTEND_STRING
-        }
-    };
-    out[start] = tag;
-}
-
 #[inline(always)]
-fn write_head(out: &mut Vec<u8>, tag: u8, db: Db, name: &[u8]) {
-    if name.len() < 0x80 {
-        out.extend_from_slice(&[tag, db.index() as u8, name.len() as u8]);
-        out.extend_from_slice(name);
-    } else {
-        out.extend_from_slice(&[tag, db.index() as u8]);
-        put_bytes(out, name);
+pub fn write(out: &mut Vec<u8>, effect: &StreamEffect) -> u8 {
+    // The commonest record is spared the dispatch.
+    if let StreamEffect::Append { id, fields, limits } = *effect {
+        write_entry(out, id, fields, limits);
+        return tag::APPEND;
     }
+    write_stream(out, effect)
 }
 
 /// Eight bytes and four numbers. Numbers of up to two bytes are gathered in a register and stored
@@ -100,49 +42,6 @@ fn write_entry_head(out: &mut Vec<u8>, ms: u64, numbers: [u64; 4]) {
 }
 
 #[inline(always)]
-fn write_items(out: &mut Vec<u8>, items: &[&[u8]]) {
-    for item in items {
-        put_bytes(out, item);
-    }
-}
-
-fn write_list(out: &mut Vec<u8>, effect: &ListEffect) -> u8 {
-    match *effect {
-        ListEffect::Push { end, items } => {
-            put_number(out, items.len() as u64);
-            write_items(out, items);
-            match end {
-                End::Left => tag::PUSH_LEFT,
-                End::Right => tag::PUSH_RIGHT,
-            }
-        }
-        ListEffect::Pop { end, count } => {
-            put_number(out, count as u64);
-            match end {
-                End::Left => tag::POP_LEFT,
-                End::Right => tag::POP_RIGHT,
-            }
-        }
-        ListEffect::Set { index, item } => {
-            put_number(out, index as u64);
-            put_bytes(out, item);
-            tag::SET_ITEM
-        }
-        ListEffect::Insert { index, item } => {
-            put_number(out, index as u64);
-            put_bytes(out, item);
-            tag::INSERT_ITEM
-        }
-        ListEffect::Remove { item, ref within } => {
-            put_number(out, within.start as u64);
-            put_number(out, within.end as u64);
-            put_bytes(out, item);
-            tag::REMOVE_ITEMS
-        }
-    }
-}
-
-#[inline(always)]
 fn write_entry(out: &mut Vec<u8>, id: StreamId, fields: &[&[u8]], limits: BlockLimits) {
     let count = fields.len() as u64;
     write_entry_head(
@@ -150,9 +49,12 @@ fn write_entry(out: &mut Vec<u8>, id: StreamId, fields: &[&[u8]], limits: BlockL
         id.ms,
         [id.seq, limits.max_entries, limits.max_bytes, count],
     );
-    write_items(out, fields);
+    for field in fields {
+        put_bytes(out, field);
+    }
 }
 
+#[inline(never)]
 fn write_stream(out: &mut Vec<u8>, effect: &StreamEffect) -> u8 {
     match *effect {
         StreamEffect::Append { id, fields, limits } => {

@@ -2,10 +2,10 @@
 
 use std::iter;
 
-use super::tag;
-use super::write::Slice;
+use super::fields::{write_ids, write_retry};
+use super::part_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
-use crate::storage::codec::fields::{Field, write_ids, write_retry};
+use crate::value::codec::{END, Field, Slice};
 use crate::value::stream::entries::Body;
 use crate::value::stream::{ConsumerId, Group, Idempotency, Stream, StreamId};
 
@@ -59,7 +59,7 @@ impl StreamCursor {
                 Step::Consumer => self.write_consumer(self.group_in(stream), out),
                 Step::Pending { cursor } => self.write_pending(self.group_in(stream), cursor, out),
                 Step::End => {
-                    out.push(tag::END);
+                    out.push(END);
                     return true;
                 }
             };

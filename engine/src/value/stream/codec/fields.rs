@@ -1,12 +1,7 @@
-//! The fields that records and snapshots share.
+//! The fields that a stream's records and parts share, beside those of [`crate::value::codec`].
 //!
 //! | field | stored as |
 //! | --- | --- |
-//! | number | up to 64 bits, seven a byte, lowest first; the top bit says that more follow |
-//! | bytes | a number, then that many bytes |
-//! | time | a number of Unix milliseconds, below 2^63 |
-//! | count | a number below 2^63 |
-//! | option | the byte 0, or the byte 1 and a number |
 //! | id | the numbers `ms` and `seq` |
 //! | ids | their number, then for each a step from the one before, or from 0-0 |
 //! | step | the rise in `ms`; if that is 0 the rise in `seq`, else `seq`. Rises are modulo 2^64 |
@@ -20,34 +15,12 @@
 use smallvec::SmallVec;
 
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
+use crate::value::codec::{Field, read_bounded, require};
 use crate::value::stream::{
     CountChange, Counters, DeadLetter, IdempotencyLimits, Position, Retention, Retry, StreamId,
 };
 
 pub type Ids = SmallVec<[StreamId; 16]>;
-
-/// Something with one stored form.
-pub trait Field: Sized {
-    fn put(self, out: &mut Vec<u8>);
-    fn read(input: &mut Input) -> Result<Self, Malformed>;
-}
-
-impl Field for Option<u64> {
-    fn put(self, out: &mut Vec<u8>) {
-        out.push(self.is_some().into());
-        if let Some(number) = self {
-            put_number(out, number);
-        }
-    }
-
-    fn read(input: &mut Input) -> Result<Self, Malformed> {
-        match input.byte()? {
-            0 => Ok(None),
-            1 => input.number().map(Some),
-            _ => Err(Malformed("an option is neither set nor unset")),
-        }
-    }
-}
 
 impl Field for StreamId {
     fn put(self, out: &mut Vec<u8>) {
@@ -215,14 +188,4 @@ pub fn read_ids<'a>(input: &mut Input, ids: &'a mut Ids) -> Result<&'a [StreamId
         ids.push(id);
     }
     Ok(ids)
-}
-
-/// A time or a count. Its bound leaves room for the sums that are made with it.
-pub fn read_bounded(input: &mut Input) -> Result<u64, Malformed> {
-    input.narrow().map(i64::cast_unsigned)
-}
-
-#[inline]
-pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Malformed> {
-    holds.then_some(()).ok_or(Malformed(otherwise))
 }

@@ -1,0 +1,103 @@
+//! The log's records: one for each change to a shard, and each complete in itself.
+//!
+//! A record is a tag byte, a database byte, the key's name as bytes, and a body. Only `FLUSH` has
+//! no name. Tags 0 and from 0xE0 on belong to the log itself, and each type has a range for its
+//! effects.
+//!
+//! | tag | record | body |
+//! | --- | --- | --- |
+//! | 0x01 | `FLUSH` | |
+//! | 0x02 | `PUT_STRING` | an option of the expiry; bytes |
+//! | a type's `PUT_TAG` | an empty value | an option of the expiry |
+//! | 0x05 | `DELETE` | |
+//! | 0x06 | `EXPIRE_AT` | an option of the expiry |
+
+use crate::disk::wire::{Input, Malformed, put_bytes};
+use crate::keyspace::{Content, Db, Effect, Kind, Shard};
+use crate::value::codec::Field;
+
+const FLUSH: u8 = 0x01;
+
+pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
+    out.extend_from_slice(&[FLUSH, db.index() as u8]);
+}
+
+/// A copy has no record of this kind: the log ties it to its source.
+pub fn encode_put(
+    out: &mut Vec<u8>,
+    db: Db,
+    name: &[u8],
+    content: &Content,
+    expires_at_ms: Option<u64>,
+) {
+    let tag = match content {
+        Content::String(_) => Kind::String.put_tag(),
+        Content::Empty(kind) => kind.put_tag(),
+        Content::Copy { .. } => unreachable!("a copy is logged as an export and an import"),
+    };
+    write_head(out, tag, db, name);
+    expires_at_ms.put(out);
+    if let Content::String(text) = content {
+        put_bytes(out, text);
+    }
+}
+
+pub fn encode_effect(out: &mut Vec<u8>, db: Db, name: &[u8], effect: &Effect) {
+    let start = out.len();
+    write_head(out, 0, db, name);
+    out[start] = effect.write_record(out);
+}
+
+#[inline(always)]
+fn write_head(out: &mut Vec<u8>, tag: u8, db: Db, name: &[u8]) {
+    if name.len() < 0x80 {
+        out.extend_from_slice(&[tag, db.index() as u8, name.len() as u8]);
+        out.extend_from_slice(name);
+    } else {
+        out.extend_from_slice(&[tag, db.index() as u8]);
+        put_bytes(out, name);
+    }
+}
+
+/// A record that has been read to its end, and that does not apply to its key.
+pub struct Misfit<'a> {
+    pub db: Db,
+    pub name: &'a [u8],
+    pub why: Malformed,
+}
+
+/// Reads one record and applies it. After an error or a misfit the shard is as it was.
+pub fn replay<'a>(
+    input: &mut Input<'a>,
+    shard: &mut Shard,
+) -> Result<Option<Misfit<'a>>, Malformed> {
+    let tag = input.byte()?;
+    let db = Db::new(input.byte()?.into()).ok_or(Malformed("a record names no database"))?;
+    if tag == FLUSH {
+        shard.flush(db);
+        return Ok(None);
+    }
+    let name = input.bytes()?;
+    if let Some(&kind) = Kind::ALL.iter().find(|kind| kind.put_tag() == tag) {
+        let expires_at_ms = Field::read(input)?;
+        let content = match kind {
+            Kind::String => Content::String(input.bytes()?),
+            _ => Content::Empty(kind),
+        };
+        shard.put(db, name, content, expires_at_ms);
+        return Ok(None);
+    }
+    let outcome = Effect::read_record(tag, input, |effect| apply(shard, db, name, effect))?;
+    Ok(outcome.err().map(|why| Misfit { db, name, why }))
+}
+
+#[inline]
+fn apply(shard: &mut Shard, db: Db, name: &[u8], effect: &Effect) -> Result<(), Malformed> {
+    let database = shard.database(db);
+    let position = database
+        .find(name)
+        .ok_or(Malformed("a record changes a key that does not exist"))?;
+    database.record(position).value.check(effect)?;
+    shard.apply(db, position, effect);
+    Ok(())
+}

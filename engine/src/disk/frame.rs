@@ -5,7 +5,8 @@
 
 use super::op::FileName;
 
-pub const FORMAT: u32 = 1;
+/// What is written. Each format holds all of the one before, so every earlier one is read too.
+pub const FORMAT: u32 = 2;
 pub const FILE_HEADER_LEN: u64 = 24;
 pub const FRAME_HEADER_LEN: usize = 40;
 pub const FRAME_MAGIC: [u8; 4] = *b"\xF7rt\xA5";
@@ -39,7 +40,7 @@ pub fn read_file_header(bytes: &[u8]) -> Result<FolderId, BadFileHeader> {
     }
     let is_intact = crc32fast::hash(&bytes[..20]).to_le_bytes() == word(bytes, 20);
     match (u32::from_le_bytes(word(bytes, 8)), is_intact) {
-        (FORMAT, true) => Ok(FolderId(u64::from_le_bytes(word(bytes, 12)))),
+        (1..=FORMAT, true) => Ok(FolderId(u64::from_le_bytes(word(bytes, 12)))),
         (..=FORMAT, _) => Err(BadFileHeader::Damaged),
         (format, true) => Err(BadFileHeader::Newer(format)),
         (format, false) => Err(BadFileHeader::PerhapsNewer(format)),

@@ -32,7 +32,7 @@ use super::message::COORDINATOR;
 use super::{Cut, Status, Store};
 use crate::config::Config;
 use crate::disk::cold::{Catalog, Start};
-use crate::disk::frame::{FILE_HEADER_LEN, FolderId};
+use crate::disk::frame::{FILE_HEADER_LEN, FORMAT, FolderId, file_header};
 use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName, Folder};
@@ -78,6 +78,7 @@ pub fn recover(
     }
     let (mut generation, mut next_segment) = highest_numbers(&files, &manifest);
     remove_needless(folder, &manifest)?;
+    raise_format(folder, &manifest)?;
 
     let resumed = if shards.len() == shard_count {
         let pairs = shards.into_iter().zip(&scans);
@@ -171,6 +172,16 @@ fn remove_needless(folder: &dyn Folder, manifest: &Manifest) -> Result<(), DiskE
         }
     }
     ops.run(folder)
+}
+
+/// Old logs and segments will be added to, so an earlier version must refuse the folder from now on.
+fn raise_format(folder: &dyn Folder, manifest: &Manifest) -> Result<(), StorageError> {
+    let mut window = Files::list(folder, Verdicts::Strict)?.window(FileName::Manifest);
+    if window.get(0, FILE_HEADER_LEN)? != file_header(manifest.id) {
+        info!("raising the data folder to format {FORMAT}");
+        rewrite::commit(folder, manifest)?;
+    }
+    Ok(())
 }
 
 /// Cuts a log where its log scan ends, and syncs all of it. Later files go first, as they may claim

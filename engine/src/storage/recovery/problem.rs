@@ -36,7 +36,7 @@ pub enum StorageError {
     #[error(transparent)]
     Damaged(#[from] Damage),
     /// A later version wrote the file.
-    #[error("{file} has format {format}, and this version reads only format {FORMAT}")]
+    #[error("{file} has format {format}, and this version reads only formats up to {FORMAT}")]
     NewerFormat {
         /// The file.
         file: FileName,

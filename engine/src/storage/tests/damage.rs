@@ -127,7 +127,7 @@ fn a_newer_format_is_refused_by_name() {
     for (file, _) in disk.list().unwrap() {
         let newer = disk.after_kill();
         newer.change(file, |bytes| {
-            bytes[8] = 2;
+            bytes[8] = 3;
             let checksum = crc32fast::hash(&bytes[..20]).to_le_bytes();
             bytes[20..FILE_HEADER_LEN as usize].copy_from_slice(&checksum);
         });
@@ -135,7 +135,7 @@ fn a_newer_format_is_refused_by_name() {
         let error = Rig::open(newer, 2, &[]).err().unwrap().to_string();
         assert_eq!(
             error,
-            format!("{file} has format 2, and this version reads only format 1")
+            format!("{file} has format 3, and this version reads only formats up to 2")
         );
     }
 }

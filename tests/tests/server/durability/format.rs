@@ -35,17 +35,30 @@ fn a_folder_in_format_1_opens_whole() {
 }
 
 #[test]
+fn a_start_raises_the_manifest_to_format_2_before_it_takes_a_write() {
+    let format = |files: &Files| files["manifest"][8];
+    let files = folder::read(&sample("ringtide-data"));
+    assert_eq!(format(&files), 1);
+    let mut server = stopped_with(&files);
+    // With as many threads as the sample has shards, its logs are added to.
+    server.restart_as(Launch::ringtide(2));
+    server.kill();
+    assert_eq!(format(&folder::read(&folder::path(&server))), 2);
+    assert!(folder::check(&server, &[], 0).contains("is sound"));
+}
+
+#[test]
 fn a_file_of_a_newer_format_is_refused_by_name_and_never_repaired() {
     let files = folder::read(&sample("ringtide-data"));
     let server = stopped_with(&files);
     for file in files.keys() {
         let mut files = files.clone();
         let header = files.get_mut(file).unwrap();
-        header[8] = 2;
+        header[8] = 3;
         let checksum = crc32fast::hash(&header[..20]);
         header[20..24].copy_from_slice(&checksum.to_le_bytes());
         folder::restore(&server, &files);
-        let named = format!("{file} has format 2, and this version reads only format 1");
+        let named = format!("{file} has format 3, and this version reads only formats up to 2");
         for text in [
             folder::refusal(&server),
             folder::check(&server, &["--repair"], 1),

@@ -13,54 +13,9 @@
 use std::io;
 use std::path::Path;
 
+pub use crate::base::{ClientId, ShardId, Time};
 use crate::disk::cold::ReadRequest;
 use crate::disk::{DiskError, DiskRequest};
-
-/// A core, and the shard of the keys that it owns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ShardId(pub u16);
-
-impl ShardId {
-    /// The most cores that a server runs.
-    pub const LIMIT: usize = 256;
-
-    pub fn index(self) -> usize {
-        usize::from(self.0)
-    }
-}
-
-/// A connection on one core. Valid from `Core::connect` until `Core::handle_closed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ClientId(pub(crate) u32);
-
-impl ClientId {
-    /// A small number, unique among the core's open connections, and used again after a close.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// One reading of both clocks.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Time {
-    /// The wall clock, for IDs, expiry and idle times. It may step back.
-    pub unix_us: u64,
-    /// The clock of [`Host::monotonic_ns`], for timeouts.
-    pub monotonic_ns: u64,
-}
-
-impl Time {
-    pub fn unix_ms(self) -> u64 {
-        self.unix_us / 1000
-    }
-
-    /// What the monotonic clock will read when the wall clock reaches `unix_ms`, or reads now.
-    pub(crate) fn monotonic_ns_at(self, unix_ms: u64) -> u64 {
-        let wait_us = unix_ms.saturating_mul(1000).saturating_sub(self.unix_us);
-        self.monotonic_ns
-            .saturating_add(wait_us.saturating_mul(1000))
-    }
-}
 
 /// The two ends of a new connection.
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 //! the time, and carries out the actions that come back.
 
 mod acl;
+mod base;
 mod client;
 mod command;
 mod config;
@@ -21,6 +22,7 @@ mod pubsub;
 mod rdb;
 mod routing;
 mod server;
+mod spec;
 mod stats;
 mod storage;
 mod stream_subscription;
@@ -28,7 +30,8 @@ mod sync;
 mod tree;
 mod value;
 
-pub use acl::UsersError;
+pub use acl::{Users, UsersError};
+pub use command::{check_users, load_users};
 pub use config::{
     BindAddress, ClientCertificates, Config, LogFormat, LogLevel, OutputLimit, Setting,
     SettingError, SyncPolicy,

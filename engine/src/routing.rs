@@ -3,7 +3,7 @@
 use crc::{CRC_16_XMODEM, Crc, Table};
 use memchr::memchr;
 
-use crate::driver::ShardId;
+use crate::base::ShardId;
 
 const SLOT_COUNT: usize = 16_384;
 /// The checksum takes this many bytes in one step, and any rest byte by byte.

@@ -65,7 +65,7 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     origins.log();
     limits::raise()?;
     let machine = Arc::new(Machine::new());
-    config.load_users(&*machine)?;
+    let users = ringtide_engine::load_users(&config, &*machine)?;
 
     let mut signals = Signals::new([SIGTERM, SIGINT]).context("cannot handle signals")?;
     // A limit on the size of files then shows as an error, like a full disk.
@@ -76,8 +76,9 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     let mailboxes = Mailboxes::new(config.threads).map_err(uring::explain)?;
     let unsaved = import::run(&config, machine.now(), &mut signals)?;
     let (server, mut cores, folder) = disk::open(&config, &machine)?;
+    server.admit(users);
     if let Some(dump) = unsaved {
-        dump.hand_to(&mut cores);
+        Server::import(dump, &mut cores);
     }
     let threads = cores::start(cores, listeners, folder.as_ref(), &mailboxes, &machine)?;
     if let Some(pages) = metrics {

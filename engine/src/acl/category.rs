@@ -1,11 +1,10 @@
 //! The categories of commands, by which rules such as `+@read` name many at once.
 
-use crate::command::Command;
-use crate::command::spec::{Categories, Flags};
+use crate::spec::{Categories, Flags, Signature};
 
 pub struct Category {
     pub name: &'static str,
-    pub includes: fn(&Command) -> bool,
+    pub includes: fn(&Signature) -> bool,
 }
 
 impl Category {
@@ -15,11 +14,11 @@ impl Category {
     }
 
     /// The categories that a command is in.
-    pub fn of(command: &Command) -> impl Iterator<Item = &'static Self> {
+    pub fn of(command: &Signature) -> impl Iterator<Item = &'static Self> {
         CATEGORIES.iter().filter(|it| (it.includes)(command))
     }
 
-    const fn new(name: &'static str, includes: fn(&Command) -> bool) -> Self {
+    const fn new(name: &'static str, includes: fn(&Signature) -> bool) -> Self {
         Self { name, includes }
     }
 
@@ -29,8 +28,8 @@ impl Category {
     }
 }
 
-fn is_filed(command: &Command, categories: Categories) -> bool {
-    command.spec.categories.contains(categories)
+fn is_filed(command: &Signature, categories: Categories) -> bool {
+    command.categories.contains(categories)
 }
 
 /// In the order of Redis.

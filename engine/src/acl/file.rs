@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::password::Hash;
-use super::{ChannelDefault, RuleError, Secret, Users, join_selectors};
-use crate::config::{Config, SettingError};
+use super::{RuleError, Users, join_selectors};
+use crate::config::{ChannelDefault, Config, Secret};
 use crate::driver::Host;
+use crate::spec::Signature;
 
 /// No more than this many bad lines are named.
 const REPORTED_LINES: usize = 32;
@@ -40,11 +40,9 @@ struct Loader {
 
 impl Loader {
     /// The default user has `requirepass`, unless it gets a definition of its own.
-    fn new(config: &Config) -> Self {
-        let mut users = Users::default();
-        users.require_password(config.requirepass.0.as_bytes());
+    fn new(table: &'static [Signature], config: &Config) -> Self {
         Self {
-            users,
+            users: Users::new(table, config),
             defined: BTreeSet::new(),
             channels: config.acl_pubsub_default,
         }
@@ -94,6 +92,20 @@ impl Loader {
         complaints.is_empty().then_some(()).ok_or(complaints)
     }
 
+    /// Defines the users of the setting `user`.
+    fn declare(&mut self, config: &Config) -> Result<(), UsersError> {
+        for Secret(text) in &config.user {
+            let words: Vec<_> = text.split_ascii_whitespace().map(str::as_bytes).collect();
+            if let Some((name, rules)) = words.split_first() {
+                self.define(name, rules).map_err(|fault| {
+                    let name = name.escape_ascii();
+                    UsersError(format!("Error in user declaration '{name}': {fault}"))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
     fn finish(self, config: &Config) -> Users {
         // `CONFIG REWRITE` of Redis gives the same password in both ways.
         let (user, password) = (self.users.default_user(), &config.requirepass.0);
@@ -106,7 +118,11 @@ impl Loader {
 }
 
 /// The users that `aclfile` defines.
-pub fn read_users(config: &Config, host: &dyn Host) -> Result<Users, UsersError> {
+pub fn read_users(
+    table: &'static [Signature],
+    config: &Config,
+    host: &dyn Host,
+) -> Result<Users, UsersError> {
     let path = &config.aclfile;
     let text = host.read_file(path).map_err(|error| {
         let path = path.display();
@@ -114,7 +130,7 @@ pub fn read_users(config: &Config, host: &dyn Host) -> Result<Users, UsersError>
             "Error loading ACLs, opening file '{path}': {error}"
         ))
     })?;
-    let mut loader = Loader::new(config);
+    let mut loader = Loader::new(table, config);
     loader.define_lines(path, &text).map_err(|complaints| {
         UsersError(format!(
             "{complaints}WARNING: ACL errors detected, no change to the previously active ACL rules was performed"
@@ -125,9 +141,10 @@ pub fn read_users(config: &Config, host: &dyn Host) -> Result<Users, UsersError>
 
 /// The text for `aclfile`. A quote or a parenthesis in a selector's pattern has no spelling there,
 /// and such a file would keep the server from starting, or grant something else.
-pub fn describe_users(config: &Config) -> Result<Vec<u8>, UsersError> {
-    let (mut text, mut loader) = (Vec::new(), Loader::new(config));
-    for user in config.users.iter() {
+pub fn describe_users(users: &Users, config: &Config) -> Result<Vec<u8>, UsersError> {
+    let table = users.default_user().table();
+    let (mut text, mut loader) = (Vec::new(), Loader::new(table, config));
+    for user in users.iter() {
         let line = user.describe();
         let is_read = loader.define_lines(&config.aclfile, &line).is_ok();
         let twin = loader.users.find(&user.name).filter(|_| is_read);
@@ -143,71 +160,25 @@ pub fn describe_users(config: &Config) -> Result<Vec<u8>, UsersError> {
     Ok(text)
 }
 
-/// The values of the setting `user`. They take effect once all settings are known.
-#[derive(Clone, Debug, Default)]
-pub struct Declarations(Vec<Secret>);
-
-impl Declarations {
-    /// `text` is a name and rules.
-    pub fn add(&mut self, text: &str) -> Result<(), UsersError> {
-        let mut loader = Loader::new(&Config::default());
-        let names = self
-            .0
-            .iter()
-            .flat_map(|it| it.0.split_ascii_whitespace().next());
-        loader.defined = names.map(|name| name.as_bytes().into()).collect();
-        Self::declare(&mut loader, text)?;
-        self.0.push(Secret(text.to_owned()));
-        Ok(())
-    }
-
-    fn declare(loader: &mut Loader, text: &str) -> Result<(), UsersError> {
-        let words: Vec<_> = text.split_ascii_whitespace().map(str::as_bytes).collect();
-        let Some((name, rules)) = words.split_first() else {
-            return Ok(());
-        };
-        loader.define(name, rules).map_err(|fault| {
-            let name = name.escape_ascii();
-            UsersError(format!("Error in user declaration '{name}': {fault}"))
-        })
-    }
+/// Whether the values of the setting `user` make sense.
+pub fn check_declarations(table: &'static [Signature], config: &Config) -> Result<(), UsersError> {
+    Loader::new(table, config).declare(config)
 }
 
-impl Config {
-    /// Makes the users that `aclfile` or `user` define. To be called once, before a server is made.
-    pub fn load_users(&mut self, host: &dyn Host) -> Result<(), UsersError> {
-        let users = match (&self.user.0[..], self.has_aclfile()) {
-            ([], true) => read_users(self, host)?,
-            (_, true) => {
-                let complaint = "users may be defined by aclfile or by user, but not by both";
-                return Err(UsersError(complaint.into()));
-            }
-            (declarations, false) => {
-                let mut loader = Loader::new(self);
-                for Secret(text) in declarations {
-                    Declarations::declare(&mut loader, text)?;
-                }
-                loader.finish(self)
-            }
-        };
-        self.users = Arc::new(users);
-        Ok(())
-    }
-
-    /// As in Redis, the value that it already has leaves the default user as it is.
-    pub(crate) fn require_password(&mut self, text: &str) -> Result<(), SettingError> {
-        if text.contains(char::REPLACEMENT_CHARACTER) {
-            let reason = "argument must be UTF-8; ACL SETUSER takes any bytes";
-            return Err(SettingError::Unsupported(reason));
-        }
-        if text != self.requirepass.0 {
-            self.requirepass = Secret(text.to_owned());
-            Arc::make_mut(&mut self.users).require_password(text.as_bytes());
-        }
-        Ok(())
-    }
-
-    pub(crate) fn has_aclfile(&self) -> bool {
-        !self.aclfile.as_os_str().is_empty()
+/// The users that a server starts with, from `aclfile` or from `user`.
+pub fn load_users(
+    table: &'static [Signature],
+    config: &Config,
+    host: &dyn Host,
+) -> Result<Users, UsersError> {
+    if !config.has_aclfile() {
+        let mut loader = Loader::new(table, config);
+        loader.declare(config)?;
+        Ok(loader.finish(config))
+    } else if config.user.is_empty() {
+        read_users(table, config, host)
+    } else {
+        let complaint = "users may be defined by aclfile or by user, but not by both";
+        Err(UsersError(complaint.into()))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{ChannelDefault, User, Users};
+use super::{User, Users};
+use crate::config::ChannelDefault;
 
 pub struct Login {
     user: Arc<User>,
@@ -49,7 +50,8 @@ impl Login {
 
     /// Takes every right away, since the user has been deleted.
     pub fn revoke(&mut self) {
-        let nobody = User::new(self.user.id, &self.user.name, ChannelDefault::None);
+        let user = &self.user;
+        let nobody = User::new(user.table(), user.id, &user.name, ChannelDefault::None);
         self.follow(&Arc::new(nobody));
     }
 

@@ -1,7 +1,7 @@
 //! Who may connect, and what each user may do.
 //!
-//! The users are part of the settings, and reach every core as those do. A user never changes in
-//! place: each connection points at the version that its core last saw, so a check takes no lock.
+//! The users reach every core together with the settings. A user never changes in place: each
+//! connection points at the version that its core last saw, so a check takes no lock.
 
 mod category;
 mod denial;
@@ -18,12 +18,11 @@ mod user;
 mod users;
 
 pub use category::{CATEGORIES, Category};
-pub use denial::{Denial, DenialEntry, DenialLog, Reason};
-pub use file::{Declarations, UsersError, describe_users, read_users};
+pub use denial::{Denial, Reason};
+pub use file::{UsersError, check_declarations, describe_users, load_users, read_users};
 pub use login::Login;
-pub use password::Secret;
 pub use redaction::redacted;
 pub use rule::{RuleError, join_selectors};
-pub use selector::{ChannelDefault, Selector};
-pub use user::{User, UserId};
+pub use selector::Selector;
+pub use user::User;
 pub use users::Users;

@@ -1,7 +1,7 @@
 //! What the name in a rule such as `+xadd` or `-@admin` stands for.
 
 use super::{Category, RuleError};
-use crate::command::{Command, TABLE};
+use crate::spec::Signature;
 
 /// What `COMMAND LIST` gives on Redis 8.8. A rule may name any of these, so that its files load.
 const REDIS_COMMANDS: &str = include_str!("redis_commands.txt");
@@ -9,28 +9,32 @@ const REDIS_COMMANDS: &str = include_str!("redis_commands.txt");
 pub enum Target<'a> {
     Category(&'static Category),
     /// With its subcommands, if it has any.
-    Command(&'static Command),
+    Command(&'static Signature),
     /// A command without subcommands, when this is its first argument.
-    FirstArgument(&'static Command, &'a [u8]),
+    FirstArgument(&'static Signature, &'a [u8]),
     /// Something that Redis has, and this server lacks.
     Absent,
 }
 
 impl<'a> Target<'a> {
     /// `name` is in lower case.
-    pub fn find(name: &'a [u8], is_allowing: bool) -> Result<Self, RuleError> {
+    pub fn find(
+        table: &'static [Signature],
+        name: &'a [u8],
+        is_allowing: bool,
+    ) -> Result<Self, RuleError> {
         if let Some(category) = name.strip_prefix(b"@") {
             let category = Category::find(category).ok_or(RuleError::UnknownName)?;
             return Ok(Self::Category(category));
         }
-        if let Some(command) = own_command(name) {
+        if let Some(command) = own_command(table, name) {
             return Ok(Self::Command(command));
         }
         let bar = memchr::memrchr(b'|', name).filter(|_| is_allowing);
         let Some((parent, argument)) = bar.map(|bar| (&name[..bar], &name[bar + 1..])) else {
             return Self::absent(name);
         };
-        let own_parent = own_command(parent);
+        let own_parent = own_command(table, parent);
         if own_parent.is_none() {
             Self::absent(parent)?;
         }
@@ -59,8 +63,8 @@ impl<'a> Target<'a> {
     }
 }
 
-fn own_command(name: &[u8]) -> Option<&'static Command> {
-    let mut commands = TABLE.all().iter();
+fn own_command(table: &'static [Signature], name: &[u8]) -> Option<&'static Signature> {
+    let mut commands = table.iter();
     commands.find(|command| command.full_name.as_bytes() == name)
 }
 

@@ -1,7 +1,5 @@
 //! Passwords, of which a user keeps only the SHA-256.
 
-use std::fmt;
-
 use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 
@@ -31,15 +29,5 @@ impl Hash {
     pub fn is_among(&self, known: &[Self]) -> bool {
         let matches = known.iter().map(|hash| hash.0.ct_eq(&self.0));
         matches.fold(Choice::from(0), |any, one| any | one).into()
-    }
-}
-
-/// The text of a setting that must not get into a log.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Secret(pub(crate) String);
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("(redacted)")
     }
 }

@@ -1,6 +1,5 @@
 //! One set of rights: to commands, to keys and to channels. A request must fit a single set.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use bitflags::bitflags;
@@ -8,37 +7,9 @@ use bitflags::bitflags;
 use super::names::Target;
 use super::rule::is_one_word;
 use super::{Reason, RuleError};
-use crate::command::spec::{Access, Flags, KeySpec};
-use crate::command::{Command, TABLE, reads_policy};
-use crate::config::SettingError;
+use crate::config::ChannelDefault;
 use crate::glob::Glob;
-
-/// The channels that a new set of rights starts with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChannelDefault {
-    All,
-    None,
-}
-
-impl ChannelDefault {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::All => "allchannels",
-            Self::None => "resetchannels",
-        }
-    }
-}
-
-impl FromStr for ChannelDefault {
-    type Err = SettingError;
-
-    fn from_str(text: &str) -> Result<Self, SettingError> {
-        let both = [Self::All, Self::None];
-        both.into_iter()
-            .find(|default| default.name().eq_ignore_ascii_case(text))
-            .ok_or_else(|| SettingError::NotOneOf(both.map(Self::name).join(", ")))
-    }
-}
+use crate::spec::{Access, Flags, KeySpec, Signature};
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,12 +20,12 @@ bitflags! {
 }
 
 impl KeyRights {
-    fn needed(command: &Command, access: Access, args: &[&[u8]]) -> Self {
-        if access.contains(Access::VARIABLE_FLAGS) && reads_policy(&command.spec, args) {
+    fn needed(command: &Signature, access: Access, args: &[&[u8]]) -> Self {
+        if access.contains(Access::VARIABLE_FLAGS) && command.is_query(args) {
             return Self::READ;
         }
         let is_get = |arg: &&[u8]| arg.eq_ignore_ascii_case(b"GET");
-        let is_plain_set = command.spec.name == "set" && !args.iter().skip(3).any(is_get);
+        let is_plain_set = command.name == "set" && !args.iter().skip(3).any(is_get);
         let mut rights = Self::empty();
         rights.set(Self::READ, access.contains(Access::ACCESS) && !is_plain_set);
         let changes = Access::INSERT | Access::UPDATE | Access::DELETE;
@@ -98,6 +69,7 @@ impl Pattern {
 
 #[derive(Clone)]
 pub struct Selector {
+    pub(super) table: &'static [Signature],
     /// By place in the table.
     commands: Vec<bool>,
     /// Commands that are allowed only with a certain first argument.
@@ -110,9 +82,10 @@ pub struct Selector {
 }
 
 impl Selector {
-    pub(super) fn new(channels: ChannelDefault) -> Self {
+    pub(super) fn new(table: &'static [Signature], channels: ChannelDefault) -> Self {
         Self {
-            commands: vec![false; TABLE.all().len()],
+            table,
+            commands: vec![false; table.len()],
             first_arguments: Vec::new(),
             command_rules: vec![b"-@all".to_vec()],
             keys: Some(Vec::new()),
@@ -168,9 +141,9 @@ impl Selector {
 
     fn change_commands(&mut self, rule: Vec<u8>) -> Result<(), RuleError> {
         let (is_allowed, name) = (rule[0] == b'+', &rule[1..]);
-        match Target::find(name, is_allowed)? {
+        match Target::find(self.table, name, is_allowed)? {
             Target::Category(category) => {
-                let members = TABLE.all().iter().filter(|it| (category.includes)(it));
+                let members = self.table.iter().filter(|it| (category.includes)(it));
                 members.for_each(|command| self.set_command(command.id, is_allowed));
             }
             Target::Command(command) => {
@@ -201,7 +174,7 @@ impl Selector {
     }
 
     /// The error says what is lacking, and for which argument.
-    pub(super) fn check(&self, command: &Command, args: &[&[u8]]) -> Result<(), (Reason, usize)> {
+    pub(super) fn check(&self, command: &Signature, args: &[&[u8]]) -> Result<(), (Reason, usize)> {
         if !self.allows_command(command, args) {
             return Err((Reason::Command, 0));
         }
@@ -211,7 +184,7 @@ impl Selector {
         if self.channels.is_none() || !command.has(Flags::PUBSUB) {
             return Ok(());
         }
-        let refused = match command.spec.name {
+        let refused = match command.name {
             "publish" | "spublish" => (!self.allows_channel(args[1])).then_some(1),
             "subscribe" | "ssubscribe" => (1..args.len()).find(|&i| !self.allows_channel(args[i])),
             "psubscribe" => (1..args.len()).find(|&i| !self.allows_pattern(args[i])),
@@ -220,7 +193,7 @@ impl Selector {
         refused.map_or(Ok(()), |index| Err((Reason::Channel, index)))
     }
 
-    fn allows_command(&self, command: &Command, args: &[&[u8]]) -> bool {
+    fn allows_command(&self, command: &Signature, args: &[&[u8]]) -> bool {
         let fits = |(id, wanted): &(usize, Box<[u8]>)| {
             *id == command.id
                 && args
@@ -232,9 +205,9 @@ impl Selector {
             || self.first_arguments.iter().any(fits)
     }
 
-    fn first_refused_key(&self, command: &Command, args: &[&[u8]]) -> Option<usize> {
+    fn first_refused_key(&self, command: &Signature, args: &[&[u8]]) -> Option<usize> {
         let patterns = self.keys.as_ref()?;
-        let specs = command.spec.keys.iter();
+        let specs = command.keys.iter();
         let mut real = specs.filter(|spec| !spec.1.contains(Access::NOT_KEY));
         real.find_map(|&KeySpec(place, access)| {
             let needed = KeyRights::needed(command, access, args);

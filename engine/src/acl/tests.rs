@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use super::{ChannelDefault, Users, describe_users, join_selectors, redacted};
+use super::{Users, describe_users, join_selectors, redacted};
 use crate::command::TABLE;
+use crate::config::ChannelDefault;
 use crate::storage::tests::rig::Nowhere;
 use crate::{Action, Config, Peer, Server, Setting, Time};
 
@@ -16,8 +17,9 @@ fn greeting(settings: &[(&str, &str)], address: &str) -> (String, bool) {
         let setting = Setting::find(name.as_bytes()).unwrap();
         setting.parse(&mut config, value.as_bytes()).unwrap();
     }
-    config.load_users(&Nowhere).unwrap();
-    let (_server, mut cores) = Server::new(config, Arc::new(Nowhere), now, [7; 20]);
+    let users = crate::load_users(&config, &Nowhere).unwrap();
+    let (server, mut cores) = Server::new(config, Arc::new(Nowhere), now, [7; 20]);
+    server.admit(users);
     let core = &mut cores[0];
     core.begin_turn(now);
     let client = core.connect(Peer {
@@ -82,16 +84,17 @@ fn a_users_description_makes_a_user_with_the_same_rights() {
         "select 1",
         "publish b a",
     ];
+    let config = Config::default();
     let mut random = fastrand::Rng::with_seed(6);
     for _ in 0..300 {
-        let mut users = Users::default();
+        let mut users = Users::new(TABLE.signatures(), &config);
         let user = users.edit(b"u", ChannelDefault::None);
         for _ in 0..random.usize(..16) {
             // A refused rule is part of the test: it must leave nothing behind.
             let rule = random.choice(&rules).unwrap();
             user.apply(rule, ChannelDefault::None).ok();
         }
-        let (user, mut others) = (user.clone(), Users::default());
+        let (user, mut others) = (user.clone(), Users::new(TABLE.signatures(), &config));
         let line = String::from_utf8(user.describe()).unwrap();
         let twin = others.edit(b"u", ChannelDefault::All);
         for rule in join_selectors(&words(&line)[2..]).unwrap() {
@@ -102,11 +105,7 @@ fn a_users_description_makes_a_user_with_the_same_rights() {
             let is_same = user.check(command, &args) == twin.check(command, &args);
             assert!(is_same, "{line}");
         }
-        let config = Config {
-            users: Arc::new(users),
-            ..Config::default()
-        };
-        assert!(describe_users(&config).is_ok(), "{line}");
+        assert!(describe_users(&users, &config).is_ok(), "{line}");
     }
 }
 
@@ -133,6 +132,7 @@ fn passwords_are_redacted_wherever_a_request_can_hold_one() {
 fn settings_print_without_their_passwords() {
     let mut config = Config::default();
     config.require_password("hunter2").unwrap();
-    config.user.add("u on >hunter2").unwrap();
+    let user = Setting::find(b"user").unwrap();
+    user.parse(&mut config, b"u on >hunter2").unwrap();
     assert!(!format!("{config:?}").contains("hunter2"));
 }

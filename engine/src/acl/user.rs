@@ -2,17 +2,10 @@
 
 use super::password::Hash;
 use super::rule::split_selector;
-use super::{ChannelDefault, Denial, Reason, RuleError, Selector};
-use crate::command::Command;
-use crate::pubsub::index::TopicKind;
-
-/// Tells a user from a deleted one of the same name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct UserId(pub u64);
-
-impl UserId {
-    pub const DEFAULT: Self = Self(0);
-}
+use super::{Denial, Reason, RuleError, Selector};
+use crate::base::UserId;
+use crate::config::ChannelDefault;
+use crate::spec::Signature;
 
 #[derive(Clone)]
 pub struct User {
@@ -29,15 +22,25 @@ pub struct User {
 
 impl User {
     /// A user who cannot log in, and may run nothing.
-    pub(super) fn new(id: UserId, name: &[u8], channels: ChannelDefault) -> Self {
+    pub(super) fn new(
+        table: &'static [Signature],
+        id: UserId,
+        name: &[u8],
+        channels: ChannelDefault,
+    ) -> Self {
         Self {
             id,
             name: name.into(),
             is_enabled: false,
             passwords: Some(Vec::new()),
             skips_sanitizing: false,
-            selectors: vec![Selector::new(channels)],
+            selectors: vec![Selector::new(table, channels)],
         }
+    }
+
+    /// The commands that its rules are about.
+    pub(super) fn table(&self) -> &'static [Signature] {
+        self.selectors[0].table
     }
 
     pub fn apply(&mut self, rule: &[u8], channels: ChannelDefault) -> Result<(), RuleError> {
@@ -50,13 +53,13 @@ impl User {
             b"sanitize-payload" => self.skips_sanitizing = false,
             b"skip-sanitize-payload" => self.skips_sanitizing = true,
             b"clearselectors" => self.selectors.truncate(1),
-            b"reset" => *self = Self::new(self.id, &self.name, channels),
+            b"reset" => *self = Self::new(self.table(), self.id, &self.name, channels),
             [b'>', ..] => self.add_password(Hash::of(&rule[1..])),
             [b'#', ..] => self.add_password(Hash::parse(&rule[1..])?),
             [b'<', ..] => self.remove_password(Hash::of(&rule[1..]))?,
             [b'!', ..] => self.remove_password(Hash::parse(&rule[1..])?)?,
             [b'(', .., b')'] => {
-                let mut selector = Selector::new(channels);
+                let mut selector = Selector::new(self.table(), channels);
                 let rules = split_selector(&rule[1..rule.len() - 1])?;
                 rules.iter().try_for_each(|rule| selector.apply(rule))?;
                 self.selectors.push(selector);
@@ -104,7 +107,7 @@ impl User {
     }
 
     /// `args` must have the command's arity. A denial comes from the selector that got furthest.
-    pub fn check(&self, command: &Command, args: &[&[u8]]) -> Result<(), Denial> {
+    pub fn check(&self, command: &Signature, args: &[&[u8]]) -> Result<(), Denial> {
         let mut furthest = (Reason::Command, 0);
         for selector in &self.selectors {
             match selector.check(command, args) {
@@ -119,12 +122,14 @@ impl User {
         Err(Denial::new(reason, object, &self.name))
     }
 
-    /// Whether a subscription may go on.
-    pub fn may_hear(&self, kind: TopicKind, name: &[u8]) -> bool {
-        self.selectors.iter().any(|selector| match kind {
-            TopicKind::Pattern => selector.allows_pattern(name),
-            TopicKind::Channel | TopicKind::Sharded => selector.allows_channel(name),
-        })
+    /// Whether a subscription to a channel may go on.
+    pub fn may_hear(&self, channel: &[u8]) -> bool {
+        self.selectors.iter().any(|it| it.allows_channel(channel))
+    }
+
+    /// Whether a subscription to a pattern may go on.
+    pub fn may_hear_pattern(&self, pattern: &[u8]) -> bool {
+        self.selectors.iter().any(|it| it.allows_pattern(pattern))
     }
 
     pub fn flags(&self) -> Vec<&'static str> {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::client::StreamedReply;
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
-use crate::server::PolicyCounts;
+use crate::stats::PolicyCounts;
 
 /// A handler reads top to bottom as if the server had one thread: every key that its entry in the
 /// table declares is at hand, whichever shard owns it.

@@ -4,7 +4,6 @@ mod acl;
 mod admin;
 mod connection;
 mod context;
-mod error;
 mod help;
 mod key;
 mod lengths;
@@ -19,10 +18,12 @@ mod string;
 mod table;
 pub mod transaction;
 
+pub use acl::{check_users, load_users};
 pub use admin::write_top;
 pub use context::{Block, Context, Continuation, Role};
-pub use error::Error;
 pub use persistence::{DISK_FULL, save_failure};
 pub use session::{Order, Session};
-pub use stream::policy::{Maintenance, reads_policy};
+pub use stream::policy::Maintenance;
 pub use table::{Command, TABLE};
+
+pub use crate::spec::Error;

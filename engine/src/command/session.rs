@@ -3,12 +3,14 @@
 use ringtide_resp::Writer;
 
 use super::Error;
+use crate::acl::Users;
 use crate::client::Client;
 use crate::config::Config;
 use crate::driver::{ClientId, ShardId, Time};
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Hub;
-use crate::server::{CoreReport, ShardReport, Shared};
+use crate::server::Shared;
+use crate::stats::{CoreReport, ShardReport};
 use crate::stream_subscription::Feeds;
 
 /// Such a command runs on the connection's own core, after all its earlier commands.
@@ -23,6 +25,7 @@ pub struct Session<'a> {
     pub feeds: &'a mut Feeds,
     pub server: &'a Shared,
     pub config: &'a Config,
+    pub users: &'a Users,
     pub now: Time,
     /// One for each core, if the command's flags ask for a survey.
     pub survey: &'a [(CoreReport, ShardReport)],

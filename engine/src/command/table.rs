@@ -1,13 +1,14 @@
 //! The one table of commands. Dispatch, routing, `COMMAND` and the reference in the docs read it.
 
+use std::ops::Deref;
 use std::sync::LazyLock;
 
 use super::parse::is;
-use super::spec::{Access, Flags, Handler, KeySpec, Place, Spec, streams_keyword};
+use super::spec::{Access, Handler, KeySpec, Place, Spec};
 use super::{
     Error, admin, connection, key, list, persistence, pubsub, stream, string, transaction,
 };
-use crate::routing::{Router, ShardSet};
+use crate::spec::Signature;
 
 const FAMILIES: [(&str, &[Spec]); 9] = [
     ("stream", stream::COMMANDS),
@@ -25,61 +26,28 @@ const BUCKET_COUNT: usize = 1024;
 
 pub static TABLE: LazyLock<Table> = LazyLock::new(Table::new);
 
-/// A command or a subcommand.
+/// A command or a subcommand: its signature, and the row with its handler.
 pub struct Command {
+    signature: Signature,
     pub spec: Spec,
-    /// Its place in [`Table::all`].
-    pub id: usize,
-    /// As in `xgroup|create`.
-    pub full_name: String,
     /// The group that Redis's documentation files it under.
     pub family: &'static str,
-    pub subcommands: std::ops::Range<usize>,
     /// The index of its key, if it always has exactly one.
     pub sole_key: Option<usize>,
 }
 
-impl Command {
+impl Deref for Command {
+    type Target = Signature;
+
     #[inline]
-    pub fn has(&self, flags: Flags) -> bool {
-        self.spec.flags.intersects(flags)
-    }
-
-    pub fn keys<'a>(&self, args: &[&'a [u8]]) -> impl Iterator<Item = (&'a [u8], Access)> {
-        let real = self
-            .spec
-            .keys
-            .iter()
-            .filter(|spec| !spec.1.contains(Access::NOT_KEY));
-        real.flat_map(move |&KeySpec(place, access)| {
-            place.indices(args).map(move |index| (args[index], access))
-        })
-    }
-
-    /// The shards that it must hold.
-    pub fn shards(&self, args: &[&[u8]], router: Router) -> ShardSet {
-        if self.has(Flags::ALL_SHARDS) {
-            return router.shards().collect();
-        }
-        self.keys(args)
-            .map(|(name, _)| router.shard_of(name))
-            .collect()
-    }
-
-    /// Whether this request can leave its client waiting. A false alarm costs only time.
-    pub fn may_block(&self, args: &[&[u8]]) -> bool {
-        match self.spec.keys {
-            _ if !self.has(Flags::BLOCKING) => false,
-            [KeySpec(Place::Streams, _)] => args[..streams_keyword(args).unwrap_or(0)]
-                .iter()
-                .any(|arg| is(arg, "BLOCK")),
-            _ => true,
-        }
+    fn deref(&self) -> &Signature {
+        &self.signature
     }
 }
 
 pub struct Table {
     commands: Vec<Command>,
+    signatures: Vec<Signature>,
     top_level_len: usize,
     /// Open addressing. The names are fixed, so a client cannot make a chain long.
     buckets: Box<[(u128, u16); BUCKET_COUNT]>,
@@ -89,6 +57,7 @@ impl Table {
     fn new() -> Self {
         let mut table = Self {
             commands: Vec::new(),
+            signatures: Vec::new(),
             top_level_len: 0,
             buckets: Box::new([(0, 0); BUCKET_COUNT]),
         };
@@ -108,7 +77,7 @@ impl Table {
                     family,
                 );
             }
-            table.commands[id].subcommands = first..table.commands.len();
+            table.commands[id].signature.subcommands = first..table.commands.len();
             let name = fold(spec.name.as_bytes()).expect("a command's name is short");
             let bucket = table.bucket_for(name);
             assert_eq!(
@@ -118,6 +87,11 @@ impl Table {
             );
             table.buckets[bucket] = (name, id as u16);
         }
+        table.signatures = table
+            .commands
+            .iter()
+            .map(|it| it.signature.clone())
+            .collect();
         table
     }
 
@@ -128,13 +102,20 @@ impl Table {
             }
             _ => None,
         };
-        let id = self.commands.len();
-        self.commands.push(Command {
-            spec,
-            id,
+        let signature = Signature {
+            id: self.commands.len(),
+            name: spec.name,
             full_name,
-            family,
+            flags: spec.flags,
+            categories: spec.categories,
+            keys: spec.keys,
+            query_len: spec.query_len,
             subcommands: 0..0,
+        };
+        self.commands.push(Command {
+            signature,
+            spec,
+            family,
             sole_key,
         });
     }
@@ -153,6 +134,11 @@ impl Table {
     /// Every command, then every subcommand.
     pub fn all(&self) -> &[Command] {
         &self.commands
+    }
+
+    /// The same, for the layers that may not know the handlers.
+    pub fn signatures(&self) -> &[Signature] {
+        &self.signatures
     }
 
     pub fn top_level(&self) -> &[Command] {

@@ -1,5 +1,6 @@
 //! The server's settings: their values, and the table that names, parses and shows them.
 
+mod access;
 mod events;
 mod log_format;
 mod output_limits;
@@ -9,8 +10,8 @@ mod transports;
 mod value;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
+pub use access::{ChannelDefault, Secret};
 pub use events::EventClasses;
 pub use log_format::LogFormat;
 pub use output_limits::{OutputLimit, OutputLimits};
@@ -18,8 +19,6 @@ pub use sync_policy::SyncPolicy;
 pub use table::Setting;
 pub use transports::ClientCertificates;
 pub use value::{BindAddress, LogLevel, SettingError};
-
-use crate::acl::{ChannelDefault, Declarations, Secret, Users};
 
 /// The value of every setting. [`Setting::all`] says what each one means.
 #[derive(Clone, Debug)]
@@ -67,11 +66,10 @@ pub struct Config {
     pub(crate) requirepass: Secret,
     /// Empty if there is none.
     pub aclfile: PathBuf,
-    pub(crate) user: Declarations,
+    /// Each is a name and rules. They take effect once all settings are known.
+    pub(crate) user: Vec<Secret>,
     pub(crate) acl_pubsub_default: ChannelDefault,
     pub acllog_max_len: u64,
-    /// What the settings above and the `ACL` command have made.
-    pub(crate) users: Arc<Users>,
     pub maxclients: u64,
     /// In seconds. Zero never closes an idle client.
     pub timeout: u64,
@@ -158,10 +156,9 @@ impl Default for Config {
             protected_mode: true,
             requirepass: Secret::default(),
             aclfile: PathBuf::new(),
-            user: Declarations::default(),
+            user: Vec::new(),
             acl_pubsub_default: ChannelDefault::None,
             acllog_max_len: 128,
-            users: Arc::default(),
             maxclients: 10_000,
             timeout: 0,
             proto_max_bulk_len: 512 << 20,

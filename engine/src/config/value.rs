@@ -29,8 +29,6 @@ pub enum SettingError {
     SaveSchedule,
     #[error("Too many bind addresses specified.")]
     TooManyAddresses,
-    #[error(transparent)]
-    User(#[from] crate::acl::UsersError),
     #[error("{0}")]
     Unsupported(&'static str),
 }

@@ -12,7 +12,7 @@ use crate::command::{Order, TABLE};
 use crate::driver::{ClientId, ShardId};
 use crate::keyspace::ReplyTo;
 use crate::pubsub::Departure;
-use crate::server::Stats;
+use crate::stats::Stats;
 
 #[derive(Default)]
 struct Barrier {

@@ -21,8 +21,8 @@ impl Core {
         let shared = &self.runner.shared;
         let serial = shared.last_serial.fetch_add(1, Ordering::Relaxed) + 1;
         let others = shared.connected.fetch_add(1, Ordering::Relaxed);
-        let is_unwelcome = guard::is_protected_from(&self.runner.config, &peer);
-        let login = Login::new(&self.runner.config.users);
+        let is_unwelcome = guard::is_protected_from(&self.runner.config, &self.runner.users, &peer);
+        let login = Login::new(&self.runner.users);
         let id = self
             .clients
             .insert(Client::new(serial, peer, login, self.runner.now));

@@ -10,7 +10,7 @@ use crate::command::spec::Flags;
 use crate::driver::{ClientId, ShardId};
 use crate::keyspace::ReplyTo;
 use crate::pubsub::index::TopicKind;
-use crate::server::SlowCommand;
+use crate::stats::SlowCommand;
 
 /// A request counts this much more towards its client's window if its reply may be long,
 const LONG_REPLY_WEIGHT: usize = 64;

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use ringtide_resp::{Limits, ProtocolError};
 
 use super::Core;
+use crate::acl::Users;
 use crate::command::Error;
 use crate::config::Config;
 use crate::driver::{ClientId, Peer};
@@ -26,10 +27,10 @@ const STRANGER_OUTPUT_BYTES: usize = 64 << 10;
 const HTTP_WARNING_INTERVAL_NS: u64 = 60_000_000_000;
 
 /// Whether protected mode turns the peer away. The Unix socket is on this machine.
-pub fn is_protected_from(config: &Config, peer: &Peer) -> bool {
+pub fn is_protected_from(config: &Config, users: &Users, peer: &Peer) -> bool {
     let is_remote = |address: SocketAddr| !address.ip().to_canonical().is_loopback();
     config.protected_mode
-        && config.users.default_user().takes_any_password()
+        && users.default_user().takes_any_password()
         && !peer.is_unix
         && peer.address.parse().is_ok_and(is_remote)
 }

@@ -18,7 +18,7 @@ use crate::command::spec::Flags;
 use crate::driver::{ClientId, ShardId};
 use crate::keyspace::{ReplyTo, Shard};
 use crate::routing::ShardSet;
-use crate::server::{CoreReport, ShardReport};
+use crate::stats::{CoreReport, ShardReport};
 use crate::storage::CrossShardWrite;
 
 /// A job that writes more than this has room on disk reserved for it alone.

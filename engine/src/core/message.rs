@@ -12,7 +12,7 @@ use crate::driver::ShardId;
 use crate::keyspace::{Db, ReplyTo, Shard, WaitToken};
 use crate::pubsub::PublishBatch;
 use crate::routing::ShardSet;
-use crate::server::{CoreReport, ShardReport, SlowCommand};
+use crate::stats::{CoreReport, ShardReport, SlowCommand};
 use crate::storage::StorageMessage;
 
 pub enum Message {

@@ -279,8 +279,9 @@ impl Core {
         let generation = self.runner.shared.config_generation();
         if generation != self.config_generation {
             self.config_generation = generation;
-            let old = std::mem::replace(&mut self.runner.config, self.runner.shared.config());
-            if !Arc::ptr_eq(&old.users, &self.runner.config.users) {
+            let old_users = self.runner.users.clone();
+            (self.runner.config, self.runner.users) = self.runner.shared.settings();
+            if !Arc::ptr_eq(&old_users, &self.runner.users) {
                 self.review_logins(running);
             }
             self.hub.follow(&self.runner.config);

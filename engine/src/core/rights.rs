@@ -9,7 +9,8 @@ use crate::command::spec::Flags;
 use crate::command::{Command, Error, TABLE};
 use crate::driver::ClientId;
 use crate::keyspace::ReplyTo;
-use crate::server::ClientReport;
+use crate::pubsub::index::TopicKind;
+use crate::stats::ClientReport;
 
 const NO_AUTH: Error = Error::fixed("NOAUTH Authentication required.");
 
@@ -96,7 +97,7 @@ impl Core {
     /// Returns whether the client may stay.
     fn follows_user(&mut self, id: ClientId) -> bool {
         let client = &mut self.clients[id];
-        let Some(user) = self.runner.config.users.get(client.login.user().id) else {
+        let Some(user) = self.runner.users.get(client.login.user().id) else {
             client.login.revoke();
             // One that deleted its own user is already on its way out, with a reply to collect.
             return client.stage == Stage::Draining;
@@ -110,7 +111,11 @@ impl Core {
             transaction.needs_session = true;
         }
         let mut topics = self.hub.topics.names(&self.clients[id].subscriptions);
-        topics.all(|(kind, name)| user.may_hear(kind, name)) && self.may_keep_watching(id)
+        let may_hear_all = topics.all(|(kind, name)| match kind {
+            TopicKind::Pattern => user.may_hear_pattern(name),
+            TopicKind::Channel | TopicKind::Sharded => user.may_hear(name),
+        });
+        may_hear_all && self.may_keep_watching(id)
     }
 
     /// Whether the client's user could ask again for its streams, and for `MONITOR` if it has that.

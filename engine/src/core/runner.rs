@@ -6,16 +6,16 @@ use ringtide_resp::{Args, Limits, Protocol, Request, RequestParser, Writer};
 
 use super::exec_reply::ExecReply;
 use super::message::{OpenBatches, Origin, Outcome, Replies};
+use crate::acl::Users;
 use crate::client::Withheld;
 use crate::command::spec::{Flags, Handler};
-use crate::command::{
-    Block, Command, Context, Continuation, DISK_FULL, Error, Role, TABLE, reads_policy,
-};
+use crate::command::{Block, Command, Context, Continuation, DISK_FULL, Error, Role, TABLE};
 use crate::config::Config;
 use crate::driver::Time;
 use crate::keyspace::{Db, Keyspace, Notification, ReplyTo, Shard, WaitToken, Waiter};
 use crate::routing::{Router, ShardSet};
-use crate::server::{Shared, SlowCommand, Stats};
+use crate::server::Shared;
+use crate::stats::{SlowCommand, Stats};
 
 /// For frames that have been checked against the real limits once.
 const NO_LIMITS: Limits = Limits {
@@ -49,6 +49,7 @@ pub struct Runner {
     pub shared: Arc<Shared>,
     pub router: Router,
     pub config: Arc<Config>,
+    pub users: Arc<Users>,
     pub now: Time,
     pub stats: Stats,
     pub replies: OpenBatches<Replies>,
@@ -63,12 +64,13 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(shared: Arc<Shared>, now: Time) -> Self {
-        let config = shared.config();
+        let (config, users) = shared.settings();
         Self {
             router: Router::new(config.threads),
             replies: OpenBatches::new(config.threads),
             shared,
             config,
+            users,
             now,
             stats: Stats::new(TABLE.all().len()),
             notifications: Vec::new(),
@@ -258,7 +260,7 @@ impl Runner {
             };
             let mut args = Args::new();
             let command = next_request(&mut &waiter.frame[..], &mut args);
-            let user = self.config.users.get(waiter.wait_token.user());
+            let user = self.users.get(waiter.wait_token.user());
             let outcome = match user
                 .filter(|_| !has_gone)
                 .map(|it| it.check(command, &args))
@@ -353,7 +355,7 @@ fn runs_on_full_disk(shards: &[Box<Shard>], command: &Command, args: &[&[u8]], m
             .all(|shard| shard.journal.admits_deletion(request_bytes))
     };
     match mode {
-        _ if reads_policy(&command.spec, args) => true,
+        _ if command.is_query(args) => true,
         Mode::Woken => true,
         Mode::Alone => command.has(Flags::FREES_DISK) && has_room(),
         Mode::InTransaction => false,

@@ -1,16 +1,20 @@
 //! Making a server's cores, and what other threads may ask of them all.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use super::mesh::Mesh;
 use super::storage::Storage;
 use super::{Core, guard};
+use crate::acl::Users;
+use crate::command::TABLE;
 use crate::config::Config;
 use crate::disk::Folder;
 use crate::disk::cold::BlockCache;
 use crate::driver::{Host, Peer, ShardId, Time};
+use crate::rdb::Dump;
 use crate::server::Shared;
-use crate::stats::{Asker, Metric, Scope, Scrape, metrics};
+use crate::stats::{Asker, Metric, Scope, Scrape};
 use crate::storage::{Recovered, StorageError, record_stop, recover};
 
 /// A handle to a whole server, for any thread.
@@ -26,7 +30,10 @@ impl Server {
         seed: [u8; 20],
     ) -> (Self, Vec<Core>) {
         config.appendonly = false;
-        Self::with_cores(Shared::new(config, host, now, seed), now)
+        Self::with_cores(
+            Shared::new(TABLE.signatures(), config, host, now, seed),
+            now,
+        )
     }
 
     /// Makes a server with a log, and recovers what `folder` holds.
@@ -40,7 +47,7 @@ impl Server {
         config.appendonly = true;
         let folder_id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(seed);
         let Recovered { status, cores } = recover(folder, &config, now, folder_id)?;
-        let mut shared = Shared::new(config, host, now, seed);
+        let mut shared = Shared::new(TABLE.signatures(), config, host, now, seed);
         shared.storage = Some(status.clone());
         let (server, mut fresh) = Self::with_cores(shared, now);
         for (core, (shard, store)) in fresh.iter_mut().zip(cores) {
@@ -63,6 +70,24 @@ impl Server {
             .map(|(id, mesh)| Core::new(id, mesh, shared.clone(), now))
             .collect();
         (Self(shared), cores)
+    }
+
+    /// Gives a new server its users, before any core takes a turn. Without this it has only the
+    /// default user.
+    pub fn admit(&self, loaded: Users) {
+        let Ok(()) = self.0.change_users(|users, _| {
+            *users = loaded;
+            Ok::<_, Infallible>(())
+        });
+    }
+
+    /// Gives the keys of an RDB file to the new cores of a server without a log.
+    pub fn import(dump: Dump, cores: &mut [Core]) {
+        let shards = dump.into_shards();
+        assert_eq!(cores.len(), shards.len(), "the settings are the same");
+        for (core, shard) in cores.iter_mut().zip(shards) {
+            core.start_with(shard);
+        }
     }
 
     /// Each core stops in its next turn. The caller has to wake those that sleep.
@@ -93,12 +118,13 @@ impl Server {
 
     /// `None` while a core has yet to answer.
     pub fn metrics(&self, scrape: &Scrape) -> Option<Vec<Metric>> {
-        Some(metrics(&self.0, &scrape.parts()?))
+        Some(self.0.metrics(&scrape.parts()?))
     }
 
     /// Whether protected mode turns this peer away.
     pub fn is_protected_from(&self, peer: &Peer) -> bool {
-        guard::is_protected_from(&self.0.config(), peer)
+        let (config, users) = self.0.settings();
+        guard::is_protected_from(&config, &users, peer)
     }
 
     /// Whether writes are refused for lack of room.

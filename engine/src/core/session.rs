@@ -13,7 +13,7 @@ use crate::command::spec::{Flags, Handler, SessionHandler};
 use crate::command::{Command, Continuation, Session, TABLE};
 use crate::driver::ClientId;
 use crate::keyspace::Keyspace;
-use crate::server::ShardReport;
+use crate::stats::ShardReport;
 
 /// The scratch buffer for replies keeps this much room.
 const RETAINED_BYTES: usize = 64 * 1024;
@@ -172,6 +172,7 @@ impl Core {
             feeds: &mut self.feeds,
             server: &runner.shared,
             config: &runner.config,
+            users: &runner.users,
             now: runner.now,
             survey: &held.survey,
             orders: &mut self.barriers.new_orders,

@@ -10,10 +10,9 @@ use crate::command::write_top;
 use crate::driver::{Action, ClientId};
 use crate::keyspace::ReplyTo;
 use crate::label::Label;
-use crate::server::ShardReport;
 use crate::stats::{
-    Asker, ChannelRates, Limits, Part, Ranking, Scope, Scrape, StreamRates, SubscriberRow,
-    TOP_ROWS, Walk,
+    Asker, ChannelRates, Limits, Part, Ranking, Scope, Scrape, ShardReport, StreamRates,
+    SubscriberRow, TOP_ROWS, Walk,
 };
 
 /// Rates are measured until this long after the last `TOP`.

@@ -6,7 +6,7 @@ use super::frame::{FRAME_HEADER_LEN, FolderId, FrameHeader, Salt, file_header};
 use super::op::{DiskOp, FileName};
 use super::op_queue::OpQueue;
 use super::wire::{Input, Malformed, put_number};
-use crate::driver::ShardId;
+use crate::base::ShardId;
 
 /// With a second copy, a repair can do without the first.
 pub const COPIES: u64 = 2;

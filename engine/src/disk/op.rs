@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::driver::ShardId;
+use crate::base::ShardId;
 
 /// A file of the data folder. A generation is the number of the checkpoint that made the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

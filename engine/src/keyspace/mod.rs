@@ -1,7 +1,9 @@
 //! Keys and their values, the effects that change them, and the clients that wait on them.
 
 mod content;
+mod cut;
 mod database;
+pub mod journal;
 mod shard;
 mod subscribed;
 mod timers;
@@ -11,6 +13,7 @@ mod watches;
 
 pub use crate::value::{Effect, Kind, Value, Want, WrongType};
 pub use content::Content;
+pub use cut::{Cut, Step};
 pub use database::{Database, Db, Record};
 pub use shard::Shard;
 pub use subscribed::{FeedId, Interest, StreamSnapshot, SubscribedKeys};

@@ -6,16 +6,16 @@
 use std::sync::Arc;
 
 use super::database::Database;
+use super::journal::Journal;
 use super::subscribed::{Interest, StreamSnapshot, SubscribedKeys};
 use super::timers::Timers;
 use super::waiters::Waiters;
 use super::watches::Watches;
-use super::{Content, Db, Effect, Value};
+use super::{Content, Cut, Db, Effect, Value};
 use crate::config::Config;
 use crate::disk::cold::{Age, Catalog};
 use crate::driver::ShardId;
 use crate::lazy_free::LazyFree;
-use crate::storage::{Cut, Journal};
 
 /// Counts for `INFO`.
 #[derive(Clone, Copy, Debug, Default)]

@@ -12,7 +12,7 @@ use ahash::AHashMap;
 use ringtide_resp::Protocol;
 
 use super::{Db, Value};
-use crate::acl::UserId;
+use crate::base::UserId;
 use crate::config::Config;
 use crate::driver::{ClientId, ShardId};
 use crate::routing::ShardSet;

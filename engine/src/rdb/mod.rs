@@ -21,7 +21,6 @@ pub use error::DumpError;
 pub use summary::{DumpSummary, KindCounts};
 
 use crate::config::Config;
-use crate::core::Core;
 use crate::disk::Folder;
 use crate::driver::Time;
 use crate::keyspace::Shard;
@@ -55,11 +54,7 @@ impl Dump {
         storage::fill_blank(folder, &mut self.shards, now, seed)
     }
 
-    /// Gives the keys to the new cores of a server without a log.
-    pub fn hand_to(self, cores: &mut [Core]) {
-        assert_eq!(cores.len(), self.shards.len(), "the settings are the same");
-        for (core, shard) in cores.iter_mut().zip(self.shards) {
-            core.start_with(shard);
-        }
+    pub(crate) fn into_shards(self) -> Vec<Shard> {
+        self.shards
     }
 }

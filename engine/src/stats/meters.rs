@@ -1,7 +1,7 @@
 //! What a core measures of itself all the time: how busy it is, and how long its disk takes.
 
+use super::Histogram;
 use crate::disk::{DiskOp, DiskRequest, Lane};
-use crate::server::Histogram;
 
 /// A turn that works lasts until the next begins, or until the core goes to sleep.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! The form in which the driver gets a metric.
 
-use crate::server::Histogram;
+use super::Histogram;
 
 pub type Labels = Vec<(&'static str, String)>;
 

@@ -4,27 +4,38 @@
 
 use super::metric::{Metric, Reading, Sheet, counter, gauge, histogram, seconds};
 use super::part::{GroupRow, StreamRow};
-use super::{DiskMeter, Part, highest};
-use crate::command::TABLE;
+use super::{CommandStats, DiskMeter, Histogram, Part, Stats, highest};
 use crate::config::Config;
+use crate::driver::{Host, Time};
 use crate::keyspace::Db;
-use crate::pubsub::index::TopicKind;
-use crate::server::{CommandStats, Histogram, Shared, Stats};
+use crate::pubsub::index::{Index, TopicKind};
+use crate::spec::Signature;
 use crate::storage::Status;
 
-pub fn metrics(server: &Shared, parts: &[&Part]) -> Vec<Metric> {
-    let (mut sheet, config) = (Sheet::default(), server.config());
-    let mut stats = Stats::new(TABLE.all().len());
+/// What the figures come from, beside the parts of the cores.
+pub struct Sources<'a> {
+    pub commands: &'a [Signature],
+    pub config: &'a Config,
+    pub host: &'a dyn Host,
+    pub started: Time,
+    pub index: &'a Index,
+    /// `None` without a log.
+    pub storage: Option<&'a Status>,
+}
+
+pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
+    let (mut sheet, config) = (Sheet::default(), server.config);
+    let mut stats = Stats::new(server.commands.len());
     parts.iter().for_each(|part| stats.add(&part.core.stats));
-    groups(&mut sheet, parts, &config);
-    streams(&mut sheet, parts, &config);
+    groups(&mut sheet, parts, config);
+    streams(&mut sheet, parts, config);
     policies(&mut sheet, &stats);
     keys(&mut sheet, parts);
-    commands(&mut sheet, &stats);
+    commands(&mut sheet, server, &stats);
     clients(&mut sheet, server, parts, &stats);
     cores(&mut sheet, parts);
-    process(&mut sheet, server, &config);
-    if let Some(status) = &server.storage {
+    process(&mut sheet, server, config);
+    if let Some(status) = server.storage {
         log(&mut sheet, parts, status);
         checkpoints(&mut sheet, status);
         cold_blocks(&mut sheet, status);
@@ -94,9 +105,9 @@ fn keys(sheet: &mut Sheet, parts: &[&Part]) {
 }
 
 #[rustfmt::skip]
-fn commands(sheet: &mut Sheet, stats: &Stats) {
+fn commands(sheet: &mut Sheet, server: &Sources, stats: &Stats) {
     let each = |read: fn(&CommandStats) -> Reading| {
-        let all = TABLE.all().iter().zip(&stats.commands);
+        let all = server.commands.iter().zip(&stats.commands);
         let used = all.filter(|(_, stats)| stats.calls + stats.rejected + stats.failed > 0);
         used.map(move |(command, stats)| (vec![("command", command.full_name.to_string())], read(stats)))
     };
@@ -108,11 +119,11 @@ fn commands(sheet: &mut Sheet, stats: &Stats) {
 }
 
 #[rustfmt::skip]
-fn clients(sheet: &mut Sheet, server: &Shared, parts: &[&Part], stats: &Stats) {
+fn clients(sheet: &mut Sheet, server: &Sources, parts: &[&Part], stats: &Stats) {
     let kinds = [("channel", TopicKind::Channel), ("pattern", TopicKind::Pattern), ("shard", TopicKind::Sharded)];
     let topics = kinds.map(|(name, kind)| (vec![("kind", name.to_owned())], gauge(server.index.name_count(kind))));
     sheet.one("clients", "Open connections.", gauge(sum(parts, |part| part.core.counts.connected)));
-    sheet.one("clients_limit", "The setting maxclients.", gauge(server.config().maxclients));
+    sheet.one("clients_limit", "The setting maxclients.", gauge(server.config.maxclients));
     sheet.one("blocked_clients", "Clients in a blocking command.", gauge(sum(parts, |part| part.core.counts.blocked)));
     sheet.one("subscribers", "Clients with a subscription.", gauge(sum(parts, |part| part.core.counts.subscribed)));
     sheet.many("subscribed_topics", "Channels and patterns that have a subscriber.", topics);
@@ -136,7 +147,7 @@ fn cores(sheet: &mut Sheet, parts: &[&Part]) {
 }
 
 #[rustfmt::skip]
-fn process(sheet: &mut Sheet, server: &Shared, config: &Config) {
+fn process(sheet: &mut Sheet, server: &Sources, config: &Config) {
     let usage = server.host.usage();
     let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
     sheet.many("build_info", "Always 1.", [(version, gauge(true))]);

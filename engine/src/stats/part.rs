@@ -5,10 +5,9 @@ use std::hash::Hash;
 
 use ahash::{AHashMap, AHashSet};
 
-use super::{DiskMeter, Ranking, TOP_ROWS};
+use super::{CoreReport, DiskMeter, Ranking, ShardReport, TOP_ROWS};
 use crate::keyspace::Db;
 use crate::label::Label;
-use crate::server::{CoreReport, ShardReport};
 
 pub struct Part {
     pub core: CoreReport,

@@ -11,9 +11,8 @@ mod store;
 #[cfg(test)]
 pub mod tests;
 
-pub use checkpoint::Cut;
 pub use evictor::Pressure;
-pub use log::{CrossShardWrite, Journal};
+pub use log::CrossShardWrite;
 pub use message::StorageMessage;
 pub use recovery::{Damage, Findings, Recovered, StorageError, record_stop, recover};
 pub use recovery::{fill_blank, is_blank};

@@ -218,7 +218,12 @@ impl Loader {
         };
         let remark = format!("{name} ");
         (self.origins.inapplicable).retain(|earlier| !earlier.starts_with(&remark));
-        match setting.parse(&mut self.config, value.as_bytes()) {
+        let mut outcome =
+            (setting.parse(&mut self.config, value.as_bytes())).map_err(anyhow::Error::from);
+        if name == "user" {
+            outcome = outcome.and_then(|()| Ok(ringtide_engine::check_users(&self.config)?));
+        }
+        match outcome {
             Err(_) if foreign::is_other_choice(name, &value.to_ascii_lowercase()) => {
                 self.origins.inapplicable.push(remark + &value);
             }

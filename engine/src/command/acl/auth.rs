@@ -4,7 +4,7 @@ use crate::acl::{Denial, Login, Reason, Users};
 use crate::command::parse::integer;
 use crate::command::spec::{Categories, Spec, flags};
 use crate::command::{Error, Session};
-use crate::server::ClientReport;
+use crate::stats::ClientReport;
 
 const NO_PASSWORD: Error = Error::fixed(
     "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?",
@@ -20,7 +20,7 @@ pub const AUTH: Spec = Spec::session("auth", -2, auth)
 
 fn auth(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let (name, password) = match args[1..] {
-        [_] if session.config.users.default_user().takes_any_password() => return Err(NO_PASSWORD),
+        [_] if session.users.default_user().takes_any_password() => return Err(NO_PASSWORD),
         [password] => (Users::DEFAULT_NAME, password),
         [name, password] => (name, password),
         _ => return Err(Error::SYNTAX),
@@ -37,7 +37,7 @@ pub fn log_in(
     name: &[u8],
     password: &[u8],
 ) -> Result<(), Error> {
-    if let Some(user) = session.config.users.authenticate(name, password) {
+    if let Some(user) = session.users.authenticate(name, password) {
         session.client.log_in(Login::authenticated_as(user));
         return Ok(());
     }

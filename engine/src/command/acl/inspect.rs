@@ -22,7 +22,7 @@ pub fn categories(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 pub fn dry_run(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let (name, request) = (args[2], &args[3..]);
     let not_found = |lead: &str, name| Error::join(&[lead.as_bytes(), name, b"' not found"]);
-    let user = session.config.users.find(name);
+    let user = session.users.find(name);
     let user = user.ok_or_else(|| not_found("ERR User '", name))?;
     let command = TABLE.resolve(request);
     let command = command.map_err(|_| not_found("ERR Command '", request[0]))?;

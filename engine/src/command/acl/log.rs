@@ -2,10 +2,10 @@
 
 use ringtide_resp::Writer;
 
-use crate::acl::DenialEntry;
 use crate::command::admin::describe_client;
 use crate::command::parse::{integer, is};
 use crate::command::{Error, Session};
+use crate::stats::DenialEntry;
 
 pub fn log(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let mut log = session.server.denials();

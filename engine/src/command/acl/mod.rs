@@ -6,14 +6,14 @@ mod inspect;
 mod log;
 mod users;
 
-use std::sync::Arc;
-
 pub use auth::{AUTH, log_in};
+pub use file::{check_users, load_users};
 
 use super::help::HELP;
 use super::spec::{Flags, SessionHandler, Spec, flags};
 use super::{Error, Order, Session};
-use crate::acl::{ChannelDefault, Users};
+use crate::acl::Users;
+use crate::config::ChannelDefault;
 
 const FOR_ANYONE: Flags = flags!(Flags: NOSCRIPT | LOADING | STALE);
 
@@ -65,7 +65,7 @@ fn change_users(
     change: impl FnOnce(&mut Users, ChannelDefault) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let server = session.server;
-    server.change_config(|it| change(Arc::make_mut(&mut it.users), it.acl_pubsub_default))?;
+    server.change_users(|users, config| change(users, config.acl_pubsub_default))?;
     session.orders.push(Order::TakeUpSettings);
     Ok(())
 }

@@ -45,7 +45,7 @@ pub fn delete(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 
 pub fn get(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let reply = &mut session.reply;
-    let Some(user) = session.config.users.find(args[2]) else {
+    let Some(user) = session.users.find(args[2]) else {
         reply.null_bulk();
         return Ok(());
     };
@@ -77,14 +77,14 @@ fn write_rights(reply: &mut Writer, selector: &Selector) {
 }
 
 pub fn list(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
-    let users = session.config.users.iter();
+    let users = session.users.iter();
     session.reply.array(users.len());
     users.for_each(|user| session.reply.bulk(user.describe()));
     Ok(())
 }
 
 pub fn names(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
-    let users = session.config.users.iter();
+    let users = session.users.iter();
     session.reply.array(users.len());
     users.for_each(|user| session.reply.bulk(&user.name));
     Ok(())

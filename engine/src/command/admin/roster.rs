@@ -5,12 +5,13 @@ use std::fmt::Write;
 use ahash::{AHashMap, AHashSet};
 use ringtide_resp::Protocol;
 
-use crate::acl::{UserId, Users};
+use crate::acl::Users;
+use crate::base::UserId;
 use crate::client::Stage;
 use crate::command::lengths::check_repeats;
 use crate::command::parse::{canonical_integer, integer, is};
 use crate::command::{Error, Order, Session, TABLE};
-use crate::server::ClientReport;
+use crate::stats::ClientReport;
 
 const BAD_LISTED_ID: Error = Error::fixed("ERR Invalid client ID");
 const BAD_KILLED_ID: Error = Error::fixed("ERR client-id should be greater than 0");
@@ -255,7 +256,7 @@ pub fn kill(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
             _ => session.reply.ok(),
         }
     } else {
-        let count = kill_all(session, &Filter::parse(&args[2..], &session.config.users)?);
+        let count = kill_all(session, &Filter::parse(&args[2..], &session.users)?);
         session.reply.unsigned(count as u64);
     }
     Ok(())

@@ -1,8 +1,8 @@
 //! Who may connect, and what they may do.
 
 use super::Setting;
-use crate::config::Config;
 use crate::config::value::{integer, yes_or_no};
+use crate::config::{Config, Secret};
 
 pub const SETTINGS: &[Setting] = &[
     Setting {
@@ -41,7 +41,10 @@ pub const SETTINGS: &[Setting] = &[
         syntax: "NAME RULE ...",
         help: "Define a user by the rules of ACL SETUSER; may be given once for each user",
         is_mutable: false,
-        parse: |config, text| Ok(config.user.add(text)?),
+        parse: |config, text| {
+            config.user.push(Secret(text.to_owned()));
+            Ok(())
+        },
         show: |_| String::new(),
     },
     Setting {

@@ -1,8 +1,8 @@
 //! Threads, and what the server tells about itself.
 
 use super::Setting;
+use crate::base::ShardId;
 use crate::config::value::integer;
-use crate::driver::ShardId;
 
 pub const SETTINGS: &[Setting] = &[
     Setting {

@@ -7,8 +7,8 @@ use crossbeam_utils::CachePadded;
 
 use super::blob::Move;
 use super::catalog::{Age, Catalog, Segment};
+use crate::base::ShardId;
 use crate::disk::manifest::Manifest;
-use crate::driver::ShardId;
 
 #[derive(Debug, Default)]
 pub(super) struct Figures {

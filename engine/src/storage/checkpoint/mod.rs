@@ -1,12 +1,10 @@
 //! Checkpoints: every shard's keys as of one cut, so that the logs before it can go.
 
 mod coordinator;
-mod cut;
 mod plan;
 mod saver;
 mod segments;
 
 pub use coordinator::Coordinator;
-pub use cut::Cut;
 pub use plan::{COMPACTED_BYTES, Plan, Report};
 pub use saver::{CONTINUES_VALUE, Saver};

@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use super::cut::Step;
 use super::plan::{Plan, Report};
 use super::segments::Segments;
 use crate::disk::cold::BlockCache;
@@ -14,9 +13,9 @@ use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader, Salt, file_header};
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName};
 use crate::driver::ShardId;
-use crate::keyspace::Shard;
+use crate::keyspace::journal::KeyHeader;
+use crate::keyspace::{Shard, Step};
 use crate::storage::codec::ValueWriter;
-use crate::storage::log::record::KeyHeader;
 
 /// In a frame's `extra`: it starts in the middle of a value.
 pub const CONTINUES_VALUE: u32 = 1;

@@ -7,13 +7,13 @@ use std::{io, mem};
 
 use tracing::warn;
 
-use super::journal::{Batches, Journal};
 use super::space::{LogFile, LogSpace, RETRY_NS};
 use crate::config::SyncPolicy;
 use crate::disk::frame::{FRAME_HEADER_LEN, FolderId, FrameHeader};
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, DiskRequest, FileName, Lane};
 use crate::driver::ShardId;
+use crate::keyspace::journal::{Batches, Journal};
 use crate::storage::status::Status;
 
 const SYNC_PERIOD_NS: u64 = 1_000_000_000;

@@ -1,13 +1,10 @@
 //! A shard's log: from effects in memory to batches on disk, and when replies may show them.
 
 mod appender;
-mod journal;
-pub mod record;
 mod space;
 mod transaction;
 mod watermark;
 
 pub use appender::{Appender, LogEnd};
-pub use journal::Journal;
 pub use transaction::CrossShardWrite;
 pub use watermark::Watermark;

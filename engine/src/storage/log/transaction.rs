@@ -1,7 +1,7 @@
 //! What is done to several shards at once recovers whole or not at all.
 
-use super::record::Parts;
 use crate::keyspace::Shard;
+use crate::keyspace::journal::Parts;
 
 /// Brackets a use of several shards, during which their logs take nothing.
 #[must_use]

@@ -9,9 +9,8 @@
 
 use std::collections::VecDeque;
 
-use super::journal::Journal;
-use super::record::Parts;
 use crate::driver::ShardId;
+use crate::keyspace::journal::{Journal, Parts};
 use crate::routing::ShardSet;
 
 pub struct Watermark {

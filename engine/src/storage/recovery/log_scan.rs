@@ -14,7 +14,7 @@ use crate::disk::frame::{FILE_HEADER_LEN, Salt};
 use crate::disk::manifest::Manifest;
 use crate::disk::wire::Input;
 use crate::driver::ShardId;
-use crate::storage::log::record::Parts;
+use crate::keyspace::journal::Parts;
 
 /// A place in a log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

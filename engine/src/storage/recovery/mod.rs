@@ -29,7 +29,7 @@ pub use self::problem::{Damage, StorageError};
 use super::checkpoint::{Coordinator, Plan};
 use super::log::{Appender, LogEnd};
 use super::message::COORDINATOR;
-use super::{Cut, Status, Store};
+use super::{Status, Store};
 use crate::config::Config;
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FORMAT, FolderId, file_header};
@@ -37,7 +37,7 @@ use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName, Folder};
 use crate::driver::Time;
-use crate::keyspace::Shard;
+use crate::keyspace::{Cut, Shard};
 
 pub struct Recovered {
     pub status: Arc<Status>,

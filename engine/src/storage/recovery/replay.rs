@@ -11,9 +11,8 @@ use super::log_scan::LogScan;
 use super::problem::{StorageError, describe_key};
 use crate::disk::frame::{FolderId, Salt};
 use crate::disk::wire::{Input, Malformed};
+use crate::keyspace::journal::{self, EXPORT, IMPORT, KeyHeader, Misfit, Parcel};
 use crate::keyspace::{Content, Shard, Value};
-use crate::storage::codec::{self, Misfit};
-use crate::storage::log::record::{EXPORT, IMPORT, KeyHeader, Parcel};
 
 /// The values that have been exported and not yet imported.
 #[derive(Default)]
@@ -127,7 +126,7 @@ impl<'a> Replay<'a> {
                     }
                     outcome => outcome.map(|_| self.progress += 1),
                 },
-                _ => match codec::replay(&mut input, shard) {
+                _ => match journal::replay(&mut input, shard) {
                     Ok(Some(Misfit { db, name, why })) => {
                         if self.misfits.insert((db.index(), name.to_vec())) {
                             let key = describe_key(db, name);

@@ -9,10 +9,10 @@ use crate::disk::bulk::{CHECKSUM_LEN, Place, Source};
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt};
 use crate::disk::wire::{Input, Malformed};
+use crate::keyspace::journal::KeyHeader;
 use crate::keyspace::{Content, Db, Shard};
 use crate::storage::checkpoint::CONTINUES_VALUE;
 use crate::storage::codec::ValueReader;
-use crate::storage::log::record::KeyHeader;
 
 const MAX_WINDOWS: usize = 8;
 

@@ -3,7 +3,7 @@
 use super::describe::write_access;
 use crate::command::parse::is;
 use crate::command::spec::{Access, KeySpec, Place, streams_keyword};
-use crate::command::{Command, Error, Session, TABLE, reads_policy};
+use crate::command::{Command, Error, Session, TABLE};
 
 const UNKNOWN: Error = Error::fixed("ERR Invalid command specified");
 const KEYLESS: Error = Error::fixed("ERR The command has no key arguments");
@@ -60,7 +60,7 @@ fn settled(access: Access, command: &Command, request: &[&[u8]]) -> Access {
     match command.spec.name {
         "set" if !mentions("GET") => Access::OW | Access::UPDATE,
         "delex" if request.len() == 2 => Access::RM | Access::DELETE,
-        _ if reads_policy(&command.spec, request) => Access::RO | Access::ACCESS,
+        _ if command.is_query(request) => Access::RO | Access::ACCESS,
         _ => access - Access::VARIABLE_FLAGS,
     }
 }

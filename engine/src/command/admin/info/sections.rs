@@ -4,7 +4,8 @@ use super::Text;
 use crate::command::{Order, Session, TABLE};
 use crate::keyspace::Db;
 use crate::pubsub::index::TopicKind;
-use crate::server::{CoreReport, REDIS_VERSION, ShardReport, Stats};
+use crate::server::REDIS_VERSION;
+use crate::stats::{CoreReport, ShardReport, Stats};
 
 type Report = (CoreReport, ShardReport);
 

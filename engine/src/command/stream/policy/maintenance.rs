@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::disk::cold::BlockCache;
 use crate::keyspace::{Backoff, Clock, Keyspace, Seat, Timers};
 use crate::routing::ShardSet;
-use crate::server::PolicyCounts;
+use crate::stats::PolicyCounts;
 use crate::value::stream::{Group, GroupEffect, Lane, Stream, StreamEffect};
 
 /// In steps, each of which is about the work of finding one entry.

@@ -33,6 +33,7 @@ const RETAINED: &[KeySpec] = &[KeySpec(
 
 pub const XRETRY: Spec = command("xretry", -3, retry::xretry, SOURCE_AND_DEAD_LETTERS)
     .flags(flags!(Flags: WRITE))
+    .query_len(3)
     .doc(
         "key group [NONE | AFTER milliseconds [MAXDELIVERIES count DEADLETTER key]]",
         "Sets, removes or returns a group's policy for redelivery and dead letters.",
@@ -40,12 +41,8 @@ pub const XRETRY: Spec = command("xretry", -3, retry::xretry, SOURCE_AND_DEAD_LE
 
 pub const XRETAIN: Spec = command("xretain", -2, retain::xretain, RETAINED)
     .flags(flags!(Flags: WRITE | FREES_DISK))
+    .query_len(2)
     .doc(
         "key [NONE | [MAXLEN count] [MAXAGE milliseconds] [MAXBYTES bytes] [ACKED]]",
         "Sets, removes or returns a stream's policy for removing old entries.",
     );
-
-/// Whether the request only reads a policy back.
-pub fn reads_policy(spec: &Spec, args: &[&[u8]]) -> bool {
-    matches!((spec.name, args.len()), ("xretry", 3) | ("xretain", 2))
-}

@@ -7,7 +7,7 @@ use crate::command::parse::is;
 use crate::command::stream::target::Target;
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
-use crate::server::PolicyCounts;
+use crate::stats::PolicyCounts;
 use crate::value::stream::{Retention, RetentionPlan, StreamEffect, Sweep};
 
 pub fn xretain(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {

@@ -12,7 +12,7 @@ use crate::command::stream::reply::{Pick, Span};
 use crate::command::stream::target::GroupTarget;
 use crate::command::{Context, Error, Role};
 use crate::keyspace::{Keyspace, Want};
-use crate::server::PolicyCounts;
+use crate::stats::PolicyCounts;
 use crate::value::stream::{ConsumerId, CountChange, GroupEffect, StreamId, StreamWant};
 
 pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::new_shard;
+use crate::keyspace::journal::{encode_effect, encode_flush, encode_put};
 use crate::keyspace::{Content, Db, Effect, Kind, Shard, Value};
-use crate::storage::codec::{encode_effect, encode_flush, encode_put};
 use crate::value::list::{End, List, ListEffect};
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{

@@ -17,7 +17,7 @@ fn new_shard() -> Shard {
 
 /// A record that does not fit is an error here.
 fn replay(input: &mut Input, shard: &mut Shard) -> Result<(), Malformed> {
-    super::replay(input, shard)?.map_or(Ok(()), |misfit| Err(misfit.why))
+    crate::keyspace::journal::replay(input, shard)?.map_or(Ok(()), |misfit| Err(misfit.why))
 }
 
 fn replay_all(log: &[u8], shard: &mut Shard) -> Result<(), Malformed> {

@@ -4,8 +4,8 @@ use super::history::History;
 use super::segment::Segment;
 use super::{flipped, history, new_shard, observe, replay_all};
 use crate::disk::wire::Input;
+use crate::keyspace::journal::replay;
 use crate::keyspace::{Content, Shard};
-use crate::storage::codec::replay;
 
 fn copy_of(shard: &Shard) -> Shard {
     let mut copy = new_shard();

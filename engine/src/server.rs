@@ -1,27 +1,16 @@
-//! What all the cores of a server share, and the figures that they keep about it.
-
-mod histogram;
-mod report;
-mod roster;
-mod slowlog;
-mod stats;
+//! What all the cores of a server share.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crossbeam_utils::CachePadded;
 
-pub use histogram::Histogram;
-pub use report::{CoreReport, ShardReport};
-pub use roster::ClientReport;
-pub use slowlog::{SlowCommand, SlowLog};
-pub use stats::{CommandStats, PolicyCounts, Stats};
-
-use crate::acl::DenialLog;
+use crate::acl::Users;
 use crate::config::Config;
 use crate::driver::{Host, Time};
 use crate::pubsub::index::Index;
-use crate::stats::Inbox;
+use crate::spec::Signature;
+use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
 use crate::storage::Status;
 use crate::sync::Doorbell;
 
@@ -46,13 +35,21 @@ pub struct Shared {
     /// Held while the file of users is read or written.
     pub acl_file: Mutex<()>,
     denials: CachePadded<Mutex<DenialLog>>,
-    config: Mutex<Arc<Config>>,
+    commands: &'static [Signature],
+    settings: Mutex<(Arc<Config>, Arc<Users>)>,
     config_generation: AtomicU64,
     is_stopping: AtomicBool,
 }
 
 impl Shared {
-    pub fn new(config: Config, host: Arc<dyn Host>, started: Time, run_id: [u8; 20]) -> Self {
+    pub fn new(
+        commands: &'static [Signature],
+        config: Config,
+        host: Arc<dyn Host>,
+        started: Time,
+        run_id: [u8; 20],
+    ) -> Self {
+        let users = Users::new(commands, &config);
         Self {
             host,
             started,
@@ -67,7 +64,8 @@ impl Shared {
             slowlog: CachePadded::default(),
             acl_file: Mutex::default(),
             denials: CachePadded::default(),
-            config: Mutex::new(Arc::new(config)),
+            commands,
+            settings: Mutex::new((Arc::new(config), Arc::new(users))),
             config_generation: AtomicU64::new(0),
             is_stopping: AtomicBool::new(false),
         }
@@ -78,13 +76,19 @@ impl Shared {
     }
 
     pub fn config(&self) -> Arc<Config> {
-        self.config
-            .lock()
-            .expect("a panic stops the process")
-            .clone()
+        self.lock_settings().0.clone()
     }
 
-    /// Rises with each change of the settings. Each core looks at it when a turn begins.
+    /// The settings and the users of one moment.
+    pub fn settings(&self) -> (Arc<Config>, Arc<Users>) {
+        self.lock_settings().clone()
+    }
+
+    fn lock_settings(&self) -> MutexGuard<'_, (Arc<Config>, Arc<Users>)> {
+        self.settings.lock().expect("a panic stops the process")
+    }
+
+    /// Rises with each change of the settings or the users. Each core looks at it when a turn begins.
     #[inline]
     pub fn config_generation(&self) -> u64 {
         self.config_generation.load(Ordering::Acquire)
@@ -95,12 +99,42 @@ impl Shared {
         &self,
         change: impl FnOnce(&mut Config) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut current = self.config.lock().expect("a panic stops the process");
-        let mut changed = Config::clone(&current);
+        let (config, users) = &mut *self.lock_settings();
+        let mut changed = Config::clone(config);
         change(&mut changed)?;
-        *current = Arc::new(changed);
+        // As in Redis, the password that it already has leaves the default user as it is.
+        if changed.requirepass != config.requirepass {
+            Arc::make_mut(users).require_password(changed.requirepass.0.as_bytes());
+        }
+        *config = Arc::new(changed);
         self.config_generation.fetch_add(1, Ordering::SeqCst);
         Ok(())
+    }
+
+    /// Makes the whole of a change to the users, or none of it if it fails.
+    pub fn change_users<E>(
+        &self,
+        change: impl FnOnce(&mut Users, &Config) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (config, users) = &mut *self.lock_settings();
+        let mut changed = Users::clone(users);
+        change(&mut changed, config)?;
+        *users = Arc::new(changed);
+        self.config_generation.fetch_add(1, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// The metrics, given the part of each core.
+    pub fn metrics(&self, parts: &[&Part]) -> Vec<Metric> {
+        let sources = Sources {
+            commands: self.commands,
+            config: &self.config(),
+            host: &*self.host,
+            started: self.started,
+            index: &self.index,
+            storage: self.storage.as_deref(),
+        };
+        metrics(&sources, parts)
     }
 
     pub fn slow_commands(&self) -> MutexGuard<'_, SlowLog> {

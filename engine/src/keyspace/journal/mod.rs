@@ -1,19 +1,23 @@
 //! The effects that a shard has undergone and its log has yet to take. It travels with the shard.
 
+mod links;
+mod record;
+
 use std::mem;
 
-use super::record::{EXPORT, IMPORT, KeyHeader, Parcel, Parts};
+pub use links::{EXPORT, IMPORT, KeyHeader, Parcel, Parts};
+pub use record::{Misfit, encode_effect, encode_flush, encode_put, replay};
+
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader};
 use crate::driver::ShardId;
 use crate::keyspace::{Content, Db, Effect};
-use crate::storage::codec;
 
 /// With this much waiting for the log, writers wait too.
 const MAX_UNWRITTEN_BYTES: usize = 4 << 20;
 
 /// Closed batches, each after room for its header.
 #[derive(Default)]
-pub(super) struct Batches {
+pub struct Batches {
     pub bytes: Vec<u8>,
     pub headers: Vec<FrameHeader>,
 }
@@ -29,17 +33,17 @@ pub struct Journal {
     transactions: Vec<(u64, Parts)>,
     exports: u64,
     /// How long `batches` may grow and be sure of room on disk. On a full disk, only by deletions.
-    pub(super) room_bytes: usize,
-    pub(super) is_full: bool,
+    pub room_bytes: usize,
+    pub is_full: bool,
     /// The room that a deferred command waits for.
-    pub(super) wanted_bytes: usize,
+    pub wanted_bytes: usize,
     /// Whether a checkpoint has fallen behind the log. Without a wait, each would be longer than the last.
-    pub(in crate::storage) awaits_checkpoint: bool,
+    pub awaits_checkpoint: bool,
 }
 
 impl Journal {
     /// Starts recording, after the batch `position`.
-    pub(in crate::storage) fn resume(&mut self, position: u64) {
+    pub fn resume(&mut self, position: u64) {
         (self.is_on, self.position) = (true, position);
     }
 
@@ -50,7 +54,7 @@ impl Journal {
     }
 
     #[inline]
-    pub(in crate::storage) fn unwritten_bytes(&self) -> usize {
+    pub fn unwritten_bytes(&self) -> usize {
         self.batches.bytes.len()
     }
 
@@ -82,20 +86,20 @@ impl Journal {
     /// A copy is recorded by [`Self::export`] and [`Self::import`] instead.
     pub fn put(&mut self, db: Db, name: &[u8], content: &Content, expires_at_ms: Option<u64>) {
         if self.is_on && !matches!(content, Content::Copy { .. }) {
-            codec::encode_put(self.batch(), db, name, content, expires_at_ms);
+            encode_put(self.batch(), db, name, content, expires_at_ms);
         }
     }
 
     #[inline]
     pub fn apply(&mut self, db: Db, name: &[u8], effect: &Effect) {
         if self.is_on {
-            codec::encode_effect(self.batch(), db, name, effect);
+            encode_effect(self.batch(), db, name, effect);
         }
     }
 
     pub fn flush(&mut self, db: Db) {
         if self.is_on {
-            codec::encode_flush(self.batch(), db);
+            encode_flush(self.batch(), db);
         }
     }
 
@@ -132,7 +136,7 @@ impl Journal {
 
     /// The open batch, which is begun if there is none.
     #[inline]
-    pub(super) fn batch(&mut self) -> &mut Vec<u8> {
+    pub fn batch(&mut self) -> &mut Vec<u8> {
         if self.open.is_none() {
             self.open = Some(FrameHeader::reserve(&mut self.batches.bytes));
             self.position += 1;
@@ -141,11 +145,11 @@ impl Journal {
     }
 
     /// Later effects go to another batch.
-    pub(in crate::storage) fn close_batch(&mut self) {
+    pub fn close_batch(&mut self) {
         self.close_with_trailer(0);
     }
 
-    pub(super) fn close_as_part(&mut self, parts: &Parts) {
+    pub fn close_as_part(&mut self, parts: &Parts) {
         let records_end = self.batch().len();
         parts.write(self.batch());
         self.close_with_trailer(self.unwritten_bytes() - records_end);
@@ -164,12 +168,12 @@ impl Journal {
     }
 
     /// Swaps everything that is recorded for `empty`.
-    pub(super) fn take(&mut self, empty: &mut Batches) {
+    pub fn take(&mut self, empty: &mut Batches) {
         self.close_batch();
         mem::swap(&mut self.batches, empty);
     }
 
-    pub(super) fn take_transactions(&mut self) -> impl Iterator<Item = (u64, Parts)> {
+    pub fn take_transactions(&mut self) -> impl Iterator<Item = (u64, Parts)> {
         self.transactions.drain(..)
     }
 }

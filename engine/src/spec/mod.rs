@@ -1,31 +1,14 @@
-//! How the table describes one command.
+//! What the table of commands says of each, apart from how it runs.
+
+mod error;
+mod signature;
+mod words;
 
 use bitflags::bitflags;
 
-use super::parse::{canonical_integer, is};
-use super::{Context, Error, Session};
-
-pub type KeyedHandler = fn(&mut Context, &[&[u8]]) -> Result<(), Error>;
-pub type SessionHandler = fn(&mut Session, &[&[u8]]) -> Result<(), Error>;
-
-#[derive(Clone, Copy)]
-pub enum Handler {
-    /// Works on keys alone, so it runs wherever they are.
-    Keyed(KeyedHandler),
-    /// Works on the connection or the server, so it runs on the connection's core.
-    Session(SessionHandler),
-    /// Steers a transaction, and is never queued in one.
-    Transaction(Verb),
-    /// Has nothing but subcommands.
-    Container,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
-    Multi,
-    Exec,
-    Discard,
-}
+pub use error::Error;
+pub use signature::Signature;
+pub use words::{canonical_integer, is};
 
 bitflags! {
     /// The low half are Redis's flags, as `COMMAND INFO` names and orders them.
@@ -101,7 +84,7 @@ bitflags! {
 /// Joins flags in a constant: `flags!(Flags: WRITE | FAST)`.
 macro_rules! flags {
     ($set:ident: $($name:ident)|+) => {
-        $crate::command::spec::$set::empty()$(.union($crate::command::spec::$set::$name))+
+        $crate::spec::$set::empty()$(.union($crate::spec::$set::$name))+
     };
 }
 pub(crate) use flags;
@@ -174,79 +157,3 @@ pub fn streams_keyword(args: &[&[u8]]) -> Option<usize> {
 
 #[derive(Clone, Copy, Debug)]
 pub struct KeySpec(pub Place, pub Access);
-
-#[derive(Clone, Copy)]
-pub struct Spec {
-    /// In lower case. For a subcommand, its own word alone.
-    pub name: &'static str,
-    /// The number of arguments with the name, or minus the least number.
-    pub arity: i32,
-    pub handler: Handler,
-    pub flags: Flags,
-    pub categories: Categories,
-    pub keys: &'static [KeySpec],
-    pub subcommands: &'static [Spec],
-    /// What follows the name.
-    pub syntax: &'static str,
-    pub summary: &'static str,
-}
-
-impl Spec {
-    pub const fn new(name: &'static str, arity: i32, handler: Handler) -> Self {
-        Self {
-            name,
-            arity,
-            handler,
-            flags: Flags::empty(),
-            categories: Categories::empty(),
-            keys: &[],
-            subcommands: &[],
-            syntax: "",
-            summary: "",
-        }
-    }
-
-    pub const fn keyed(name: &'static str, arity: i32, handler: KeyedHandler) -> Self {
-        Self::new(name, arity, Handler::Keyed(handler))
-    }
-
-    pub const fn session(name: &'static str, arity: i32, handler: SessionHandler) -> Self {
-        Self::new(name, arity, Handler::Session(handler))
-    }
-
-    pub const fn container(name: &'static str, subcommands: &'static [Spec]) -> Self {
-        Self::new(name, -2, Handler::Container).subcommands(subcommands)
-    }
-
-    pub const fn subcommands(self, subcommands: &'static [Spec]) -> Self {
-        Self {
-            subcommands,
-            ..self
-        }
-    }
-
-    pub const fn flags(self, flags: Flags) -> Self {
-        Self { flags, ..self }
-    }
-
-    pub const fn categories(self, categories: Categories) -> Self {
-        Self { categories, ..self }
-    }
-
-    pub const fn keys(self, keys: &'static [KeySpec]) -> Self {
-        Self { keys, ..self }
-    }
-
-    pub const fn doc(self, syntax: &'static str, summary: &'static str) -> Self {
-        Self {
-            syntax,
-            summary,
-            ..self
-        }
-    }
-
-    pub fn accepts(&self, arg_count: usize) -> bool {
-        let wanted = self.arity.unsigned_abs() as usize;
-        arg_count == wanted || (self.arity < 0 && arg_count > wanted)
-    }
-}

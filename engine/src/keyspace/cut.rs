@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::keyspace::{Database, Db, Record, Shard};
+use super::{Database, Db, Record, Shard};
 use crate::lazy_free::LazyFree;
 
 /// What is left of one database.
@@ -60,7 +60,7 @@ pub struct Cut {
 
 impl Cut {
     /// Of a shard whose snapshot holds everything through `batch`.
-    pub(in crate::storage) fn after(batch: u64) -> Self {
+    pub fn after(batch: u64) -> Self {
         Self {
             batch,
             ..Self::default()
@@ -101,7 +101,7 @@ impl Cut {
 
 impl Shard {
     /// Does nothing if the shard has had this cut.
-    pub(in crate::storage) fn cut_for(&mut self, generation: u64) {
+    pub fn cut_for(&mut self, generation: u64) {
         if self.cut.generation < generation {
             self.journal.close_batch();
             let unsaved = Db::all().map(|db| Unsaved::new(self.database(db)));
@@ -115,7 +115,7 @@ impl Shard {
     }
 
     /// Preserved keys come first, since they hold on to memory.
-    pub(super) fn step_through_cut(&mut self) -> Step {
+    pub fn step_through_cut(&mut self) -> Step {
         if let Some((db, record)) = self.cut.preserved.pop_front() {
             return Step::Key(db, record);
         }

@@ -1,0 +1,94 @@
+//! How a row of the table is written.
+
+mod handler;
+
+pub use handler::{Handler, KeyedHandler, SessionHandler, Verb};
+
+pub(crate) use crate::spec::flags;
+pub use crate::spec::{Access, Categories, Flags, KeySpec, Place, streams_keyword};
+
+#[derive(Clone, Copy)]
+pub struct Spec {
+    /// In lower case. For a subcommand, its own word alone.
+    pub name: &'static str,
+    /// The number of arguments with the name, or minus the least number.
+    pub arity: i32,
+    pub handler: Handler,
+    pub flags: Flags,
+    pub categories: Categories,
+    pub keys: &'static [KeySpec],
+    /// With just this many arguments, a command that writes only reads a setting of its key back.
+    pub query_len: Option<usize>,
+    pub subcommands: &'static [Spec],
+    /// What follows the name.
+    pub syntax: &'static str,
+    pub summary: &'static str,
+}
+
+impl Spec {
+    pub const fn new(name: &'static str, arity: i32, handler: Handler) -> Self {
+        Self {
+            name,
+            arity,
+            handler,
+            flags: Flags::empty(),
+            categories: Categories::empty(),
+            keys: &[],
+            query_len: None,
+            subcommands: &[],
+            syntax: "",
+            summary: "",
+        }
+    }
+
+    pub const fn keyed(name: &'static str, arity: i32, handler: KeyedHandler) -> Self {
+        Self::new(name, arity, Handler::Keyed(handler))
+    }
+
+    pub const fn session(name: &'static str, arity: i32, handler: SessionHandler) -> Self {
+        Self::new(name, arity, Handler::Session(handler))
+    }
+
+    pub const fn container(name: &'static str, subcommands: &'static [Spec]) -> Self {
+        Self::new(name, -2, Handler::Container).subcommands(subcommands)
+    }
+
+    pub const fn subcommands(self, subcommands: &'static [Spec]) -> Self {
+        Self {
+            subcommands,
+            ..self
+        }
+    }
+
+    pub const fn flags(self, flags: Flags) -> Self {
+        Self { flags, ..self }
+    }
+
+    pub const fn categories(self, categories: Categories) -> Self {
+        Self { categories, ..self }
+    }
+
+    pub const fn keys(self, keys: &'static [KeySpec]) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub const fn query_len(self, len: usize) -> Self {
+        Self {
+            query_len: Some(len),
+            ..self
+        }
+    }
+
+    pub const fn doc(self, syntax: &'static str, summary: &'static str) -> Self {
+        Self {
+            syntax,
+            summary,
+            ..self
+        }
+    }
+
+    pub fn accepts(&self, arg_count: usize) -> bool {
+        let wanted = self.arity.unsigned_abs() as usize;
+        arg_count == wanted || (self.arity < 0 && arg_count > wanted)
+    }
+}

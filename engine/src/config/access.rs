@@ -1,0 +1,58 @@
+//! The values of the settings from which users are made.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Config, SettingError};
+
+/// The text of a setting that must not get into a log.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(pub(crate) String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("(redacted)")
+    }
+}
+
+/// The channels that a new set of rights starts with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChannelDefault {
+    All,
+    None,
+}
+
+impl ChannelDefault {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::All => "allchannels",
+            Self::None => "resetchannels",
+        }
+    }
+}
+
+impl FromStr for ChannelDefault {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let both = [Self::All, Self::None];
+        both.into_iter()
+            .find(|default| default.name().eq_ignore_ascii_case(text))
+            .ok_or_else(|| SettingError::NotOneOf(both.map(Self::name).join(", ")))
+    }
+}
+
+impl Config {
+    pub(crate) fn require_password(&mut self, text: &str) -> Result<(), SettingError> {
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            let reason = "argument must be UTF-8; ACL SETUSER takes any bytes";
+            return Err(SettingError::Unsupported(reason));
+        }
+        self.requirepass = Secret(text.to_owned());
+        Ok(())
+    }
+
+    pub(crate) fn has_aclfile(&self) -> bool {
+        !self.aclfile.as_os_str().is_empty()
+    }
+}

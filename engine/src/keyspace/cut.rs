@@ -10,6 +10,8 @@ use crate::lazy_free::LazyFree;
 
 /// What is left of one database.
 struct Unsaved {
+    /// Its number at the cut. A swap may have given it another since.
+    db: Db,
     next: u32,
     end: u32,
     /// A bit for each position that has changed since the cut.
@@ -19,8 +21,9 @@ struct Unsaved {
 }
 
 impl Unsaved {
-    fn new(database: &Database) -> Self {
+    fn new(db: Db, database: &Database) -> Self {
         Self {
+            db,
             next: 0,
             end: database.end(),
             changed: vec![0; database.end().div_ceil(64) as usize],
@@ -43,9 +46,18 @@ impl Unsaved {
 
 /// One step of the cursor.
 pub enum Step {
-    Key(Db, Record),
+    /// With its database and its time of expiry at the cut.
+    Key(Db, Record, Option<u64>),
     Vacant,
     End,
+}
+
+impl Step {
+    fn at(db: Db, database: &Database, position: u32) -> Self {
+        database.at(position).map_or(Self::Vacant, |record| {
+            Self::Key(db, record.clone(), database.expires_at_ms(position))
+        })
+    }
 }
 
 #[derive(Default)]
@@ -53,9 +65,9 @@ pub struct Cut {
     generation: u64,
     /// The last batch before the cut.
     batch: u64,
-    /// By database. The cursor is in the last.
-    unsaved: Vec<Unsaved>,
-    preserved: VecDeque<(Db, Record)>,
+    /// By each database's present number. The cursor is in the last that is left.
+    unsaved: Vec<Option<Unsaved>>,
+    preserved: VecDeque<Step>,
 }
 
 impl Cut {
@@ -78,22 +90,34 @@ impl Cut {
 
     /// Comes before a key changes or goes.
     #[inline]
-    pub fn preserve(&mut self, db: Db, position: u32, record: &Record) {
-        if !self.unsaved.is_empty() && self.pass(db, position) {
-            self.preserved.push_back((db, record.clone()));
+    pub fn preserve(&mut self, db: Db, position: u32, database: &Database) {
+        if !self.unsaved.is_empty()
+            && let Some(db) = self.pass(db, position)
+        {
+            self.preserved.push_back(Step::at(db, database, position));
         }
     }
 
-    /// Keeps the cursor off a position. Returns whether it was still to go there.
-    pub fn pass(&mut self, db: Db, position: u32) -> bool {
-        let rest = self.unsaved.get_mut(db.index());
-        rest.is_some_and(|rest| rest.flushed.is_none() && rest.pass(position))
+    /// Keeps the cursor off a position. If it was still to go there, returns the database's number
+    /// at the cut.
+    pub fn pass(&mut self, db: Db, position: u32) -> Option<Db> {
+        let rest = self.unsaved.get_mut(db.index())?.as_mut()?;
+        (rest.flushed.is_none() && rest.pass(position)).then_some(rest.db)
+    }
+
+    /// Follows two databases that trade their numbers.
+    pub fn swap(&mut self, a: Db, b: Db) {
+        if !self.unsaved.is_empty() {
+            let len = self.unsaved.len().max(a.max(b).index() + 1);
+            self.unsaved.resize_with(len, || None);
+            self.unsaved.swap(a.index(), b.index());
+        }
     }
 
     /// Takes a flushed database, and frees it when it is no longer needed.
     pub fn discard(&mut self, db: Db, database: Database, lazy_free: &mut LazyFree) {
         match self.unsaved.get_mut(db.index()) {
-            Some(rest) if rest.flushed.is_none() => rest.flushed = Some(database),
+            Some(Some(rest)) if rest.flushed.is_none() => rest.flushed = Some(database),
             _ => database.discard(lazy_free),
         }
     }
@@ -104,7 +128,7 @@ impl Shard {
     pub fn cut_for(&mut self, generation: u64) {
         if self.cut.generation < generation {
             self.journal.close_batch();
-            let unsaved = Db::all().map(|db| Unsaved::new(self.database(db)));
+            let unsaved = Db::all().map(|db| Some(Unsaved::new(db, self.database(db))));
             self.cut = Cut {
                 generation,
                 batch: self.journal.position(),
@@ -116,11 +140,13 @@ impl Shard {
 
     /// Preserved keys come first, since they hold on to memory.
     pub fn step_through_cut(&mut self) -> Step {
-        if let Some((db, record)) = self.cut.preserved.pop_front() {
-            return Step::Key(db, record);
+        if let Some(step) = self.cut.preserved.pop_front() {
+            return step;
         }
-        let Some(mut rest) = self.cut.unsaved.pop() else {
-            return Step::End;
+        let mut rest = match self.cut.unsaved.pop() {
+            Some(Some(rest)) => rest,
+            Some(None) => return Step::Vacant,
+            None => return Step::End,
         };
         let position = rest.next;
         if position == rest.end {
@@ -132,9 +158,9 @@ impl Shard {
         let db = Db::new(self.cut.unsaved.len() as i64).expect("one entry a database");
         let is_unchanged = rest.pass(position);
         let database = rest.flushed.as_ref().unwrap_or(self.database(db));
-        let record = database.at(position).filter(|_| is_unchanged).cloned();
+        let step = is_unchanged.then(|| Step::at(rest.db, database, position));
         rest.next += 1;
-        self.cut.unsaved.push(rest);
-        record.map_or(Step::Vacant, |record| Step::Key(db, record))
+        self.cut.unsaved.push(Some(rest));
+        step.unwrap_or(Step::Vacant)
     }
 }

@@ -85,7 +85,7 @@ impl Shard {
     ) -> u32 {
         self.journal.put(db, name, &content, expires_at_ms);
         let value = match content {
-            Content::String(text) => Value::String(Arc::new(text.to_vec())),
+            Content::String(text) => Value::String(text.into()),
             Content::Empty(kind) => kind.empty(),
             Content::Copy { value, .. } => {
                 self.copies += 1;
@@ -97,7 +97,7 @@ impl Shard {
         let database = &mut self.databases[db.index()];
         let position = match database.find(name) {
             Some(position) => {
-                self.cut.preserve(db, position, database.record(position));
+                self.cut.preserve(db, position, database);
                 self.subscribed
                     .end(db, name, &database.record(position).value);
                 std::mem::replace(&mut database.record_mut(position).value, value)
@@ -123,9 +123,9 @@ impl Shard {
     #[inline]
     pub fn apply(&mut self, db: Db, position: u32, effect: &Effect) {
         let database = &mut self.databases[db.index()];
+        self.cut.preserve(db, position, database);
         let record = database.record_mut(position);
         self.journal.apply(db, &record.name, effect);
-        self.cut.preserve(db, position, record);
         if effect.fails_watches() {
             self.watches.touch(db, &record.name);
             self.subscribed.touch(db, &record.name);
@@ -167,6 +167,31 @@ impl Shard {
             // The snapshot that a slow subscriber has would keep the blocks.
             self.subscribed.touch(db, &record.name);
         }
+    }
+
+    /// Notes when a command used a key. No log records that.
+    #[inline]
+    pub(super) fn mark_used(&mut self, db: Db, position: u32, at_s: u32) {
+        self.databases[db.index()].record_mut(position).used_s = at_s;
+    }
+
+    /// Makes two databases trade their keys. Clients that wait, watch or follow keep their number.
+    pub fn swap(&mut self, a: Db, b: Db) {
+        if a == b {
+            return;
+        }
+        for (db, other) in [(a, b), (b, a)] {
+            let (old, new) = (&self.databases[db.index()], &self.databases[other.index()]);
+            let changes = |name: &[u8]| old.find(name).or_else(|| new.find(name)).is_some();
+            self.watches.touch_where(db, changes);
+            self.waiters.signal_where(db, changes);
+            (self.subscribed).end_all(db, |name| Some(&old.record(old.find(name)?).value));
+        }
+        self.journal.swap(a, b);
+        self.timers.swap_databases(a, b);
+        self.cut.swap(a, b);
+        self.databases.swap(a.index(), b.index());
+        self.copies += 1;
     }
 
     /// Removes every key of one database.

@@ -139,6 +139,7 @@ impl SubscribedKeys {
         self.mark(db, name);
     }
 
+    /// Comes before all keys of a database are removed or replaced.
     pub(super) fn end_all<'v>(&mut self, db: Db, value_of: impl Fn(&[u8]) -> Option<&'v Value>) {
         let mut names: Vec<Name> = self.keys[db.index()].keys().cloned().collect();
         names.sort_unstable();
@@ -146,6 +147,7 @@ impl SubscribedKeys {
             if let Some(value) = value_of(&name) {
                 self.end(db, &name, value);
             }
+            self.mark(db, &name);
         }
     }
 

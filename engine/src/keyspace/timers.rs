@@ -119,6 +119,21 @@ impl Timers {
         self.changed.retain(|seat| seat.0 != db);
     }
 
+    pub(super) fn swap_databases(&mut self, a: Db, b: Db) {
+        let moved = |(db, position): Seat| match db {
+            _ if db == a => (b, position),
+            _ if db == b => (a, position),
+            _ => (db, position),
+        };
+        let items = std::mem::take(&mut self.items).into_iter();
+        self.items = items.map(|(seat, item)| (moved(seat), item)).collect();
+        for deadlines in &mut self.deadlines {
+            let old = std::mem::take(deadlines).into_iter();
+            *deadlines = old.map(|(due_ms, seat)| (due_ms, moved(seat))).collect();
+        }
+        (self.changed.iter_mut()).for_each(|seat| *seat = moved(*seat));
+    }
+
     /// Notes that a stream is new here, or has changed.
     pub(super) fn touch(&mut self, seat: Seat) -> &mut Notes {
         let item = self.items.entry(seat).or_default();

@@ -26,6 +26,10 @@ pub struct Keyspace<'a> {
     /// The database that names are looked up in. A command may change it for its own duration.
     pub db: Db,
     pub now_ms: u64,
+    /// In seconds since the server started.
+    pub uptime_s: u32,
+    /// Whether a lookup counts as a use of the key, for `OBJECT IDLETIME`.
+    pub marks_use: bool,
     /// In ascending order.
     pub shards: &'a mut [Box<Shard>],
     pub router: Router,
@@ -50,6 +54,8 @@ impl<'a> Keyspace<'a> {
         Self {
             db,
             now_ms: now.unix_ms(),
+            uptime_s: (now.monotonic_ns / 1_000_000_000) as u32,
+            marks_use: true,
             shards,
             router,
             is_partial: false,
@@ -83,9 +89,12 @@ impl<'a> Keyspace<'a> {
         let held = self.holder(name)?;
         let database = self.shards[held].database(self.db);
         let position = database.find(name)?;
-        if database.record(position).is_expired(self.now_ms) {
+        if database.is_expired(position, self.now_ms) {
             self.expire(held, self.db, position);
             return None;
+        }
+        if self.marks_use {
+            self.shards[held].mark_used(self.db, position, self.uptime_s);
         }
         Some(Key {
             held: held as u16,
@@ -107,6 +116,37 @@ impl<'a> Keyspace<'a> {
             }
         }
         key
+    }
+
+    /// Like [`Self::find_to_read`], for a look that is no use of the key.
+    pub fn find_to_inspect(&mut self, name: &[u8]) -> Option<Key> {
+        self.without_use(|keys| keys.find_to_read(name))
+    }
+
+    pub fn without_use<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
+        let marks_use = std::mem::replace(&mut self.marks_use, false);
+        let found = look(self);
+        self.marks_use = marks_use;
+        found
+    }
+
+    /// Sets for how many seconds no command has used the key.
+    #[inline]
+    pub fn set_idle(&mut self, key: Key, idle_s: u32) {
+        let at_s = self.uptime_s.wrapping_sub(idle_s);
+        self.shards[usize::from(key.held)].mark_used(key.db, key.position, at_s);
+    }
+
+    pub fn idle_s(&self, key: Key) -> u32 {
+        // A core that had the shard before may have read the clock later than this one.
+        let idle_s = self.uptime_s.wrapping_sub(self.record(key).used_s);
+        idle_s.cast_signed().max(0).cast_unsigned()
+    }
+
+    #[inline]
+    pub fn expires_at_ms(&self, key: Key) -> Option<u64> {
+        let database = self.shards[usize::from(key.held)].database(key.db);
+        database.expires_at_ms(key.position)
     }
 
     /// Removes a key whose time has passed. While the disk is full it stays, and looks missing.
@@ -183,6 +223,7 @@ impl<'a> Keyspace<'a> {
             }
         }
         let position = self.shards[held].put(self.db, name, content, expires_at_ms);
+        self.shards[held].mark_used(self.db, position, self.uptime_s);
         Key {
             held: held as u16,
             db: self.db,

@@ -1,7 +1,6 @@
 //! The types of values, by the byte that starts their record.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use super::error::Fault;
 use super::foreign::{self, Part};
@@ -69,11 +68,7 @@ impl Encoding {
     pub fn read(self, input: &mut Input, config: &Config) -> Result<Found, Fault> {
         let foreign = |name: &'static str| Found::Foreign(name.into());
         let value = match self {
-            Self::String => {
-                let mut text = input.string()?;
-                text.shrink_to_fit();
-                Value::String(Arc::new(text))
-            }
+            Self::String => Value::String(input.string()?.into()),
             Self::Ziplists => Value::List(list::read_ziplists(input)?.into()),
             Self::Listpacks => Value::List(list::read_listpacks(input)?.into()),
             Self::Stream(layout) => Value::Stream(stream::read(input, layout, config)?.into()),

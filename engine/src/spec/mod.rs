@@ -101,6 +101,8 @@ pub enum Place {
     },
     /// As many as the argument at this index says, after it.
     CountedAt(usize),
+    /// The same, where a value follows each key.
+    PairsCountedAt(usize),
     /// The first half of what follows the keyword `STREAMS`.
     Streams,
     /// The value of an option, where options come in pairs from the argument `first` on.
@@ -116,13 +118,14 @@ impl Place {
         let (range, step) = match self {
             Self::At(index) => (index..(index + 1).min(args.len()), 1),
             Self::From { first, step, spare } => (first..args.len().saturating_sub(spare), step),
-            Self::CountedAt(index) => {
+            Self::CountedAt(index) | Self::PairsCountedAt(index) => {
+                let step = if self == Self::CountedAt(index) { 1 } else { 2 };
                 let count = args.get(index).and_then(|count| canonical_integer(count));
                 let count = count.and_then(|count| usize::try_from(count).ok());
                 let count = count
-                    .filter(|&count| count < args.len() - index)
+                    .filter(|&count| count <= (args.len() - index - 1).div_ceil(step))
                     .unwrap_or(0);
-                (index + 1..index + 1 + count, 1)
+                (index + 1..index + 1 + count * step, step)
             }
             Self::Option { keyword, first } => {
                 let mut values = (first + 1..args.len()).step_by(2);

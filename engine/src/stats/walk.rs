@@ -83,7 +83,7 @@ impl Walk {
             }
             if let Some(record) = database.at(self.position)
                 && let Value::Stream(stream) = &record.value
-                && !record.is_expired(now_ms)
+                && !database.is_expired(self.position, now_ms)
             {
                 let name = &record.name[..];
                 let key = Key { db, name, stream };

@@ -282,6 +282,8 @@ fn a_subscription_outlives_its_stream_and_takes_the_next_from_its_start() {
             "FLUSHALL",
             "FLUSHDB ASYNC",
             "RENAME s away",
+            "MOVE s 1",
+            "SWAPDB 0 2",
             "PEXPIRE s 1",
             "SET s text PX 1",
         ] {
@@ -291,6 +293,8 @@ fn a_subscription_outlives_its_stream_and_takes_the_next_from_its_start() {
             wait_until("it is gone", || writer.call("EXISTS s").integer() == 0);
             (clients.iter_mut()).for_each(|client| expect_entries(client, "s", 1..=3));
         }
+        writer.call("SWAPDB 0 1");
+        (clients.iter_mut()).for_each(|client| expect_entries(client, "s", 1..=3));
         for (replacement, last) in [("RENAME t s", 5), ("COPY t s REPLACE", 2)] {
             add(&mut writer, "t", 1..=last, 0);
             writer.call(replacement);

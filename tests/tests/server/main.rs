@@ -16,6 +16,7 @@ mod expiry;
 mod following;
 mod following_rights;
 mod import;
+mod keys;
 mod limits;
 mod limits_abuse;
 mod logs;

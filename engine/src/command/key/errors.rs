@@ -10,6 +10,12 @@ pub const NX_WITH_OTHERS: Error =
     Error::fixed("ERR NX and XX, GT or LT options at the same time are not compatible");
 pub const GT_WITH_LT: Error =
     Error::fixed("ERR GT and LT options at the same time are not compatible");
+pub const INVALID_FIRST_DB: Error = Error::fixed("ERR invalid first DB index");
+pub const INVALID_SECOND_DB: Error = Error::fixed("ERR invalid second DB index");
+pub const NO_FREQUENCY: Error = Error::fixed(
+    "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that \
+     when switching between policies at runtime LRU and LFU data will take some time to adjust.",
+);
 
 pub fn unsupported_option(word: &[u8]) -> Error {
     Error::join(&[b"ERR Unsupported option ", word])

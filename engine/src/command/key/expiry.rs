@@ -65,7 +65,7 @@ pub fn expire_at(keys: &mut Keyspace, key: Key, name: &[u8], at_ms: u64) {
 
 /// Returns whether the key had a time of expiry.
 pub fn clear_expiry(keys: &mut Keyspace, key: Key, name: &[u8]) -> bool {
-    let had_one = keys.record(key).expires_at_ms().is_some();
+    let had_one = keys.expires_at_ms(key).is_some();
     if had_one {
         keys.apply(key, &Effect::ExpireAt(None));
         keys.notify(EventClasses::GENERIC, "persist", name);
@@ -118,7 +118,7 @@ pub fn expire(context: &mut Context, args: &[&[u8]], form: TimeForm) -> Result<(
     let at_ms = form.unix_ms(integer(args[2])?, keys.now_ms);
     let at_ms = at_ms.ok_or_else(|| errors::invalid_expiry(args[0]))?.max(0) as u64;
     let key = keys.find(args[1]);
-    let key = key.filter(|&key| conditions.allow(keys.record(key).expires_at_ms(), at_ms));
+    let key = key.filter(|&key| conditions.allow(keys.expires_at_ms(key), at_ms));
     if let Some(key) = key {
         expire_at(keys, key, args[1], at_ms);
     }
@@ -128,8 +128,8 @@ pub fn expire(context: &mut Context, args: &[&[u8]], form: TimeForm) -> Result<(
 
 pub fn ttl(context: &mut Context, args: &[&[u8]], form: TimeForm) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;
-    let key = keys.find_to_read(args[1]);
-    match key.map(|key| keys.record(key).expires_at_ms()) {
+    let key = keys.find_to_inspect(args[1]);
+    match key.map(|key| keys.expires_at_ms(key)) {
         None => reply.integer(-2),
         Some(None) => reply.integer(-1),
         Some(Some(at_ms)) => {

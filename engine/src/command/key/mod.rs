@@ -2,7 +2,9 @@
 
 mod errors;
 mod expiry;
+mod object;
 mod presence;
+mod random;
 mod scan;
 mod transfer;
 
@@ -55,12 +57,12 @@ pub const COMMANDS: &[Spec] = &[
         .flags(flags!(Flags: READONLY | FAST))
         .keys(FINDS_EACH)
         .doc("key [key ...]", "Counts how many of the keys exist."),
-    key("touch", -2, presence::exists)
+    key("touch", -2, presence::touch)
         .flags(flags!(Flags: READONLY | FAST))
         .keys(FINDS_EACH)
         .doc(
             "key [key ...]",
-            "The same as EXISTS, since keys have no time of last use.",
+            "Marks keys as used now, and counts those that exist.",
         ),
     key("type", 2, presence::type_of)
         .flags(flags!(Flags: READONLY | FAST))
@@ -157,6 +159,17 @@ pub const COMMANDS: &[Spec] = &[
             "source destination [DB index] [REPLACE]",
             "Copies a key's value and time of expiry to another key.",
         ),
+    key("move", 3, transfer::move_to_db)
+        .flags(flags!(Flags: WRITE | FAST))
+        .keys(&[KeySpec(Place::At(1), flags!(Access: RW | ACCESS | UPDATE))])
+        .doc(
+            "key index",
+            "Moves a key to another database, unless its name is taken there.",
+        ),
+    Spec::container("object", object::SUBCOMMANDS).doc("", "Tells how a key is kept."),
+    key("randomkey", 1, random::randomkey)
+        .flags(flags!(Flags: READONLY | ALL_SHARDS))
+        .doc("", "Names a key of the database at random."),
     key("scan", -2, scan::scan)
         .flags(flags!(Flags: READONLY | ALL_SHARDS | LONG_REPLY))
         .doc(
@@ -170,6 +183,10 @@ pub const COMMANDS: &[Spec] = &[
     key("dbsize", 1, presence::dbsize)
         .flags(flags!(Flags: READONLY | FAST | ALL_SHARDS))
         .doc("", "Counts the keys of the database."),
+    key("swapdb", 3, presence::swapdb)
+        .flags(flags!(Flags: WRITE | FAST | ALL_SHARDS))
+        .categories(flags!(Categories: KEYSPACE | DANGEROUS))
+        .doc("index index", "Makes two databases trade their keys."),
     key("flushdb", -1, presence::flushdb)
         .flags(flags!(Flags: WRITE | ALL_SHARDS | FREES_DISK))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))

@@ -1,5 +1,6 @@
 //! Whether keys exist and what they are, and removing them.
 
+use super::errors;
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
@@ -25,13 +26,27 @@ pub fn del(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<
 }
 
 pub fn exists(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
-    let found = args[1..].iter().filter_map(|name| keys.find_to_read(name));
+    let found = args[1..]
+        .iter()
+        .filter_map(|name| keys.find_to_inspect(name));
     reply.unsigned(found.count() as u64);
     Ok(())
 }
 
+pub fn touch(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let mut count = 0;
+    for name in &args[1..] {
+        if let Some(key) = keys.find_to_read(name) {
+            keys.set_idle(key, 0);
+            count += 1;
+        }
+    }
+    reply.integer(count);
+    Ok(())
+}
+
 pub fn type_of(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
-    let key = keys.find_to_read(args[1]);
+    let key = keys.find_to_inspect(args[1]);
     reply.simple(key.map_or("none", |key| keys.value(key).type_name()));
     Ok(())
 }
@@ -47,12 +62,8 @@ pub fn memory_usage(
             _ => return Err(Error::SYNTAX),
         }
     }
-    match keys.find(args[2]).map(|key| keys.record(key)) {
-        Some(record) => {
-            let name = &record.name;
-            let name_bytes = if name.spilled() { name.capacity() } else { 0 };
-            reply.unsigned((size_of_val(record) + name_bytes + record.value.memory_bytes()) as u64);
-        }
+    match keys.without_use(|keys| keys.find(args[2])) {
+        Some(key) => reply.unsigned(keys.record(key).memory_bytes() as u64),
         None => reply.null_bulk(),
     }
     Ok(())
@@ -73,6 +84,16 @@ pub fn flushdb(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
 
 pub fn flushall(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     flush(context, args, Db::all())
+}
+
+pub fn swapdb(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let number = |arg| integer(arg).ok().filter(|it| i32::try_from(*it).is_ok());
+    let a = number(args[1]).ok_or(errors::INVALID_FIRST_DB)?;
+    let b = number(args[2]).ok_or(errors::INVALID_SECOND_DB)?;
+    let (a, b) = Db::new(a).zip(Db::new(b)).ok_or(Error::DB_OUT_OF_RANGE)?;
+    keys.shards.iter_mut().for_each(|shard| shard.swap(a, b));
+    reply.ok();
+    Ok(())
 }
 
 /// In either mode the keys are gone at once, and their memory is freed in slices.

@@ -103,7 +103,7 @@ impl<'a> Walk<'a> {
                 }
                 *budget -= 1;
                 if let Some(record) = record
-                    && !record.is_expired(keys.now_ms)
+                    && !database.is_expired(position as u32, keys.now_ms)
                     && self.admits(&record.name, record.value.type_name())
                 {
                     found(&record.name);

@@ -74,6 +74,33 @@ pub fn copy(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result
     Ok(())
 }
 
+pub fn move_to_db(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let (name, source_db, target_db) = (args[1], keys.db, parse_db(args[2])?);
+    if source_db == target_db {
+        return Err(errors::SAME_KEY);
+    }
+    let source = keys.find(name);
+    keys.db = target_db;
+    let source = source.filter(|_| keys.find(name).is_none());
+    if let Some(source) = source {
+        duplicate(keys, source, (source_db, name), name);
+        keys.apply(source, &Effect::Delete);
+        for (db, event) in [(source_db, "move_from"), (target_db, "move_to")] {
+            keys.db = db;
+            keys.notify(EventClasses::GENERIC, event, name);
+        }
+    }
+    keys.db = source_db;
+    reply.integer(source.is_some().into());
+    Ok(())
+}
+
+fn parse_db(arg: &[u8]) -> Result<Db, Error> {
+    let number = integer(arg)?;
+    i32::try_from(number).map_err(|_| errors::NOT_32_BITS)?;
+    Db::new(number).ok_or(Error::DB_OUT_OF_RANGE)
+}
+
 /// Puts the value and the expiry of `source` under the name `to`. Returns the value's type.
 fn duplicate(
     keys: &mut Keyspace,
@@ -82,7 +109,7 @@ fn duplicate(
     to: &[u8],
 ) -> &'static str {
     let record = keys.record(source);
-    let (type_name, expires_at_ms) = (record.value.type_name(), record.expires_at_ms());
+    let (type_name, expires_at_ms) = (record.value.type_name(), keys.expires_at_ms(source));
     let content = Content::Copy {
         value: record.value.clone(),
         source_db,
@@ -106,9 +133,7 @@ impl CopyOptions {
             if is(word, "REPLACE") {
                 may_replace = true;
             } else if is(word, "DB") {
-                let number = integer(words.next().ok_or(Error::SYNTAX)?)?;
-                i32::try_from(number).map_err(|_| errors::NOT_32_BITS)?;
-                db = Db::new(number).ok_or(Error::DB_OUT_OF_RANGE)?;
+                db = parse_db(words.next().ok_or(Error::SYNTAX)?)?;
             } else {
                 return Err(Error::SYNTAX);
             }

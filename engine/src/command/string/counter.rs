@@ -45,7 +45,7 @@ pub fn text_or_zero<'a>(keys: &'a Keyspace, key: Option<Key>) -> Result<&'a [u8]
 pub fn store(keys: &mut Keyspace, old: Option<Key>, name: &[u8], text: &str, event: &str) -> Key {
     let content = Content::String(text.as_bytes());
     let key = match old {
-        Some(old) => keys.put(name, content, keys.record(old).expires_at_ms()),
+        Some(old) => keys.put(name, content, keys.expires_at_ms(old)),
         None => keys.create(name, content),
     };
     keys.notify(EventClasses::STRING, event, name);

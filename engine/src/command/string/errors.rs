@@ -4,6 +4,9 @@ use crate::command::Error;
 
 pub const TOO_LONG: Error =
     Error::fixed("ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+pub const BAD_OFFSET: Error = Error::fixed("ERR offset is out of range");
+pub const BAD_KEY_COUNT: Error = Error::fixed("ERR invalid numkeys value");
+pub const TOO_FEW_PAIRS: Error = Error::fixed("ERR wrong number of key-value pairs");
 pub const BAD_DIGEST: Error = Error::fixed("ERR must be exactly 16 hexadecimal characters");
 pub const BAD_CONDITION: Error =
     Error::fixed("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE");

@@ -1,9 +1,7 @@
 //! Reading strings.
 
-use std::sync::Arc;
-
 use super::lifetime::Lifetime;
-use super::unsent::{SLICE_BYTES, Unsent};
+use super::unsent::{Excerpt, SLICE_BYTES, Unsent};
 use crate::command::key::{clear_expiry, delete, expire_at};
 use crate::command::{Context, Error};
 use crate::keyspace::{Key, Keyspace, Value};
@@ -23,9 +21,9 @@ pub fn write_value(context: &mut Context, name: &[u8]) -> Result<Option<Key>, Er
     Ok(key)
 }
 
-fn snapshot(keys: &Keyspace, key: Option<Key>) -> Option<Arc<Vec<u8>>> {
+fn snapshot(keys: &Keyspace, key: Option<Key>) -> Option<Excerpt> {
     match keys.value(key?) {
-        Value::String(text) => Some(text.clone()),
+        Value::String(text) => Some((text.clone(), 0..text.len())),
         _ => None,
     }
 }

@@ -197,7 +197,7 @@ fn count<N: Number>(
         return Ok(());
     };
 
-    let has_expiry = key.is_some_and(|key| keys.record(key).expires_at_ms().is_some());
+    let has_expiry = key.is_some_and(|key| keys.expires_at_ms(key).is_some());
     let expires_at_ms = expires_at_ms.filter(|_| !(options.keeps_existing_expiry && has_expiry));
     if expires_at_ms.is_some_and(|at_ms| at_ms <= keys.now_ms) {
         if let Some(key) = key {

@@ -7,6 +7,7 @@ mod get;
 mod increx;
 mod lifetime;
 mod long_double;
+mod range;
 mod set;
 mod unsent;
 
@@ -108,6 +109,32 @@ pub const COMMANDS: &[Spec] = &[
         .doc(
             "key value [key value ...]",
             "Stores several strings, or none if any of the keys exists.",
+        ),
+    string("msetex", -4, set::msetex)
+        .flags(flags!(Flags: WRITE | DENYOOM))
+        .keys(&[KeySpec(
+            Place::PairsCountedAt(1),
+            flags!(Access: OW | UPDATE),
+        )])
+        .doc(
+            "numkeys key value [key value ...] [NX|XX] \
+             [EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms|KEEPTTL]",
+            "Stores several strings with one time of expiry.",
+        ),
+    string("getrange", 4, range::getrange)
+        .flags(flags!(Flags: READONLY))
+        .keys(READS)
+        .doc("key start end", "Reads a part of a string."),
+    string("substr", 4, range::getrange)
+        .flags(flags!(Flags: READONLY))
+        .keys(READS)
+        .doc("key start end", "The same as GETRANGE."),
+    string("setrange", 4, range::setrange)
+        .flags(flags!(Flags: WRITE | DENYOOM))
+        .keys(&[KeySpec(Place::At(1), flags!(Access: RW | UPDATE))])
+        .doc(
+            "key offset value",
+            "Overwrites a part of a string, padding it with zeros if needed.",
         ),
     string("append", 3, set::append)
         .flags(flags!(Flags: WRITE | DENYOOM | FAST))

@@ -5,7 +5,7 @@ use super::errors;
 use super::get::write_value;
 use super::lifetime::Lifetime;
 use crate::command::key::{TimeForm, delete, notify_overwrite};
-use crate::command::parse::is;
+use crate::command::parse::{canonical_integer, is};
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
 use crate::keyspace::{Content, Effect, Key, Keyspace};
@@ -80,7 +80,7 @@ pub fn set(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         Some(at_ms) => store_until(keys, old, name, value, at_ms),
         None => {
             let kept = old.filter(|_| options.lifetime == Lifetime::Keyword);
-            let kept_ms = kept.and_then(|key| keys.record(key).expires_at_ms());
+            let kept_ms = kept.and_then(|key| keys.expires_at_ms(key));
             store(keys, old, name, value, kept_ms);
         }
     }
@@ -120,6 +120,35 @@ pub fn msetnx(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Resu
         store_all(keys, pairs);
     }
     reply.integer(are_all_new.into());
+    Ok(())
+}
+
+pub fn msetex(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let count = canonical_integer(args[1]).filter(|count| (1..=i32::MAX.into()).contains(count));
+    let count = count.ok_or(errors::BAD_KEY_COUNT)? as usize;
+    let (pairs, words) = (args[2..].split_at_checked(2 * count)).ok_or(errors::TOO_FEW_PAIRS)?;
+    let (pairs, options) = (pairs.as_chunks().0, SetOptions::parse(words)?);
+    if options.returns_old || options.comparison.is_some() {
+        return Err(Error::SYNTAX);
+    }
+    let expires_at_ms = options.lifetime.expires_at_ms(keys.now_ms, args[0])?;
+    let is_allowed = (options.must_exist).is_none_or(|must| {
+        pairs
+            .iter()
+            .all(|[name, _]| keys.find(name).is_some() == must)
+    });
+    for [name, value] in pairs.iter().filter(|_| is_allowed) {
+        let old = keys.find(name);
+        let kept = old.filter(|_| options.lifetime == Lifetime::Keyword);
+        let kept_ms = kept.and_then(|key| keys.expires_at_ms(key));
+        // Unlike `SET`, it stores a string whose time has passed, which then expires.
+        put(keys, old, name, value, expires_at_ms.or(kept_ms));
+        if expires_at_ms.is_some() {
+            keys.notify(EventClasses::GENERIC, "expire", name);
+        }
+        keys.notify(EventClasses::STRING, "set", name);
+    }
+    reply.integer(is_allowed.into());
     Ok(())
 }
 
@@ -165,10 +194,15 @@ fn store_until(keys: &mut Keyspace, old: Option<Key>, name: &[u8], value: &[u8],
 
 #[inline]
 fn store(keys: &mut Keyspace, old: Option<Key>, name: &[u8], value: &[u8], at_ms: Option<u64>) {
+    put(keys, old, name, value, at_ms);
+    keys.notify(EventClasses::STRING, "set", name);
+}
+
+#[inline]
+fn put(keys: &mut Keyspace, old: Option<Key>, name: &[u8], value: &[u8], at_ms: Option<u64>) {
     match old.map(|key| keys.value(key).type_name()) {
         Some(old_type) => notify_overwrite(keys, name, old_type, "string"),
         None => keys.notify(EventClasses::NEW, "new", name),
     }
     keys.put(name, Content::String(value), at_ms);
-    keys.notify(EventClasses::STRING, "set", name);
 }

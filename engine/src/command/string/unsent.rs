@@ -1,24 +1,28 @@
 //! Strings that are too long to be copied into a reply at once.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::ops::Range;
 
 use ringtide_resp::{Protocol, Writer};
 
 use crate::client::StreamedReply;
+use crate::value::string::Text;
 
 pub const SLICE_BYTES: usize = 128 * 1024;
 
+/// A snapshot of a string, and the part of it that is wanted.
+pub type Excerpt = (Text, Range<usize>);
+
 /// Snapshots of the values that a reply still owes. `None` is a null.
 pub struct Unsent {
-    values: VecDeque<Option<Arc<Vec<u8>>>>,
+    values: VecDeque<Option<Excerpt>>,
     /// How much of the first value has been written.
     written: usize,
     protocol: Protocol,
 }
 
 impl Unsent {
-    pub fn new(values: impl IntoIterator<Item = Option<Arc<Vec<u8>>>>, protocol: Protocol) -> Self {
+    pub fn new(values: impl IntoIterator<Item = Option<Excerpt>>, protocol: Protocol) -> Self {
         Self {
             values: values.into_iter().collect(),
             written: 0,
@@ -31,7 +35,8 @@ impl StreamedReply for Unsent {
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
         let limit = out.len() + SLICE_BYTES;
         while let Some(value) = self.values.front().filter(|_| out.len() < limit) {
-            if let Some(value) = value {
+            if let Some((text, range)) = value {
+                let value = &text[range.clone()];
                 if self.written == 0 {
                     let mut digits = itoa::Buffer::new();
                     out.push(b'$');

@@ -103,6 +103,12 @@ impl Journal {
         }
     }
 
+    pub fn swap(&mut self, a: Db, b: Db) {
+        if self.is_on {
+            record::encode_swap(self.batch(), a, b);
+        }
+    }
+
     /// Notes that the value which this key has now is being copied.
     pub fn export(&mut self, source: ShardId, db: Db, name: &[u8]) -> Option<Parcel> {
         self.is_on.then(|| {

@@ -1,8 +1,7 @@
 //! The log's records: one for each change to a shard, and each complete in itself.
 //!
-//! A record is a tag byte, a database byte, the key's name as bytes, and a body. Only `FLUSH` has
-//! no name. Tags 0 and from 0xE0 on belong to the log itself, and each type has a range for its
-//! effects.
+//! A record is a tag byte, a database byte, the key's name as bytes, and a body. Only `FLUSH` and
+//! `SWAP` have no name. Each type has a range of tags for its effects, below 0xE0.
 //!
 //! | tag | record | body |
 //! | --- | --- | --- |
@@ -11,15 +10,21 @@
 //! | a type's `PUT_TAG` | an empty value | an option of the expiry |
 //! | 0x05 | `DELETE` | |
 //! | 0x06 | `EXPIRE_AT` | an option of the expiry |
+//! | 0xf0 | `SWAP` | the other database's byte |
 
 use crate::disk::wire::{Input, Malformed, put_bytes};
 use crate::keyspace::{Content, Db, Effect, Kind, Shard};
 use crate::value::codec::Field;
 
 const FLUSH: u8 = 0x01;
+const SWAP: u8 = 0xF0;
 
 pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
     out.extend_from_slice(&[FLUSH, db.index() as u8]);
+}
+
+pub fn encode_swap(out: &mut Vec<u8>, a: Db, b: Db) {
+    out.extend_from_slice(&[SWAP, a.index() as u8, b.index() as u8]);
 }
 
 /// A copy has no record of this kind: the log ties it to its source.
@@ -72,9 +77,13 @@ pub fn replay<'a>(
     shard: &mut Shard,
 ) -> Result<Option<Misfit<'a>>, Malformed> {
     let tag = input.byte()?;
-    let db = Db::new(input.byte()?.into()).ok_or(Malformed("a record names no database"))?;
+    let db = read_db(input)?;
     if tag == FLUSH {
         shard.flush(db);
+        return Ok(None);
+    }
+    if tag == SWAP {
+        shard.swap(db, read_db(input)?);
         return Ok(None);
     }
     let name = input.bytes()?;
@@ -89,6 +98,11 @@ pub fn replay<'a>(
     }
     let outcome = Effect::read_record(tag, input, |effect| apply(shard, db, name, effect))?;
     Ok(outcome.err().map(|why| Misfit { db, name, why }))
+}
+
+#[inline]
+fn read_db(input: &mut Input) -> Result<Db, Malformed> {
+    Db::new(input.byte()?.into()).ok_or(Malformed("a record names no database"))
 }
 
 #[inline]

@@ -115,14 +115,14 @@ impl Saver {
 
     fn start_key(&mut self, shard: &mut Shard) {
         match shard.step_through_cut() {
-            Step::Key(_, record) if self.error.is_some() => {
+            Step::Key(_, record, _) if self.error.is_some() => {
                 record.value.discard(&mut shard.lazy_free)
             }
-            Step::Key(db, record) => {
+            Step::Key(db, record, expires_at_ms) => {
                 let key_header = KeyHeader {
                     db,
                     name: &record.name,
-                    expires_at_ms: record.expires_at_ms(),
+                    expires_at_ms,
                 };
                 key_header.write(&mut self.unwritten);
                 self.value = Some(ValueWriter::new(record.value));

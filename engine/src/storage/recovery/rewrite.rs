@@ -19,10 +19,11 @@ pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
     for shard in old {
         for db in Db::all() {
             let database = shard.database(db);
-            for record in (0..database.end()).filter_map(|position| database.at(position)) {
+            for position in database.positions(0) {
+                let record = database.record(position);
                 let content = Content::restored(record.value.clone());
                 let owner = &mut shards[router.shard_of(&record.name).index()];
-                owner.put(db, &record.name, content, record.expires_at_ms());
+                owner.put(db, &record.name, content, database.expires_at_ms(position));
             }
         }
     }

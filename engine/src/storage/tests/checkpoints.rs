@@ -37,7 +37,8 @@ fn keys_that_change_during_a_checkpoint_are_saved_as_of_its_cut() {
     );
     let fill: Vec<_> = (0..KEYS).map(|key| format!("APPEND {key} .")).collect();
     let read: Vec<_> = (0..KEYS).map(|key| key.to_string()).collect();
-    let read = format!("MGET {}", read.join(" "));
+    let read = [2, 1, 0].map(|db| format!("SELECT {db};MGET {}", read.join(" ")));
+    let read = read.join(";");
     for round in 0..12 {
         rig.send(0, &fill.join(";"));
         for _ in 0..20 + random.usize(..100) {
@@ -45,6 +46,8 @@ fn keys_that_change_during_a_checkpoint_are_saved_as_of_its_cut() {
                 let (a, b) = (random.usize(..KEYS), random.usize(..KEYS));
                 let command = match random.u8(..) {
                     0 if round % 3 == 0 => "FLUSHDB".to_owned(),
+                    1..4 if round >= 6 => format!("SWAPDB 0 {}", 1 + a % 2),
+                    4..10 => format!("MOVE {a} 1"),
                     ..40 => format!("DEL {a} {b}"),
                     40..80 => format!("RENAME {a} {b}"),
                     80..120 => format!("MULTI;APPEND {a} x;APPEND {b} y;EXEC"),

@@ -3,6 +3,7 @@
 //! | tag | record | body |
 //! | --- | --- | --- |
 //! | 0x07 | `EXTEND_STRING` | bytes |
+//! | 0x08 | `OVERWRITE` | the offset; bytes |
 //!
 //! ```text
 //! string = MORE_TEXT* TEXT
@@ -13,26 +14,33 @@
 //! | 0x10 | `TEXT` | bytes, which end the string |
 //! | 0x11 | `MORE_TEXT` | bytes, with more to come |
 
+mod text;
+
 use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
+
+pub use text::Text;
 
 use super::Type;
 use super::codec::{SLICE_BYTES, Slice, UNKNOWN_PART, UNKNOWN_RECORD};
 use crate::disk::bulk::Source;
-use crate::disk::wire::{Input, Malformed, put_bytes};
+use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 use crate::lazy_free::LazyFree;
 
 const EXTEND_STRING: u8 = 0x07;
+const OVERWRITE: u8 = 0x08;
 
 const TEXT: u8 = 0x10;
 const MORE_TEXT: u8 = 0x11;
 
-pub type Text = Arc<Vec<u8>>;
+/// One effect adds no more zeros than this, so that a false record cannot take all memory.
+pub const MAX_GAP_BYTES: usize = 1 << 20;
 
 pub enum StringEffect<'a> {
     /// Adds to the end.
     Append(&'a [u8]),
+    /// Fills any gap before the offset with zeros.
+    Overwrite { offset: usize, bytes: &'a [u8] },
 }
 
 impl Type for Text {
@@ -47,19 +55,25 @@ impl Type for Text {
     type Draft = Vec<u8>;
 
     fn memory_bytes(&self) -> usize {
-        2 * size_of::<usize>() + size_of::<Vec<u8>>() + self.capacity()
+        self.heap_bytes()
     }
 
     fn discard(self, _: &mut LazyFree) {}
 
     fn apply(&mut self, effect: &StringEffect, _: &mut LazyFree) {
         match *effect {
-            StringEffect::Append(more) => Arc::make_mut(self).extend_from_slice(more),
+            StringEffect::Append(more) => self.overwrite(self.len(), more),
+            StringEffect::Overwrite { offset, bytes } => self.overwrite(offset, bytes),
         }
     }
 
-    fn check(&self, _: &StringEffect) -> Result<(), Malformed> {
-        Ok(())
+    fn check(&self, effect: &StringEffect) -> Result<(), Malformed> {
+        match *effect {
+            StringEffect::Overwrite { offset, .. } if offset > self.len() + MAX_GAP_BYTES => {
+                Err(Malformed("a record writes far past the end of a string"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn write_record(effect: &StringEffect, out: &mut Vec<u8>) -> u8 {
@@ -67,6 +81,11 @@ impl Type for Text {
             StringEffect::Append(more) => {
                 put_bytes(out, more);
                 EXTEND_STRING
+            }
+            StringEffect::Overwrite { offset, bytes } => {
+                put_number(out, offset as u64);
+                put_bytes(out, bytes);
+                OVERWRITE
             }
         }
     }
@@ -78,6 +97,10 @@ impl Type for Text {
     ) -> Result<R, Malformed> {
         match tag {
             EXTEND_STRING => Ok(then(StringEffect::Append(input.bytes()?))),
+            OVERWRITE => Ok(then(StringEffect::Overwrite {
+                offset: input.narrow()?,
+                bytes: input.bytes()?,
+            })),
             _ => Err(UNKNOWN_RECORD),
         }
     }
@@ -98,13 +121,10 @@ impl Type for Text {
         _: &mut dyn Source,
     ) -> Result<Option<Self>, Malformed> {
         match tag {
-            TEXT if text.is_empty() => return Ok(Some(Arc::new(input.bytes()?.to_vec()))),
+            TEXT if text.is_empty() => return Ok(Some(input.bytes()?.into())),
             TEXT | MORE_TEXT => text.extend_from_slice(input.bytes()?),
             _ => return Err(UNKNOWN_PART),
         }
-        Ok((tag == TEXT).then(|| {
-            text.shrink_to_fit();
-            Arc::new(mem::take(text))
-        }))
+        Ok((tag == TEXT).then(|| mem::take(text).into()))
     }
 }

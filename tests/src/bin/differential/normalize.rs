@@ -104,6 +104,12 @@ fn blank_number(reply: &mut Reply) {
     }
 }
 
+fn blank_bulk(reply: &mut Reply) {
+    if let Reply::Bulk(bytes) = reply {
+        *bytes = b"...".into();
+    }
+}
+
 /// Leaves only the kind of an aggregate.
 fn blank_items(reply: &mut Reply) {
     if let Reply::Array(items) | Reply::Map(items) | Reply::Set(items) = reply {
@@ -154,11 +160,12 @@ struct Blanker {
 impl Blanker {
     fn reply(&mut self, command: &Command, reply: &mut Reply) {
         match (command.keyword(0).as_str(), command.keyword(1).as_str()) {
-            ("XINFO" | "XGROUP" | "PUBSUB", "HELP") | ("COMMAND", "DOCS" | "LIST") => {
+            ("XINFO" | "XGROUP" | "PUBSUB" | "OBJECT", "HELP") | ("COMMAND", "DOCS" | "LIST") => {
                 blank_items(reply);
             }
             ("COMMAND", _) if command.0.len() == 1 => blank_items(reply),
-            ("TTL" | "EXPIRETIME", _) => self.time(reply, 1000),
+            ("RANDOMKEY", _) | ("OBJECT", "ENCODING") => blank_bulk(reply),
+            ("TTL" | "EXPIRETIME", _) | ("OBJECT", "IDLETIME") => self.time(reply, 1000),
             ("PTTL" | "PEXPIRETIME", _) => self.time(reply, 1),
             ("KEYS", _) | ("PUBSUB", "CHANNELS" | "SHARDCHANNELS") => items(reply).sort(),
             ("CONFIG", "GET") => items(reply).as_chunks_mut::<2>().0.sort(),

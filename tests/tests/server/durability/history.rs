@@ -9,6 +9,8 @@ const TIMELESS: &str = "
     SET <string> <small> KEEPTTL
     MSET <string> <value> <string> <value> <string> <value>
     APPEND <string> <value>
+    SETRANGE <string> 2<small> <value>
+    MSETEX 2 <string> <value> <string> <value> PXAT <future>
     INCRBY <string> <small>
     INCRBYFLOAT <string> 0.1
     GETDEL <string>
@@ -41,6 +43,7 @@ const MOVES: &str = "
     COPY <stream> <stream> REPLACE
     COPY <stream> <stream> DB <other> REPLACE
     COPY <key> <string> DB <other> REPLACE
+    MOVE <key> <other>
     DEL <key> <key>
     PEXPIREAT <key> 1
     XTRIM <stream> MAXLEN 0

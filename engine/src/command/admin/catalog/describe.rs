@@ -74,7 +74,7 @@ fn span(keys: &[KeySpec]) -> Option<Span> {
         let (first, last, step) = match *place {
             Place::At(index) => (index as i64, index as i64, 1),
             Place::From { first, step, spare } => (first as i64, -1 - spare as i64, step as i64),
-            Place::CountedAt(_) | Place::Streams | Place::Option { .. } => return None,
+            _ => return None,
         };
         let first = whole.map_or(first, |whole| whole.first);
         whole = Some(Span { first, last, step });
@@ -88,7 +88,10 @@ fn write_key(reply: &mut Writer, command: &Command, &KeySpec(place, access): &Ke
     write_access(reply, access);
     reply.bulk("begin_search");
     match place {
-        Place::At(index) | Place::From { first: index, .. } | Place::CountedAt(index) => {
+        Place::At(index)
+        | Place::From { first: index, .. }
+        | Place::CountedAt(index)
+        | Place::PairsCountedAt(index) => {
             write_rule(reply, "index", &[("index", index as i64)]);
         }
         // The shortest request ends with the keyword, a key and an ID.
@@ -97,14 +100,13 @@ fn write_key(reply: &mut Writer, command: &Command, &KeySpec(place, access): &Ke
     }
     reply.bulk("find_keys");
     let range = |last, step, limit| [("lastkey", last), ("keystep", step), ("limit", limit)];
+    let counted = |step| [("keynumidx", 0), ("firstkey", 1), ("keystep", step)];
     let (kind, figures) = match place {
         Place::At(_) | Place::Option { .. } => ("range", range(0, 1, 0)),
         Place::From { step, spare, .. } => ("range", range(-1 - spare as i64, step as i64, 0)),
         Place::Streams => ("range", range(-1, 1, 2)),
-        Place::CountedAt(_) => (
-            "keynum",
-            [("keynumidx", 0), ("firstkey", 1), ("keystep", 1)],
-        ),
+        Place::CountedAt(_) => ("keynum", counted(1)),
+        Place::PairsCountedAt(_) => ("keynum", counted(2)),
     };
     write_rule(reply, kind, &figures);
 }

@@ -21,8 +21,9 @@ pub fn keys(shard: &Shard) -> impl Iterator<Item = (Db, &[u8], &Value, Option<u6
     Db::all().flat_map(move |db| {
         let database = shard.database(db);
         NAMES.into_iter().filter_map(move |name| {
-            let record = database.record(database.find(name)?);
-            Some((db, name, &record.value, record.expires_at_ms()))
+            let position = database.find(name)?;
+            let value = &database.record(position).value;
+            Some((db, name, value, database.expires_at_ms(position)))
         })
     })
 }

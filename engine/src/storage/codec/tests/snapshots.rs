@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use super::history::{History, keys};
 use super::segment::Segment;
 use super::{flipped, new_shard, observe, replay_all};
@@ -99,7 +97,7 @@ fn a_loaded_snapshot_looks_like_the_original_and_goes_on_like_it() {
 
 #[test]
 fn a_large_value_is_written_in_bounded_slices() {
-    let text = Value::String(Arc::new((0..200_000).map(|n| (n % 251) as u8).collect()));
+    let text = Value::String(Vec::from_iter((0..200_000).map(|n| (n % 251) as u8)).into());
     for value in [text, long_list(), long_stream()] {
         let (mut writer, mut segment) = (ValueWriter::new(value), Segment::default());
         let (mut out, mut slices, mut is_done) = (Vec::new(), 0, false);

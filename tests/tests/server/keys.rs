@@ -1,0 +1,107 @@
+//! The keys as a whole: random draws, times of last use, swapped databases, and what a key costs.
+
+use std::collections::BTreeMap;
+
+use ringtide_tests::{Command, Launch, Server, at_each_thread_count, wait_until};
+
+#[test]
+fn randomkey_favours_no_shard_and_no_key_behind_a_gap() {
+    let server = Server::start(2);
+    let mut client = server.client();
+    let crowd: Vec<_> = (0..3000)
+        .map(|n| server.key_on(0, &format!("k{n}:")))
+        .collect();
+    client.pipeline(crowd.iter().map(|key| format!("SET {key} 1")));
+    client.pipeline(crowd[2..2999].iter().map(|key| format!("DEL {key}")));
+    client.check(format!("SET {} 1", server.key_on(1, "alone")), "+OK");
+    let mut draws = BTreeMap::<_, u32>::new();
+    for key in client.pipeline(["RANDOMKEY"; 2000]) {
+        *draws.entry(key).or_default() += 1;
+    }
+    // Seven standard deviations around 500.
+    let is_fair = draws.len() == 4 && draws.values().all(|count| (364..636).contains(count));
+    assert!(is_fair, "{draws:?}");
+}
+
+#[test]
+fn a_key_is_idle_until_its_value_is_used() {
+    let server = Server::start(2);
+    let mut client = server.client();
+    client.check("MSET seen 1 read 1 touched 1 written 1", "+OK");
+    wait_until("time passes", || {
+        client.call("OBJECT IDLETIME written").integer() >= 2
+    });
+    client.pipeline([
+        "EXISTS seen",
+        "TYPE seen",
+        "TTL seen",
+        "MEMORY USAGE seen",
+        "KEYS *",
+    ]);
+    client.pipeline(["GET read", "TOUCH touched", "APPEND written 2"]);
+    let idle = ["seen", "read", "touched", "written"].map(|key| format!("OBJECT IDLETIME {key}"));
+    let idle = client.transaction(idle);
+    let idle_s: Vec<_> = idle.items().iter().map(|it| it.integer()).collect();
+    assert!(
+        idle_s[1..].iter().all(|it| idle_s[0] >= it + 2),
+        "{idle_s:?}"
+    );
+}
+
+#[test]
+fn policies_and_times_of_expiry_follow_a_swap_and_it_outlives_a_restart() {
+    at_each_thread_count(|server| {
+        let mut client = server.client();
+        client.transaction([
+            "XADD s * f v",
+            "XRETAIN s MAXAGE 50",
+            "SET brief 1 PX 50",
+            "SWAPDB 0 3",
+            "XADD s * f other",
+        ]);
+        client.check("SELECT 3", "+OK");
+        wait_until("the entry is trimmed", || {
+            client.call("XLEN s").integer() == 0
+        });
+        wait_until("the key expires", || client.call("DBSIZE").integer() == 1);
+    });
+    let mut server = Server::start(2);
+    server
+        .client()
+        .pipeline(["MSET a 1 b 2", "SWAPDB 0 3", "SET a 3"]);
+    server.restart_as(Launch::ringtide(3));
+    let mut client = server.client();
+    client.check("MGET a b", r#"["3" $-1]"#);
+    client.check("SELECT 3", "+OK");
+    client.check("MGET a b", r#"["1" "2"]"#);
+}
+
+#[test]
+fn a_long_range_is_that_of_the_moment_and_a_wide_gap_outlives_a_restart() {
+    let mut server = Server::start(1);
+    let mut client = server.client();
+    client.check("SETRANGE k 5000000 end", ":5000003");
+    let replies = client.pipeline(["GETRANGE k 1000 -2", "SETRANGE k 5000000 END"]);
+    assert!(*replies[0].bytes() == [&[0; 4_999_000][..], b"en"].concat());
+    let digest = client.call("DIGEST k");
+    server.restart();
+    assert_eq!(server.client().call("DIGEST k"), digest);
+}
+
+/// Redis 8.8 takes 62 bytes for each of these.
+#[test]
+fn a_small_string_takes_less_than_sixty_bytes() {
+    const BATCHES: u64 = 110;
+    let server = Launch::ringtide(1).flags(&["--appendonly", "no"]).start();
+    let mut client = server.client();
+    let mut fill = |batches: std::ops::Range<u64>| {
+        for batch in batches {
+            let add = |mset: Command, n| mset.arg(format!("key:{batch:06}{n:06}")).arg("value");
+            client.check((0..1000).fold(Command::from("MSET"), add), "+OK");
+        }
+        client.info("memory", "used_memory")
+    };
+    let before = fill(0..1);
+    let each = (fill(1..BATCHES) - before) / (1000 * (BATCHES - 1));
+    assert!(each < 60, "{each} bytes");
+}

@@ -33,8 +33,8 @@ mod value;
 pub use acl::{Users, UsersError};
 pub use command::{check_users, load_users};
 pub use config::{
-    BindAddress, ClientCertificates, Config, LogFormat, LogLevel, OutputLimit, Setting,
-    SettingError, SyncPolicy,
+    BindAddress, ClientCertificates, Config, CpuList, LogFormat, LogLevel, OutputLimit, Setting,
+    SettingError, SyncPolicy, TlsLoader,
 };
 pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;

@@ -6,10 +6,14 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, Ordering};
+use std::thread;
+use std::time::Duration;
 
+use anyhow::Context;
 use mimalloc::MiMalloc;
 
 const SLACK_BYTES: usize = 64 * 1024;
+const PURGE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Has its cache lines to itself.
 #[repr(align(128))]
@@ -34,6 +38,22 @@ pub fn allocated_bytes() -> u64 {
 
 pub fn peak_allocated_bytes() -> u64 {
     TOTALS.peak_bytes.load(Ordering::Relaxed) as u64
+}
+
+/// mimalloc gives pages back to the kernel once they have been free for a while, but it looks only
+/// when it is called. This thread calls it, so that an idle server shrinks too.
+pub fn start_purging() -> anyhow::Result<()> {
+    let purge = || {
+        loop {
+            thread::sleep(PURGE_INTERVAL);
+            // mimalloc ignores a thread that has never allocated.
+            drop(std::hint::black_box(Box::new(0u8)));
+            mimalloc::collect(false);
+        }
+    };
+    let builder = thread::Builder::new().name("purge".to_owned());
+    builder.spawn(purge).context("cannot start a thread")?;
+    Ok(())
 }
 
 #[inline]

@@ -1,4 +1,4 @@
-//! Gives each core a pinned thread, a glommio executor and a ring.
+//! Gives each core a thread, a glommio executor and a ring.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd};
@@ -7,14 +7,14 @@ use std::thread::{self, JoinHandle};
 use std::{mem, ptr};
 
 use anyhow::Context;
-use glommio::{LocalExecutor, LocalExecutorBuilder, Placement};
+use glommio::{LocalExecutor, LocalExecutorBuilder};
 use ringtide_engine::{Core, ShardId};
 use rustix::process::{Resource, getrlimit};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::disk::DataFolder;
-use crate::host::{self, Machine};
+use crate::host::Machine;
 use crate::listen::Endpoint;
+use crate::placement::{self, Placement};
 use crate::predecessor;
 use crate::pump::{Acceptor, Mailboxes, Pump, Station};
 use crate::uring::{self, Ring};
@@ -29,13 +29,9 @@ pub fn start(
     folder: Option<&DataFolder>,
     mailboxes: &Mailboxes,
     machine: &Arc<Machine>,
+    placement: &Placement,
 ) -> anyhow::Result<Vec<JoinHandle<()>>> {
-    let allowed = sched_getaffinity(None).context("cannot read the CPU affinity")?;
-    let cpus: Vec<usize> = (0..CpuSet::MAX_CPU)
-        .filter(|&cpu| allowed.is_set(cpu))
-        .collect();
     let count = cores.len();
-    let has_own_cpu = count <= host::available_cpus();
     let mut threads = Vec::with_capacity(count);
     for (index, core) in cores.into_iter().enumerate() {
         // The last core accepts, so no client is served before every core is up.
@@ -44,18 +40,18 @@ pub fn start(
         let folder = folder.map(DataFolder::reopen).transpose();
         let station = Station {
             shard: ShardId(index as u16),
-            has_own_cpu,
+            has_own_cpu: placement.may_poll,
             acceptor,
             folder: folder.context("cannot open the data folder")?,
             mailboxes: mailboxes.clone(),
             machine: machine.clone(),
         };
-        threads.push(spawn(core, station, cpus[index % cpus.len()])?);
+        threads.push(spawn(core, station, placement.cpu_of(index))?);
     }
     Ok(threads)
 }
 
-fn spawn(core: Core, station: Station, cpu: usize) -> anyhow::Result<JoinHandle<()>> {
+fn spawn(core: Core, station: Station, cpu: Option<usize>) -> anyhow::Result<JoinHandle<()>> {
     let (report, outcome) = mpsc::sync_channel(1);
     let report = move |result| report.send(result).expect("the main thread is waiting");
     let thread = thread::Builder::new()
@@ -73,10 +69,10 @@ fn spawn(core: Core, station: Station, cpu: usize) -> anyhow::Result<JoinHandle<
 }
 
 /// Pins the thread first, so that what it then allocates is near its CPU.
-fn equip(cpu: usize) -> anyhow::Result<(Ring, LocalExecutor)> {
-    let mut only = CpuSet::new();
-    only.set(cpu);
-    sched_setaffinity(None, &only).with_context(|| format!("cannot pin a thread to CPU {cpu}"))?;
+fn equip(cpu: Option<usize>) -> anyhow::Result<(Ring, LocalExecutor)> {
+    if let Some(cpu) = cpu {
+        placement::run_on(&[cpu]).with_context(|| format!("cannot pin a thread to CPU {cpu}"))?;
+    }
     let ring = predecessor::outwait(ErrorKind::OutOfMemory, Ring::new).map_err(uring::explain)?;
     let executor = predecessor::outwait(ErrorKind::OutOfMemory, executor);
     Ok((ring, executor.map_err(uring::explain)?))
@@ -89,7 +85,7 @@ fn executor() -> io::Result<LocalExecutor> {
         return Err(io::Error::from_raw_os_error(libc::ENOMEM));
     }
     let first_free = io::stderr().as_fd().try_clone_to_owned()?.as_raw_fd();
-    let executor = LocalExecutorBuilder::new(Placement::Unbound)
+    let executor = LocalExecutorBuilder::new(glommio::Placement::Unbound)
         .io_memory(0)
         .ring_depth(16)
         .make()?;

@@ -9,7 +9,7 @@ use ringtide_engine::{Config, Setting, ShardId};
 
 use crate::config::{self, Directive, Origins, Place};
 use crate::disk::check;
-use crate::{generate, host, top};
+use crate::{generate, host, placement, top};
 
 pub enum Task {
     Serve(Box<Config>, Origins),
@@ -44,7 +44,14 @@ pub fn parse() -> anyhow::Result<Task> {
     let mut defaults = Config::default();
     defaults.threads = host::available_cpus().min(ShardId::LIMIT);
     let file = matches.get_one::<PathBuf>("file").map(PathBuf::as_path);
-    let (config, origins) = config::load(defaults, file, directives(&matches))?;
+    defaults.machine_memory_bytes = host::available_memory_bytes();
+    let (mut config, origins) = config::load(defaults, file, directives(&matches))?;
+    if !config.server_cpulist.cpus().is_empty() {
+        placement::confine_to(&config.server_cpulist).map_err(|error| origins.locate(error))?;
+        if !origins.has("threads") {
+            config.threads = host::available_cpus().min(ShardId::LIMIT);
+        }
+    }
     Ok(Task::Serve(Box::new(config), origins))
 }
 

@@ -9,23 +9,25 @@ use std::{fs, mem, process, thread};
 
 use anyhow::Context;
 use ringtide_engine::{Host, ProcessUsage, Time};
+use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::allocator;
+use crate::clock::Clock;
 
 /// A file that is read whole must be smaller than this.
 const SMALL_FILE_BYTES: u64 = 64 << 20;
 
 pub struct Machine {
-    clock: quanta::Clock,
-    start_ticks: u64,
+    clock: Clock,
 }
 
 impl Machine {
     pub fn new() -> Self {
-        let clock = quanta::Clock::new();
-        let start_ticks = clock.raw();
-        Self { clock, start_ticks }
+        Self {
+            clock: Clock::new(),
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -39,8 +41,7 @@ impl Machine {
 
 impl Host for Machine {
     fn monotonic_ns(&self) -> u64 {
-        self.clock
-            .delta_as_nanos(self.start_ticks, self.clock.raw())
+        self.clock.monotonic_ns()
     }
 
     fn has_hung_up(&self, descriptor: i32) -> bool {
@@ -87,14 +88,13 @@ impl Host for Machine {
             usage
         };
         let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
-        let system = rustix::system::sysinfo();
         let resident_bytes = resident_bytes().unwrap_or(0);
         ProcessUsage {
             process_id: process::id(),
             peak_allocated_bytes: allocator::peak_allocated_bytes(),
             resident_bytes,
             peak_resident_bytes: resident_bytes.max(usage.ru_maxrss as u64 * 1024),
-            system_memory_bytes: system.totalram * u64::from(system.mem_unit),
+            system_memory_bytes: system_memory_bytes(),
             user_cpu_us: micros(usage.ru_utime),
             system_cpu_us: micros(usage.ru_stime),
         }
@@ -126,6 +126,25 @@ fn resident_bytes() -> Option<u64> {
 /// How many threads can run at once, given the process's affinity and its cgroup's quota.
 pub fn available_cpus() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// The least of the machine's memory, the limits of the process's cgroups, and `ulimit -m`.
+pub fn available_memory_bytes() -> u64 {
+    let limits = [cgroup_memory_bytes(), getrlimit(Resource::Rss).current];
+    let limits = limits.into_iter().flatten();
+    limits.fold(system_memory_bytes(), u64::min)
+}
+
+fn system_memory_bytes() -> u64 {
+    let system = rustix::system::sysinfo();
+    system.totalram * u64::from(system.mem_unit)
+}
+
+fn cgroup_memory_bytes() -> Option<u64> {
+    let (mut system, own) = (System::new().ok()?, Pid::from_u32(process::id()));
+    let nothing = ProcessRefreshKind::nothing();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, nothing);
+    Some(system.process(own)?.cgroup_limits()?.total_memory)
 }
 
 pub fn random_seed() -> anyhow::Result<[u8; 20]> {

@@ -1,6 +1,7 @@
-//! The ringtide server: the engine's cores, each on a pinned thread with an io_uring of its own.
+//! The ringtide server: the engine's cores, each on a thread with an io_uring of its own.
 
 mod allocator;
+mod clock;
 mod config;
 mod cores;
 mod disk;
@@ -13,29 +14,30 @@ mod listen;
 mod logging;
 mod metrics;
 mod pidfile;
+mod placement;
 mod predecessor;
 mod pump;
+mod signals;
 mod tls;
 mod top;
 mod uring;
 
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::{env, panic, process, thread};
+use std::{env, panic, process};
 
 use anyhow::Context;
 use ringtide_engine::{Config, Server};
 use sd_notify::NotifyState;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
-use tracing::field::display;
 use tracing::{info, warn};
 
 use crate::config::Origins;
 use crate::flags::Task;
 use crate::host::Machine;
 use crate::pidfile::PidFile;
+use crate::placement::Placement;
 use crate::pump::Mailboxes;
+use crate::tls::Credentials;
 
 fn main() -> ExitCode {
     abort_on_panic();
@@ -61,30 +63,39 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     config.dir = env::set_current_dir(&config.dir)
         .and_then(|()| env::current_dir())
         .with_context(|| format!("cannot use {:?} as --dir", config.dir))?;
+    let mut signals = signals::Caught::start()?;
     logging::start(&config)?;
     origins.log();
     limits::raise()?;
     let machine = Arc::new(Machine::new());
     let users = ringtide_engine::load_users(&config, &*machine)?;
 
-    let mut signals = Signals::new([SIGTERM, SIGINT]).context("cannot handle signals")?;
-    // A limit on the size of files then shows as an error, like a full disk.
-    signal_hook::flag::register(SIGXFSZ, Arc::default()).context("cannot handle signals")?;
-    let (listeners, _socket_file) = listen::open(&config)?;
+    allocator::start_purging()?;
+    let tls = Credentials::open(&config)?;
+    config.tls_loader = tls.clone().map(|tls| tls as _);
+    let (listeners, _socket_file) = listen::open(&config, tls.clone())?;
     let addresses = listen::describe(&listeners)?;
     let metrics = metrics::start(&config)?;
     let mailboxes = Mailboxes::new(config.threads).map_err(uring::explain)?;
-    let unsaved = import::run(&config, machine.now(), &mut signals)?;
+    let unsaved = import::run(&config, machine.now(), &mut signals.stops)?;
     let (server, mut cores, folder) = disk::open(&config, &machine)?;
     server.admit(users);
     if let Some(dump) = unsaved {
         Server::import(dump, &mut cores);
     }
-    let threads = cores::start(cores, listeners, folder.as_ref(), &mailboxes, &machine)?;
+    let placement = Placement::of(&config)?;
+    let threads = cores::start(
+        cores,
+        listeners,
+        folder.as_ref(),
+        &mailboxes,
+        &machine,
+        &placement,
+    )?;
     if let Some(pages) = metrics {
         pages.open(server.clone(), mailboxes.clone());
     }
-    stop_on_signal(signals, server.clone(), mailboxes)?;
+    signals.act_on(server.clone(), mailboxes, tls)?;
     let _pid_file = PidFile::write(&config.pidfile);
     info!(
         version = %env!("CARGO_PKG_VERSION"),
@@ -115,22 +126,4 @@ fn abort_on_panic() {
         report(panic);
         process::abort();
     }));
-}
-
-fn stop_on_signal(
-    mut signals: Signals,
-    server: Server,
-    mailboxes: Mailboxes,
-) -> anyhow::Result<()> {
-    let watch = move || {
-        for signal in &mut signals {
-            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-            info!("received {name}, shutting down");
-            server.request_shutdown();
-            mailboxes.wake_all();
-        }
-    };
-    let builder = thread::Builder::new().name("signals".to_owned());
-    builder.spawn(watch).context("cannot start a thread")?;
-    Ok(())
 }

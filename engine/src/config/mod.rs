@@ -1,6 +1,7 @@
 //! The server's settings: their values, and the table that names, parses and shows them.
 
 mod access;
+mod cpu_list;
 mod events;
 mod log_format;
 mod output_limits;
@@ -10,14 +11,16 @@ mod transports;
 mod value;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use access::{ChannelDefault, Secret};
+pub use cpu_list::CpuList;
 pub use events::EventClasses;
 pub use log_format::LogFormat;
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use sync_policy::SyncPolicy;
 pub use table::Setting;
-pub use transports::ClientCertificates;
+pub use transports::{ClientCertificates, TlsLoader};
 pub use value::{BindAddress, LogLevel, SettingError};
 
 /// The value of every setting. [`Setting::all`] says what each one means.
@@ -35,6 +38,8 @@ pub struct Config {
     pub tls_key_file: PathBuf,
     pub tls_ca_cert_file: PathBuf,
     pub tls_auth_clients: ClientCertificates,
+    /// What puts the four settings above into effect, while TLS is on.
+    pub tls_loader: Option<Arc<dyn TlsLoader>>,
     /// In seconds.
     pub tls_handshake_timeout: u64,
     /// Empty for none.
@@ -42,6 +47,7 @@ pub struct Config {
     /// Zero leaves the permissions to the umask.
     pub unixsocketperm: u32,
     pub threads: usize,
+    pub server_cpulist: CpuList,
     pub busy_poll_us: u64,
     pub dir: PathBuf,
     pub appendonly: bool,
@@ -87,6 +93,8 @@ pub struct Config {
     pub max_pattern_span: u64,
     /// Zero sets no limit.
     pub maxmemory: u64,
+    /// What the machine or container allows the process. Zero if that is unknown.
+    pub machine_memory_bytes: u64,
     pub stream_node_max_entries: u64,
     pub stream_node_max_bytes: u64,
     /// In seconds.
@@ -134,10 +142,12 @@ impl Default for Config {
             tls_key_file: PathBuf::new(),
             tls_ca_cert_file: PathBuf::new(),
             tls_auth_clients: ClientCertificates::Required,
+            tls_loader: None,
             tls_handshake_timeout: 10,
             unixsocket: PathBuf::new(),
             unixsocketperm: 0,
             threads: 1,
+            server_cpulist: CpuList::default(),
             busy_poll_us: 100,
             dir: PathBuf::from("."),
             appendonly: true,
@@ -174,6 +184,7 @@ impl Default for Config {
             max_pattern_len: 128 << 10,
             max_pattern_span: 256,
             maxmemory: 0,
+            machine_memory_bytes: 0,
             stream_node_max_entries: 100,
             stream_node_max_bytes: 4096,
             stream_idmp_duration: 100,

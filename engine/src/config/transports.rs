@@ -3,7 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::SettingError;
+use super::{Config, SettingError};
+
+/// The driver's side of the settings for TLS.
+pub trait TlsLoader: fmt::Debug + Send + Sync {
+    /// Reads the files that `config` names, for the connections to come. Returns whether it could.
+    /// If not, it logs why and nothing changes.
+    fn load(&self, config: &Config) -> bool;
+}
 
 /// What `tls-auth-clients` asks of a client. A certificate that is shown has to be valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -110,6 +110,11 @@ pub struct Origins {
 }
 
 impl Origins {
+    /// Whether a file or a flag gave this setting.
+    pub fn has(&self, name: &str) -> bool {
+        self.places.contains_key(name)
+    }
+
     pub fn log(&self) {
         if !self.inapplicable.is_empty() {
             let names = self.inapplicable.join(", ");

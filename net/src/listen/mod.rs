@@ -10,18 +10,17 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use ringtide_engine::{Config, Peer};
-use rustls::ServerConfig;
 use socket2::Socket;
 
 pub use tcp::open as open_tcp;
 pub use unix::SocketFile;
 
-use crate::tls;
+use crate::tls::Credentials;
 
 #[derive(Clone)]
 pub enum Transport {
     Tcp,
-    Tls(Arc<ServerConfig>),
+    Tls(Arc<Credentials>),
     Unix(Arc<Path>),
 }
 
@@ -52,7 +51,10 @@ impl Endpoint {
 }
 
 /// The listeners, and the file of the Unix socket if there is one.
-pub fn open(config: &Config) -> anyhow::Result<(Vec<Endpoint>, Option<SocketFile>)> {
+pub fn open(
+    config: &Config,
+    tls: Option<Arc<Credentials>>,
+) -> anyhow::Result<(Vec<Endpoint>, Option<SocketFile>)> {
     let has_unix = !config.unixsocket.as_os_str().is_empty();
     ensure!(
         config.port != 0 || config.tls_port != 0 || has_unix,
@@ -73,8 +75,8 @@ pub fn open(config: &Config) -> anyhow::Result<(Vec<Endpoint>, Option<SocketFile
     if config.port != 0 {
         add(tcp::open(config, "port", config.port)?, Transport::Tcp);
     }
-    if config.tls_port != 0 {
-        let transport = Transport::Tls(tls::load(config)?);
+    if let Some(credentials) = tls {
+        let transport = Transport::Tls(credentials);
         add(tcp::open(config, "tls-port", config.tls_port)?, transport);
     }
     let (socket, file) = has_unix.then(|| unix::open(config)).transpose()?.unzip();

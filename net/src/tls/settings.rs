@@ -1,7 +1,6 @@
 //! Reads the certificates and the key that the settings name.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
@@ -13,9 +12,39 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
-pub fn load(config: &Config) -> anyhow::Result<Arc<ServerConfig>> {
-    let chain = read("tls-cert-file", &config.tls_cert_file, certificates)?;
-    let key = read("tls-key-file", &config.tls_key_file, |pem| {
+use crate::host::read_small_file;
+
+/// The settings from which a server's side of TLS is made.
+#[derive(Debug)]
+pub struct Sources {
+    cert_file: PathBuf,
+    key_file: PathBuf,
+    ca_cert_file: PathBuf,
+    auth_clients: ClientCertificates,
+}
+
+impl Sources {
+    pub fn of(config: &Config) -> Self {
+        Self {
+            cert_file: config.tls_cert_file.clone(),
+            key_file: config.tls_key_file.clone(),
+            ca_cert_file: config.tls_ca_cert_file.clone(),
+            auth_clients: config.tls_auth_clients,
+        }
+    }
+
+    /// Reading a pipe or a device might never end, which a running server cannot afford.
+    pub fn refuse_special_files(&self) -> anyhow::Result<()> {
+        for path in [&self.cert_file, &self.key_file, &self.ca_cert_file] {
+            ensure!(path.is_file() || !path.exists(), "{path:?} is not a file");
+        }
+        Ok(())
+    }
+}
+
+pub fn load(sources: &Sources) -> anyhow::Result<Arc<ServerConfig>> {
+    let chain = read("tls-cert-file", &sources.cert_file, certificates)?;
+    let key = read("tls-key-file", &sources.key_file, |pem| {
         PrivateKeyDer::from_pem_slice(pem)
             .map_err(|_| anyhow!("it holds no unencrypted private key in PEM form"))
     })?;
@@ -26,24 +55,24 @@ pub fn load(config: &Config) -> anyhow::Result<Arc<ServerConfig>> {
     let provider = Arc::new(ring::default_provider());
     let server = ServerConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(client_verifier(config, provider)?)
+        .with_client_cert_verifier(client_verifier(sources, provider)?)
         .with_single_cert(chain, key)
         .context("cannot use --tls-key-file as the key of --tls-cert-file")?;
     Ok(Arc::new(server))
 }
 
 fn client_verifier(
-    config: &Config,
+    sources: &Sources,
     provider: Arc<CryptoProvider>,
 ) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
-    if config.tls_auth_clients == ClientCertificates::NotAsked {
+    if sources.auth_clients == ClientCertificates::NotAsked {
         return Ok(WebPkiClientVerifier::no_client_auth());
     }
     ensure!(
-        !config.tls_ca_cert_file.as_os_str().is_empty(),
+        !sources.ca_cert_file.as_os_str().is_empty(),
         "--tls-port needs --tls-ca-cert-file to check clients against, or --tls-auth-clients no"
     );
-    let roots = read("tls-ca-cert-file", &config.tls_ca_cert_file, |pem| {
+    let roots = read("tls-ca-cert-file", &sources.ca_cert_file, |pem| {
         let mut roots = RootCertStore::empty();
         for certificate in certificates(pem)? {
             roots.add(certificate)?;
@@ -51,7 +80,7 @@ fn client_verifier(
         Ok(roots)
     })?;
     let mut verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider);
-    if config.tls_auth_clients == ClientCertificates::Optional {
+    if sources.auth_clients == ClientCertificates::Optional {
         verifier = verifier.allow_unauthenticated();
     }
     Ok(verifier.build()?)
@@ -63,7 +92,7 @@ fn read<T>(
     parse: impl FnOnce(&[u8]) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     ensure!(!path.as_os_str().is_empty(), "--tls-port needs --{flag}");
-    fs::read(path)
+    read_small_file(path)
         .map_err(anyhow::Error::from)
         .and_then(|pem| parse(&pem))
         .with_context(|| format!("cannot use {path:?} as --{flag}"))

@@ -105,10 +105,13 @@ impl Files {
             } => {
                 let rest = &bytes[running.written..];
                 let len = rest.len().min(MAX_WRITE_BYTES) as u32;
-                opcode::Write::new(descriptor(file), rest.as_ptr(), len)
-                    .offset(offset + running.written as u64)
-                    .rw_flags(if *syncs { libc::RWF_DSYNC } else { 0 })
-                    .build()
+                let write = opcode::Write::new(descriptor(file), rest.as_ptr(), len)
+                    .offset(offset + running.written as u64);
+                match syncs {
+                    // XFS and btrfs would otherwise write on this thread, and sync there too.
+                    true => (write.rw_flags(libc::RWF_DSYNC).build()).flags(squeue::Flags::ASYNC),
+                    false => write.build(),
+                }
             }
             DiskOp::Reserve { len, headroom, .. } if !self.has_room(len + headroom) => {
                 let full = io::Error::from_raw_os_error(libc::ENOSPC);

@@ -92,12 +92,13 @@ fn generated_passwords_have_the_asked_length_and_differ() {
 }
 
 #[test]
-fn config_set_changes_no_path() {
+fn config_set_changes_no_path_but_those_that_tls_reads() {
     let server = Server::start(1);
     let mut client = server.client();
     let settings = client.call("CONFIG GET *file *filename *dir *dirname *socket");
     assert!(settings.items().len() >= 4);
-    for name in settings.items().iter().step_by(2) {
+    let names = settings.items().iter().step_by(2);
+    for name in names.filter(|name| !name.text().starts_with("tls-")) {
         let request = format!("CONFIG SET {} elsewhere", name.text());
         client.check(request, "-ERR ... can't set immutable config");
     }

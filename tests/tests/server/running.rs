@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use ringtide_tests::{Client, Launch, Server, THREAD_COUNTS, at_each_thread_count};
+use ringtide_tests::{
+    Client, Command, Launch, Server, THREAD_COUNTS, at_each_thread_count, wait_until,
+};
 
 /// Connections in each state that could hold up a stop or keep a core awake.
 fn lingering_clients(server: &Server) -> [Client; 4] {
@@ -161,7 +163,7 @@ fn closed_connections_give_back_their_descriptors() {
             observer.wait_for_blocked(0);
             lingering_clients(server);
         }
-        ringtide_tests::wait_until("only the observer is left", || {
+        wait_until("only the observer is left", || {
             open() <= before && observer.info("clients", "connected_clients") == 1
         });
     });
@@ -176,4 +178,21 @@ fn every_write_is_synced_by_default_and_the_start_names_the_policy() {
 
     let server = Launch::with_defaults(2).flags(&["--appendfsync", "everysec"]);
     assert!(server.start().log().contains("appendfsync=everysec"));
+}
+
+#[test]
+fn an_idle_server_gives_the_memory_of_a_deleted_value_back() {
+    let server = Launch::ringtide(2).flags(&["--appendonly", "no"]).start();
+    let (mut client, mut value) = (server.client(), vec![0; 3000]);
+    fastrand::Rng::with_seed(1).fill(&mut value);
+    let before = server.resident_mebibytes();
+    for write in ["XADD stream * f", "RPUSH list"] {
+        let batch = vec![Command::from(write).arg(&value); 500];
+        (0..40).for_each(|_| drop(client.pipeline(batch.clone())));
+    }
+    assert!(server.resident_mebibytes() > before + 100.0);
+    client.check("DEL stream list", ":2");
+    wait_until("the memory is given back", || {
+        server.resident_mebibytes() < before + 30.0
+    });
 }

@@ -6,7 +6,9 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use ringtide_tests::{Command, Launch, PATIENCE, Reply, Server, THREAD_COUNTS, reserve_port};
+use ringtide_tests::{
+    Command, Launch, PATIENCE, Reply, Server, THREAD_COUNTS, reserve_port, wait_until,
+};
 use rustls::crypto::ring;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::version::{TLS12, TLS13};
@@ -264,4 +266,56 @@ fn top_checks_the_server_and_shows_its_own_certificate() {
     assert!(error.contains("invalid peer certificate"), "{error}");
     let error = run_top(&[&url, "--cacert", &ca]).unwrap_err();
     assert!(error.contains("cannot connect"), "{error}");
+}
+
+#[test]
+fn sighup_takes_up_new_certificates_keeps_clients_and_survives_bad_files() {
+    let mut fixture = Fixture::start(2, &[]);
+    let mut old_client = fixture.client();
+    old_client.call("PING").unwrap();
+    let hang_up = |server: &Server, outcome: &str| {
+        server.signal(libc::SIGHUP);
+        wait_until(outcome, || server.log().contains(outcome));
+    };
+    let renewed = Authority::new();
+    let renew = |name| fs::copy(renewed.path(name), fixture.authority.path(name)).unwrap();
+    renew("cert");
+    hang_up(&fixture.server, "keeping the former TLS certificates");
+    assert!(fixture.client().call("PING").is_ok());
+
+    renew("key");
+    renew("ca");
+    hang_up(&fixture.server, "reloaded the TLS certificates");
+    assert!(fixture.client().call("PING").is_err());
+    fixture.authority = renewed;
+    assert!(fixture.client().call("PING").is_ok());
+    assert!(old_client.call("PING").is_ok());
+}
+
+#[test]
+fn config_set_changes_the_certificates_whole_or_not_at_all() {
+    let (mut fixture, renewed) = (Fixture::start(2, &[]), Authority::new());
+    let mut admin = fixture.client();
+    let mut set = |changes: String| admin.call(format!("CONFIG SET {changes}")).unwrap();
+    let [ca, cert, key] = ["ca", "cert", "key"].map(|name| renewed.path(name));
+    for unusable in [cert.clone(), renewed.path("absent"), renewed.path("")] {
+        let reply = set(format!("timeout 99 tls-cert-file {unusable}"));
+        assert!(reply.matches("-ERR ...'tls-cert-file'...Unable to update TLS..."));
+    }
+    let mut plain = fixture.server.client();
+    plain.check("CONFIG GET timeout", r#"["timeout" "0"]"#);
+    assert!(fixture.client().call("PING").is_ok());
+
+    let files = format!("tls-cert-file {cert} tls-key-file {key} tls-ca-cert-file {ca}");
+    assert!(set(files).matches("+OK"));
+    fixture.authority = renewed;
+    assert!(fixture.client().call("PING").is_ok());
+    assert!(fixture.client_as(None, &TLS13).call("PING").is_err());
+    assert!(set("tls-auth-clients no".to_owned()).matches("+OK"));
+
+    // A signal reads the files that are set now.
+    let reloads = || fixture.server.log().matches("reloaded the TLS").count();
+    fixture.server.signal(libc::SIGHUP);
+    wait_until("it has reloaded", || reloads() == 3);
+    assert!(fixture.client_as(None, &TLS13).call("PING").is_ok());
 }

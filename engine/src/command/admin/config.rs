@@ -80,7 +80,15 @@ fn set(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
         changes.iter().try_for_each(|(setting, value)| {
             let parsed = setting.parse(config, value);
             parsed.map_err(|reason| refusal(setting.name.as_bytes(), reason))
-        })
+        })?;
+        let of_tls = changes.iter().find(|(setting, _)| setting.reloads_tls());
+        match (of_tls, &config.tls_loader) {
+            (Some((setting, _)), Some(loader)) if !loader.load(config) => Err(refusal(
+                setting.name.as_bytes(),
+                "Unable to update TLS configuration. Check server logs.",
+            )),
+            _ => Ok(()),
+        }
     })?;
     session.reply.ok();
     Ok(())

@@ -64,6 +64,14 @@ impl Setting {
         matches!(self.name, "requirepass" | "user")
     }
 
+    /// Whether setting it, even to the value that it has, reads the files for TLS anew.
+    pub fn reloads_tls(&self) -> bool {
+        matches!(
+            self.name,
+            "tls-cert-file" | "tls-key-file" | "tls-ca-cert-file" | "tls-auth-clients"
+        )
+    }
+
     /// Whether it has a value to show. `ACL LIST` tells what has come of `user`.
     pub fn is_listed(&self) -> bool {
         self.name != "user"

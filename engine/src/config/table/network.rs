@@ -56,7 +56,7 @@ pub const SETTINGS: &[Setting] = &[
         aliases: &[],
         syntax: "PATH",
         help: "The server's certificate and then its intermediates, in PEM form",
-        is_mutable: false,
+        is_mutable: true,
         parse: |config, text| {
             config.tls_cert_file = text.into();
             Ok(())
@@ -68,7 +68,7 @@ pub const SETTINGS: &[Setting] = &[
         aliases: &[],
         syntax: "PATH",
         help: "The server's private key, in PEM form and not encrypted",
-        is_mutable: false,
+        is_mutable: true,
         parse: |config, text| {
             config.tls_key_file = text.into();
             Ok(())
@@ -80,7 +80,7 @@ pub const SETTINGS: &[Setting] = &[
         aliases: &[],
         syntax: "PATH",
         help: "The authorities that sign clients' certificates, in PEM form",
-        is_mutable: false,
+        is_mutable: true,
         parse: |config, text| {
             config.tls_ca_cert_file = text.into();
             Ok(())
@@ -92,7 +92,7 @@ pub const SETTINGS: &[Setting] = &[
         aliases: &[],
         syntax: "yes|no|optional",
         help: "Whether a TLS client has to show a certificate",
-        is_mutable: false,
+        is_mutable: true,
         parse: |config, text| text.parse().map(|value| config.tls_auth_clients = value),
         show: |config| config.tls_auth_clients.to_string(),
     },

@@ -84,7 +84,7 @@ impl Connections {
     pub fn open(&mut self, arrival: Endpoint, core: &mut Core, now_ns: u64) -> io::Result<()> {
         let peer = arrival.prepare(core.config())?;
         let tls = match arrival.transport {
-            Transport::Tls(server) => Some(Encrypted::new(server, core.config(), now_ns)?),
+            Transport::Tls(tls) => Some(Encrypted::new(tls.current(), core.config(), now_ns)?),
             Transport::Tcp | Transport::Unix(_) => None,
         };
         let client = core.connect(peer);

@@ -22,6 +22,19 @@ for (const protocol of [2, 3]) {
       assert.equal(await consumer.xack("orders", "g", ...entries.map(([id]) => id)), jobs.length);
     });
 
+    test("replies stay in step around XSUBSCRIBE", { skip: protocol === 2 }, async (t) => {
+      const [client] = await connect(t, 1);
+      await client.mset("k", "1", "k2", "2");
+      await client.xadd("t", "*", "f", "v");
+      const replies = await Promise.all([
+        client.call("XSUBSCRIBE", "t", "0", "u", "0"),
+        client.get("k"),
+        client.call("XUNSUBSCRIBE"),
+        client.get("k2"),
+      ]);
+      assert.deepEqual(replies, ["OK", "1", "OK", "2"]);
+    });
+
     test("a worker pops every job", async (t) => {
       const [producer, worker] = await connect(t, 2);
       const popped = Promise.all(jobs.map(() => worker.brpop("urgent", "jobs", 0)));

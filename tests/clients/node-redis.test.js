@@ -28,6 +28,19 @@ for (const RESP of [2, 3]) {
       assert.equal((await producer.xInfoStream("orders"))["last-entry"].id, (await appended).at(-1));
     });
 
+    test("replies stay in step around XSUBSCRIBE", { skip: RESP === 2 }, async (t) => {
+      const [client] = await connect(t);
+      await client.mSet({ k: "1", k2: "2" });
+      await client.xAdd("t", "*", { f: "v" });
+      const replies = await Promise.all([
+        client.sendCommand(["XSUBSCRIBE", "t", "0", "u", "0"]),
+        client.get("k"),
+        client.sendCommand(["XUNSUBSCRIBE"]),
+        client.get("k2"),
+      ]);
+      assert.deepEqual(replies, ["OK", "1", "OK", "2"]);
+    });
+
     test("a worker moves every job to its own list", async (t) => {
       const [producer, worker] = await connect(t);
       const moved = Promise.all(jobs.map(() => worker.blMove("jobs", "busy", "LEFT", "RIGHT", 0)));

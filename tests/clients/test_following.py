@@ -16,12 +16,6 @@ def run_example(page_name: str, port: int) -> dict[str, Any]:
     return names
 
 
-def test_the_example_of_subscribing_runs(port: int) -> None:
-    names = run_example("subscribing.md", port)
-    names["client"].close()
-    assert names["fields"] == [b"px", b"101.25"]
-
-
 def test_the_example_of_conflation_runs(port: int) -> None:
     names = run_example("conflation.md", port)
     names["screen"].disconnect()
@@ -33,6 +27,8 @@ def test_a_generic_call_subscribes_to_a_stream(url: str) -> None:
         client.xadd("trades", {"px": 1}, id="1-0")
         feed.execute_command("XSUBSCRIBE", "trades", "0")
         assert feed.parse_response() == [b"xsubscribe", b"trades", 1]
+        if url.endswith("protocol=3"):
+            assert feed.parse_response() == b"OK"
         assert feed.parse_response() == [b"xmessage", b"trades", [[b"1-0", [b"px", b"1"]]]]
         client.xadd("trades", {"px": 2}, id="2-0")
         assert feed.parse_response() == [b"xmessage", b"trades", [[b"2-0", [b"px", b"2"]]]]

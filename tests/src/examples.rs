@@ -3,6 +3,7 @@
 //! | line | meaning |
 //! | --- | --- |
 //! | `$ redis-cli [-3] COMMAND` | a new connection, whose replies must be the lines that follow |
+//! | `$ printf 'LINES' \| redis-cli -3 --no-raw --show-pushes yes` | the same, with a command on each line |
 //! | `$ sleep SECONDS` | a pause. The next command may be sent several times, so it must only read |
 //! | `$ redis-cli SHUTDOWN` | a stop |
 //! | `$ ringtide FLAGS &` | a start on the same data, with these flags |
@@ -15,7 +16,7 @@ use std::{fs, thread};
 use regex_lite::Regex;
 
 use crate::wait::eventually;
-use crate::{Command, Launch, Reply, Server, THREAD_COUNTS, page_path};
+use crate::{Client, Command, Launch, Reply, Server, THREAD_COUNTS, page_path};
 
 /// Runs all blocks of `page`, such as `docs/retries.md`, on one server for each thread count.
 pub fn run_examples(page: &str) {
@@ -69,6 +70,21 @@ fn run(steps: &[Step], threads: usize) {
                 client.send("SHUTDOWN");
                 assert!(server.wait_for_exit().success());
             }
+            [
+                "printf",
+                lines,
+                "|",
+                "redis-cli",
+                "-3",
+                "--no-raw",
+                "--show-pushes",
+                "yes",
+            ] => {
+                let mut client = server.client();
+                client.call("HELLO 3");
+                client.send_all(lines.split_terminator(r"\n"));
+                assert_eq!(listen(&mut client, &step.output), step.output);
+            }
             ["redis-cli", ref words @ ..] => {
                 let mut output = Vec::new();
                 eventually(|| {
@@ -84,7 +100,6 @@ fn run(steps: &[Step], threads: usize) {
     }
 }
 
-/// Reads replies for as long as they are the start of `wanted`.
 fn converse(server: &Server, words: &[&str], wanted: &[String]) -> Vec<String> {
     let mut client = server.client();
     let command = words.strip_prefix(&["-3"]).inspect(|_| {
@@ -92,6 +107,11 @@ fn converse(server: &Server, words: &[&str], wanted: &[String]) -> Vec<String> {
     });
     let command = command.unwrap_or(words).iter();
     client.send(Command(command.map(|word| (*word).into()).collect()));
+    listen(&mut client, wanted)
+}
+
+/// Reads replies for as long as they are the start of `wanted`.
+fn listen(client: &mut Client, wanted: &[String]) -> Vec<String> {
     let mut output = Vec::new();
     while output.is_empty() || (output.len() < wanted.len() && wanted.starts_with(&output)) {
         output.extend(show(&client.read()).iter().map(|line| without_clock(line)));

@@ -135,6 +135,7 @@ impl Shard {
         }
         match (effect, &mut record.value) {
             (Effect::Stream(effect), Value::Stream(stream)) => {
+                self.subscribed.follow(db, &record.name, stream, effect);
                 if stream.may_change_maintenance(effect)
                     && self.timers.follow((db, position), stream, effect)
                 {

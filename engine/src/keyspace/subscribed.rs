@@ -13,7 +13,7 @@ use super::{Db, Value};
 use crate::config::Config;
 use crate::driver::ShardId;
 use crate::value::stream::entries::Entries;
-use crate::value::stream::{Stream, StreamId};
+use crate::value::stream::{Stream, StreamEffect, StreamId};
 
 /// Of the streams that end under one name before a core is told, so many keep their entries.
 const ENDINGS_KEPT: usize = 16;
@@ -36,8 +36,9 @@ pub struct StreamSnapshot {
     /// The lowest ID if there is no entry.
     pub last_entry: StreamId,
     pub last_trimmed: StreamId,
-    /// Whether the stream then ceased to be under this name.
-    pub is_last: bool,
+    /// If IDs then went back, the one above which they go on: the lowest if the stream ceased to be
+    /// under this name, or else the one that `XSETID` gave it.
+    pub restart: Option<StreamId>,
 }
 
 impl StreamSnapshot {
@@ -48,8 +49,13 @@ impl StreamSnapshot {
             entries: stream.entries().clone(),
             last_entry: stream.entries().last_id().unwrap_or(StreamId::MIN),
             last_trimmed: stream.last_trimmed(),
-            is_last: false,
+            restart: None,
         }
+    }
+
+    /// Whether no later snapshot goes on from this one.
+    pub fn is_last(&self) -> bool {
+        self.restart.is_some()
     }
 
     /// The highest ID that a subscriber is told of, as an entry or in a gap.
@@ -120,21 +126,34 @@ impl SubscribedKeys {
     #[inline]
     pub(super) fn end(&mut self, db: Db, name: &[u8], value: &Value) {
         if let Value::Stream(stream) = value {
-            self.end_stream(db, name, stream);
+            self.end_ids(db, name, stream, StreamId::MIN);
         }
     }
 
-    fn end_stream(&mut self, db: Db, name: &[u8], stream: &Stream) {
+    /// Follows an effect that is about to be applied to `stream`.
+    #[inline]
+    pub(super) fn follow(&mut self, db: Db, name: &[u8], stream: &Stream, effect: &StreamEffect) {
+        if let StreamEffect::SetCounters(counters) = effect
+            && counters.last_id < stream.counters().last_id
+        {
+            self.end_ids(db, name, stream, counters.last_id);
+        }
+    }
+
+    fn end_ids(&mut self, db: Db, name: &[u8], stream: &Stream, mut restart: StreamId) {
         let Some(SubscribedKey { endings, .. }) = self.keys[db.index()].get_mut(name) else {
             return;
         };
         let mut snapshot = StreamSnapshot::of(stream, &mut self.last_version);
-        snapshot.is_last = true;
         if endings.len() >= ENDINGS_KEPT {
-            let merged = endings.drain(ENDINGS_KEPT..).map(|it| it.end());
-            snapshot.last_trimmed = merged.fold(snapshot.end(), StreamId::max);
+            snapshot.last_trimmed = snapshot.end();
+            for merged in endings.drain(ENDINGS_KEPT..) {
+                snapshot.last_trimmed = snapshot.last_trimmed.max(merged.end());
+                restart = merged.restart.map_or(restart, |it| it.min(restart));
+            }
             (snapshot.entries, snapshot.last_entry) = (Entries::default(), StreamId::MIN);
         }
+        snapshot.restart = Some(restart);
         endings.push(snapshot);
         self.mark(db, name);
     }

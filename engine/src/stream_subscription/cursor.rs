@@ -102,8 +102,8 @@ impl Cursor {
         true
     }
 
-    /// Leaves a stream that has ended, for the start of whichever takes its name.
-    pub fn pass_end(&mut self, last_snapshot: &StreamSnapshot) {
+    /// Leaves IDs that have ended, for the new ones above `restart`.
+    pub fn pass_end(&mut self, last_snapshot: &StreamSnapshot, restart: StreamId) {
         if last_snapshot.version <= self.since {
             return;
         }
@@ -111,12 +111,13 @@ impl Cursor {
             let (seen, last) = self.missed.unwrap_or((self.position, StreamId::MIN));
             self.missed = Some((seen, last.max(last_snapshot.end())));
         }
-        (self.position, self.gap_end) = (StreamId::MIN, StreamId::MIN);
+        self.position = self.position.min(restart);
+        self.gap_end = self.gap_end.min(restart);
     }
 }
 
 #[cold]
-fn write_gap(client: &mut Client, name: &[u8], seen: StreamId, last: StreamId) {
+pub fn write_gap(client: &mut Client, name: &[u8], seen: StreamId, last: StreamId) {
     let mut out = Writer::new(client.output.push_lane(), client.protocol);
     out.push(4);
     out.bulk("xgap");

@@ -117,12 +117,12 @@ impl Feeds {
         block_cache: &mut BlockCache,
     ) {
         let Some(feed) = self.feeds.get_mut(&id) else {
-            let live_bytes = if snapshot.is_last { 0 } else { usize::MAX };
+            let live_bytes = if snapshot.is_last() { 0 } else { usize::MAX };
             return retire(Some(snapshot), live_bytes, &mut self.lazy_free);
         };
-        let kept = (!snapshot.is_last).then_some(&*snapshot);
+        let kept = (!snapshot.is_last()).then_some(&*snapshot);
         for (&client, cursor) in &mut feed.cursors {
-            if snapshot.is_last || (!cursor.is_behind && cursor.is_owed(kept)) {
+            if snapshot.is_last() || (!cursor.is_behind && cursor.is_owed(kept)) {
                 let client = clients.touch(ClientId(client));
                 let client = client.expect("a closed client follows nothing");
                 while has_room(client)
@@ -134,8 +134,8 @@ impl Feeds {
                         client,
                     )
                 {}
-                if snapshot.is_last {
-                    cursor.pass_end(&snapshot);
+                if let Some(restart) = snapshot.restart {
+                    cursor.pass_end(&snapshot, restart);
                 }
                 if !cursor.is_behind && cursor.is_owed(kept) {
                     cursor.is_behind = true;
@@ -146,7 +146,7 @@ impl Feeds {
         }
         let live_bytes = kept.map_or(0, |snapshot| snapshot.entries.memory_bytes());
         retire(feed.snapshot.take(), live_bytes, &mut self.lazy_free);
-        if snapshot.is_last {
+        if snapshot.is_last() {
             retire(Some(snapshot), 0, &mut self.lazy_free);
         } else if feed.behind_count > 0 {
             feed.snapshot = Some(snapshot);

@@ -7,5 +7,8 @@
 mod cursor;
 mod feeds;
 mod slices;
+mod start;
 
+pub use cursor::write_gap;
 pub use feeds::Feeds;
+pub use start::Start;

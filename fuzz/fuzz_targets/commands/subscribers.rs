@@ -32,6 +32,7 @@ impl Run<'_> {
         }
         let wanted = array([text("xsubscribe"), text(key), integer(1)]);
         assert_eq!(confirmation, wanted);
+        self.check_start(key, &mut seen, &mut frames);
         self.check_frames(key, &mut seen, &frames);
         // A policy may remove an entry before or after it is sent.
         while !policies::are_in_use(&self.model) && !choices.is_empty() && !choices.one_in(4) {
@@ -42,6 +43,24 @@ impl Run<'_> {
             self.check_frames(key, &mut seen, &frames);
         }
         self.rig.disconnect(link);
+    }
+
+    /// An ID from outside the stream's entries may be a gap, and one beyond its last must be.
+    fn check_start(&mut self, key: &str, seen: &mut StreamId, frames: &mut Vec<Value>) {
+        let stream = stream(&mut self.model, key).unwrap();
+        let last = stream.as_ref().map_or(StreamId::MIN, |it| it.last);
+        let untrimmed = stream.filter(|it| it.trimmed == StreamId::MIN);
+        let first = untrimmed.map(|it| it.entries.keys().next().copied());
+        let below = first.and_then(|first| first.map_or(Some(last), StreamId::previous));
+        let ends = match *seen > last {
+            true => vec![StreamId::MIN, last],
+            false => Vec::from_iter(below.filter(|below| *below > *seen)),
+        };
+        let gap = |end| array([text("xgap"), text(key), id_reply(*seen), id_reply(end)]);
+        match ends.into_iter().find(|end| frames.first() == Some(&gap(*end))) {
+            Some(end) => (*seen, _) = (end, frames.remove(0)),
+            None => assert!(*seen <= last, "no gap after {seen}"),
+        }
     }
 
     fn check_frames(&mut self, key: &str, seen: &mut StreamId, mut frames: &[Value]) {

@@ -76,10 +76,16 @@ fn frames_are_arrays_in_resp2_and_pushes_in_resp3() {
             let adds = [(&a, 1), (&a, 2), (&b, 3)].map(|(key, n)| format!("XADD {key} {n} f {n}"));
             writer.call("FLUSHALL");
             writer.pipeline(adds);
+            let expect_ok = |client: &mut Client| {
+                if hello == "HELLO 3" {
+                    client.expect("+OK");
+                }
+            };
             client.call(hello);
             client.send(format!("XSUBSCRIBE {a} 1 {b} $"));
             client.expect(&format!(r#"{mark}["xsubscribe" "{a}" :1]"#));
             client.expect(&format!(r#"{mark}["xsubscribe" "{b}" :2]"#));
+            expect_ok(&mut client);
             client.expect(&format!(r#"{mark}["xmessage" "{a}" [["2-0" ["f" "2"]]]]"#));
             writer.call(format!("XADD {b} 4 f 4"));
             client.expect(&format!(r#"{mark}["xmessage" "{b}" [["4-0" ["f" "4"]]]]"#));
@@ -90,8 +96,11 @@ fn frames_are_arrays_in_resp2_and_pushes_in_resp3() {
             ]);
             client.expect(&format!(r#"{mark}["xunsubscribe" "other" :2]"#));
             client.expect(&format!(r#"{mark}["xunsubscribe" "{b}" :1]"#));
+            expect_ok(&mut client);
             client.expect(&format!(r#"{mark}["xunsubscribe" "{a}" :0]"#));
+            expect_ok(&mut client);
             client.expect(&format!(r#"{mark}["xunsubscribe" {null} :0]"#));
+            expect_ok(&mut client);
             writer.call(format!("XADD {a} 5 f 5"));
             client.check(format!("XLEN {a}"), ":3");
         }
@@ -146,8 +155,12 @@ fn those_who_join_during_writes_get_each_entry_once() {
             let length = |client: &mut Client| client.call("XLEN s").integer() as u64;
             wait_until("it is its turn", || length(&mut client) >= index * 400);
             let after = [0, length(&mut client)][index as usize % 2];
-            client.call(["HELLO 2", "HELLO 3"][index as usize / 2 % 2]);
+            let is_resp3 = index / 2 % 2 == 1;
+            client.call(if is_resp3 { "HELLO 3" } else { "HELLO 2" });
             client.check(format!("XSUBSCRIBE s {after}"), "... :1]");
+            if is_resp3 {
+                client.expect("+OK");
+            }
             expect_entries(&mut client, "s", after + 1..=LAST);
             client.check("XUNSUBSCRIBE", r#"...["xunsubscribe" "s" :0]"#);
         };
@@ -180,6 +193,7 @@ fn a_resp3_subscriber_runs_commands_and_hears_while_it_is_blocked() {
         client.call("HELLO 3");
         client.send_all(["XSUBSCRIBE s 0", "XRANGE s - +", "BLPOP jobs 0"]);
         client.expect(r#">["xsubscribe" "s" :1]"#);
+        client.expect("+OK");
         let (mut seen, mut has_range) = (0, false);
         while seen < 1000 || !has_range {
             match client.read() {
@@ -227,6 +241,86 @@ fn a_trim_that_spares_older_entries_is_a_gap_and_the_spared_still_come() {
         client.expect(r#"["xgap" "s" "0-0" "3-0"]"#);
         client.expect(r#"["xmessage" "s" [["1-0" ["n" "1" "body" ""]] ["4-0" ...]]]"#);
         client.check("PING", r#"["pong" ""]"#);
+    });
+}
+
+#[test]
+fn the_ok_of_resp3_keeps_its_place_among_the_replies_and_can_be_skipped() {
+    at_each_thread_count(|server| {
+        let mut client = server.client();
+        let (a, b) = (server.key_on(0, "a"), server.key_on(1, "b"));
+        client.pipeline(["HELLO 3", "SET k 1", "SET k2 2"]);
+        let subscribe = format!("XSUBSCRIBE {a} 0 {b} 0");
+        client.send_all(["GET k2", &subscribe, "GET k", "XUNSUBSCRIBE", "GET k2"]);
+        let confirmed = [">... :1]", ">... :2]"];
+        let left = [">... :1]", ">... :0]", "+OK", r#""2""#];
+        let frames = [&[r#""2""#][..], &confirmed, &["+OK", r#""1""#], &left];
+        frames.concat().iter().for_each(|it| client.expect(it));
+        client.send_all(["CLIENT REPLY SKIP", &subscribe, "GET k"]);
+        confirmed.iter().for_each(|it| client.expect(it));
+        client.expect(r#""1""#);
+    });
+}
+
+#[test]
+fn an_id_from_a_stream_that_had_the_name_before_is_a_gap() {
+    at_each_thread_count(|server| {
+        let mut writer = server.client();
+        let below_third = format!("2-{}", u64::MAX);
+        for ending in ["DEL s", "FLUSHALL", "RENAME s away", "PEXPIREAT s 1"] {
+            writer.call("FLUSHALL");
+            add(&mut writer, "s", 1..=2, 0);
+            writer.call(ending);
+            let mut early = subscriber(server, "s", "1-0");
+            early.expect(r#"["xgap" "s" "1-0" "0-0"]"#);
+            add(&mut writer, "s", 3..=3, 0);
+            let mut late = subscriber(server, "s", "1-0");
+            late.expect(&format!(r#"["xgap" "s" "1-0" "{below_third}"]"#));
+            let whole = ["0", &below_third].map(|after| subscriber(server, "s", after));
+            for mut client in [early, late].into_iter().chain(whole) {
+                expect_entries(&mut client, "s", 3..=3);
+            }
+        }
+        add(&mut writer, "s", 4..=4, 0);
+        writer.call("XDEL s 3");
+        expect_entries(&mut subscriber(server, "s", "3-0"), "s", 4..=4);
+        subscriber(server, "s", "1-0").expect(r#"["xgap" "s" "1-0" "3-..."]"#);
+    });
+}
+
+#[test]
+fn an_id_beyond_the_last_is_a_gap_and_no_entry_is_skipped() {
+    at_each_thread_count(|server| {
+        let mut writer = server.client();
+        add(&mut writer, "s", 1..=2, 0);
+        let mut client = subscriber(server, "s", "9-0");
+        client.expect(r#"["xgap" "s" "9-0" "0-0"]"#);
+        add(&mut writer, "s", 3..=3, 0);
+        expect_entries(&mut client, "s", 1..=3);
+
+        // IDs from the clock cannot have been given out again, so nothing is repeated.
+        let last = 1_600_000_000_000;
+        add(&mut writer, "t", last - 1..=last, 0);
+        let mut client = subscriber(server, "t", &format!("{}-0", last + 9));
+        client.expect(&format!(r#"["xgap" "t" "{}-0" "{last}-0"]"#, last + 9));
+        add(&mut writer, "t", last + 1..=last + 1, 0);
+        expect_entries(&mut client, "t", last + 1..=last + 1);
+    });
+}
+
+#[test]
+fn a_subscriber_goes_back_with_the_last_id() {
+    at_each_thread_count(|server| {
+        let (mut writer, mut client) = (server.client(), subscriber(server, "s", "$"));
+        add(&mut writer, "s", 1..=5, 0);
+        expect_entries(&mut client, "s", 1..=5);
+        writer.transaction(["XTRIM s MAXLEN 0", "XSETID s 2-0", "XADD s 3-0 n 3"]);
+        expect_entries(&mut client, "s", 3..=3);
+        writer.call("XSETID s 9-0");
+        let mut other = subscriber(server, "s", "$");
+        writer.pipeline(["XSETID s 3-0", "XADD s 4-0 n 4"]);
+        expect_entries(&mut client, "s", 4..=4);
+        expect_entries(&mut other, "s", 4..=4);
     });
 }
 
@@ -308,6 +402,7 @@ fn a_subscription_stays_with_the_database_in_which_it_was_made() {
     at_each_thread_count(|server| {
         let (mut writer, mut client) = (server.client(), server.client());
         client.pipeline(["HELLO 3", "SELECT 1", "XSUBSCRIBE s $", "SELECT 0"]);
+        client.expect("+OK");
         writer.pipeline(["XADD s 7 n 7", "SELECT 1", "XADD s 1 n 1"]);
         expect_entries(&mut client, "s", 1..=1);
     });

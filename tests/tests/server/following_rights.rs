@@ -78,6 +78,7 @@ fn logging_in_as_a_user_without_the_right_ends_the_connection() {
         server.client().check(READER, "+OK");
         let mut client = server.client();
         client.pipeline(["HELLO 3", "XSUBSCRIBE secret $"]);
+        client.expect("+OK");
         client.check("AUTH u p", "+OK");
         client.expect_close();
     });

@@ -1,13 +1,14 @@
 //! `XSUBSCRIBE` and `XUNSUBSCRIBE`.
 
-use ringtide_resp::Writer;
+use ringtide_resp::{Protocol, Writer};
 
 use super::ids;
 use super::target::Target;
 use crate::client::Client;
 use crate::command::spec::{Categories, Flags, KeySpec, Place, Spec, flags};
 use crate::command::{Error, Session, TABLE};
-use crate::value::stream::{Stream, StreamId};
+use crate::stream_subscription::{Start, write_gap};
+use crate::value::stream::Stream;
 
 /// Not `PUBSUB`: the right to channels must not open streams.
 const FLAGS: Flags = flags!(Flags: READONLY | NOSCRIPT | NO_MULTI | WHILE_SUBSCRIBED);
@@ -43,25 +44,32 @@ fn xsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let mut starts = Vec::with_capacity(pairs.len());
     for &[name, id] in pairs {
         let stream = Target::find(keys, name)?.map(|target| target.stream(keys));
-        let after = match id {
-            b"$" => stream.map_or(StreamId::MIN, |stream| stream.counters().last_id),
-            _ => ids::id(id)?,
+        let start = match id {
+            b"$" => Start::at_end(stream),
+            _ => Start::resuming(ids::id(id)?, stream, keys.now_ms),
         };
+        let after = start.after;
         let is_behind = |it: &Stream| it.has_entries_after(after) || it.last_trimmed() > after;
-        starts.push((name, after, stream.is_some_and(is_behind)));
+        starts.push((name, start, stream.is_some_and(is_behind)));
     }
 
-    for (name, after, is_behind) in starts {
+    for &(name, start, is_behind) in &starts {
         let held = keys.holder(name).expect("the key is declared");
         let subscribed = &mut keys.shards[held].subscribed;
         let subscriber = (session.id, &mut session.client.streams);
         session
             .feeds
-            .subscribe(subscriber, (keys.db, name), after, subscribed);
+            .subscribe(subscriber, (keys.db, name), start.after, subscribed);
         if is_behind {
             subscribed.touch(keys.db, name);
         }
         confirm(session.client, "xsubscribe", Some(name));
+    }
+    answer(session.client);
+    for (name, start, _) in starts {
+        if let Some(seen) = start.gap_from {
+            write_gap(session.client, name, seen, start.after);
+        }
     }
     Ok(())
 }
@@ -81,7 +89,16 @@ fn xunsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
             confirm(client, "xunsubscribe", Some(&name));
         }
     }
+    answer(client);
     Ok(())
+}
+
+/// RESP3 clients match one reply that is no push to each command. It is written where the
+/// confirmations are, so that it follows them.
+fn answer(client: &mut Client) {
+    if client.protocol == Protocol::Resp3 && !client.output.mutes_running_command() {
+        Writer::new(client.output.push_lane(), client.protocol).ok();
+    }
 }
 
 /// A confirmation goes the way of the messages, so it keeps its place among them and `CLIENT REPLY`

@@ -82,9 +82,14 @@ impl Followers {
     /// Follows for a while, and must then have all that another connection can read.
     async fn follow(&self, sim: &Sim, connection: &mut Connection) -> Outcome {
         let (key, mut seen) = (&self.key, *sim.choose(&[0, self.bookmark.get()]));
-        connection.call(sim.choose(&["HELLO 2", "HELLO 3"])).await?;
+        let is_resp3 = sim.one_in(2);
+        let hello = if is_resp3 { "HELLO 3" } else { "HELLO 2" };
+        connection.call(hello).await?;
         let confirmation = connection.call(format!("XSUBSCRIBE {key} 0-{seen}"));
         assert_eq!(confirmation.await?[0].text(), "xsubscribe");
+        if is_resp3 {
+            connection.expect("+OK").await?;
+        }
         for _ in 0..sim.pick(..4) {
             sim.pause(200_000).await;
             let newest = format!("XREVRANGE {key} + - COUNT 1");
@@ -99,6 +104,9 @@ impl Followers {
             frame = connection.read().await?;
         }
         self.bookmark.set(seen);
+        if is_resp3 {
+            connection.expect("+OK").await?;
+        }
         connection.send("PING");
         connection.expect("+PONG").await
     }

@@ -6,6 +6,10 @@ use serde::Serialize;
 use crate::workload::Workload::{self, Fixed, Owned, Shaped};
 use crate::workload::cores::{self, Core};
 use crate::workload::latency::{self, Delays, beside, to_consumer, to_subscriber};
+use crate::workload::spread::{
+    self,
+    Request::{Append, Poll, Transaction},
+};
 use crate::workload::{
     Shape, append, durability, follow, group, growth, list, publish, range, replay,
 };
@@ -33,7 +37,8 @@ impl Product {
 pub struct Contender {
     pub label: &'static str,
     pub product: Product,
-    pub threads: usize,
+    /// `None` leaves it to the server.
+    pub threads: Option<usize>,
     /// Added to the server's command line.
     pub args: &'static [&'static str],
     pub workload: Workload,
@@ -50,6 +55,8 @@ pub struct Row {
     /// The ratio to reach.
     pub target: Option<f64>,
     pub default_rounds: u32,
+    /// How many threads spin beside the server and the load.
+    pub busy_threads: usize,
 }
 
 impl Row {
@@ -81,7 +88,7 @@ fn row(name: &'static str, title: &'static str, workload: Workload) -> Row {
     let contender = |&product: &Product| Contender {
         label: product.label(),
         product,
-        threads: 1,
+        threads: Some(1),
         args: &[],
         workload,
     };
@@ -94,6 +101,7 @@ fn row(name: &'static str, title: &'static str, workload: Workload) -> Row {
         appendfsync: None,
         target: None,
         default_rounds: 3,
+        busy_threads: 0,
     }
 }
 
@@ -104,6 +112,7 @@ pub fn rows() -> Vec<Row> {
         ("follow", following()),
         ("latency", latencies()),
         ("cores", across_cores()),
+        ("shards", across_shards()),
         ("growth", growth()),
         ("durability", durability()),
         ("disk", replays()),
@@ -199,7 +208,7 @@ fn latencies() -> Vec<Row> {
 #[rustfmt::skip]
 fn across_cores() -> Vec<Row> {
     let side = |label, threads, workload| {
-        Contender { label, product: Product::Ringtide, threads, args: &[], workload }
+        Contender { label, product: Product::Ringtide, threads: Some(threads), args: &[], workload }
     };
     let scaling = |name, title, workload| {
         let contenders = vec![side("2 threads", 2, workload), side("1 thread", 1, workload)];
@@ -222,6 +231,46 @@ fn across_cores() -> Vec<Row> {
             Owned(|session| cores::subscriber(session, Core::Other)),
             Owned(|session| cores::subscriber(session, Core::Same))),
     ]
+}
+
+/// Each server with its default number of threads, and then ringtide's cost against one thread.
+#[rustfmt::skip]
+fn across_shards() -> Vec<Row> {
+    let by_default = |name, title, workload, busy_threads| {
+        let mut row = row(name, title, workload).target(1.0);
+        row.contenders.iter_mut().for_each(|side| side.threads = None);
+        Row { busy_threads, ..row }
+    };
+    // Polling would count as work.
+    let cost = |name, title, workload, (label, threads)| {
+        let side = |label, threads| {
+            Contender { label, product: Product::Ringtide, threads: Some(threads), args: &[], workload }
+        };
+        let contenders = vec![side(label, threads), side("1 thread", 1)];
+        Row { contenders, ..row(name, title, workload) }.without_polling()
+    };
+    let multi = Shaped(|session, shape| spread::rate(session, Transaction, shape), Transaction.shape());
+    let xread = Shaped(|session, shape| spread::rate(session, Poll, shape), Poll.shape());
+    let xadd = Shaped(|session, shape| spread::rate(session, Append, shape), Append.shape());
+    let multi_cost = Owned(|session| spread::cost(session, Transaction));
+    let xread_cost = Owned(|session| spread::cost(session, Poll));
+    let xadd_cost = Owned(|session| spread::cost(session, Append));
+    let (two, eight) = (("2 threads", 2), ("8 threads", 8));
+    let rows = [
+        by_default("spread-multi", "MULTI of 4 XADDs, 16 × 8", multi, 0),
+        by_default("spread-xread", "XREAD of 8 streams, empty, 16 × 16", xread, 0),
+        by_default("spread-xadd", "XADD, 16 × 128", xadd, 0),
+        by_default("busy-multi", "MULTI of 4 XADDs, beside two busy threads", multi, 2),
+        by_default("busy-xread", "XREAD of 8 streams, beside two busy threads", xread, 2),
+        by_default("busy-xadd", "XADD, beside two busy threads", xadd, 2),
+        cost("cpu-multi-2", "Server CPU for a MULTI of 4 XADDs", multi_cost, two).target(0.67),
+        cost("cpu-xread-2", "Server CPU for an XREAD of 8 streams", xread_cost, two).target(0.67),
+        cost("cpu-xadd-2", "Server CPU for an XADD", xadd_cost, two).target(0.77),
+        cost("cpu-multi-8", "Server CPU for a MULTI of 4 XADDs", multi_cost, eight).target(0.25),
+        cost("cpu-xread-8", "Server CPU for an XREAD of 8 streams", xread_cost, eight).target(0.25),
+        cost("cpu-xadd-8", "Server CPU for an XADD", xadd_cost, eight).target(0.4),
+    ];
+    rows.map(|row| Row { default_rounds: 2, ..row }).into()
 }
 
 #[rustfmt::skip]

@@ -32,7 +32,9 @@ pub struct Args {
 /// The row's workload, unless the row depends on how the server is started.
 pub fn workload(row: &Row) -> Option<Workload> {
     let first = row.contenders[0];
-    let plain = row.appendfsync.is_none() && first.threads == 1;
+    let plain = row.appendfsync.is_none()
+        && first.threads.is_none_or(|count| count == 1)
+        && row.busy_threads == 0;
     (plain && !matches!(first.workload, Workload::Owned(_))).then_some(first.workload)
 }
 

@@ -2,10 +2,13 @@
 
 mod catalog;
 mod compare;
+mod cpus;
+mod engine;
 mod figure;
 mod load;
 mod server;
 mod session;
+mod steal;
 mod wire;
 mod workload;
 
@@ -17,6 +20,10 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+/// The server's allocator, since the engine also runs in this process.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Loads a RESP server and checks its replies, or compares ringtide with Redis and Valkey.
 #[derive(Parser)]
 #[command(version)]
@@ -25,6 +32,10 @@ enum Command {
     Load(load::Args),
     /// Start ringtide, Redis and Valkey, and measure them side by side
     Compare(compare::Args),
+    /// Run the engine on real threads against one, with requests from memory
+    Threads(engine::threads::Args),
+    /// Model the engine on many cores, by timing their real turns in virtual time
+    Model(engine::model::Args),
     /// Show the suites and their workloads
     List,
 }
@@ -46,6 +57,8 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Load(args) => load::run(args),
         Command::Compare(args) => compare::run(&args),
+        Command::Threads(args) => engine::threads::run(&args),
+        Command::Model(args) => engine::model::run(&args),
         Command::List => list(),
     }
 }

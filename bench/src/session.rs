@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
 use crate::server::Server;
+use crate::steal::Steal;
 use crate::wire::{Client, Connection, Endpoint, Link, Pace, drive, links};
 
 /// What a run cost.
@@ -17,6 +18,8 @@ pub struct Usage {
     pub load_cpu: Duration,
     /// Known only for a server that this program started.
     pub server_cpu: Option<Duration>,
+    /// The share of the machine's CPU time that its host took away.
+    pub steal: f64,
 }
 
 impl Usage {
@@ -148,7 +151,7 @@ impl Session {
 
     fn run_at(&self, links: &mut [Link], pace: Pace) -> Result<Usage> {
         let server_cpu = || self.server.as_ref().map(Server::cpu_time).transpose();
-        let server_before = server_cpu()?;
+        let (server_before, steal_before) = (server_cpu()?, Steal::now()?);
         let driven = drive(links, &pace, &self.progress)?;
         self.usage.set(Usage {
             elapsed: driven.elapsed,
@@ -156,6 +159,7 @@ impl Session {
             server_cpu: server_cpu()?
                 .zip(server_before)
                 .map(|(after, before)| after - before),
+            steal: Steal::now()?.share_since(steal_before),
         });
         Ok(self.usage.get())
     }

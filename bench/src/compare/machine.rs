@@ -1,45 +1,14 @@
-//! The machine: who runs on which CPU, and a description for the report.
+//! A description of the machine, for the report.
 
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
-use nix::unistd::Pid;
 use serde::Serialize;
 
 use crate::catalog::Product;
-
-/// The CPUs that this process was allowed at its start. Servers get the first, the load the last.
-pub struct Cpus(Vec<usize>);
-
-impl Cpus {
-    /// Pins the calling thread to the load's CPU.
-    pub fn pin_load() -> Result<Self> {
-        let allowed = sched_getaffinity(Pid::from_raw(0))?;
-        let cpus: Vec<_> = (0..CpuSet::count())
-            .filter(|&cpu| allowed.is_set(cpu) == Ok(true))
-            .collect();
-        sched_setaffinity(Pid::from_raw(0), &set(&cpus[cpus.len() - 1..])?)?;
-        Ok(Self(cpus))
-    }
-
-    pub fn for_server(&self, threads: usize) -> Result<CpuSet> {
-        set(&self.0[..threads.min(self.0.len())])
-    }
-
-    /// Whether a server with this many threads has to share a CPU with the load.
-    pub fn is_shared(&self, threads: usize) -> bool {
-        threads >= self.0.len()
-    }
-}
-
-fn set(cpus: &[usize]) -> Result<CpuSet> {
-    let mut set = CpuSet::new();
-    cpus.iter().try_for_each(|&cpu| set.set(cpu))?;
-    Ok(set)
-}
+use crate::cpus::Cpus;
 
 #[derive(Default, Serialize)]
 pub struct Machine {
@@ -63,7 +32,7 @@ impl Machine {
             processor: model
                 .map_or(std::env::consts::ARCH, |(_, name)| name)
                 .to_owned(),
-            cpus: cpus.0.len(),
+            cpus: cpus.count(),
             kernel: read_to_string("/proc/sys/kernel/osrelease")?
                 .trim()
                 .to_owned(),

@@ -14,10 +14,11 @@ use anyhow::{Context, Result, ensure};
 use clap::{ValueEnum, value_parser};
 
 use crate::catalog::{self, Contender, Product, Row};
+use crate::cpus::Cpus;
 use crate::server::{Launch, Server};
 use crate::session::Session;
 use crate::wire::interrupted;
-use machine::{Cpus, Machine};
+use machine::Machine;
 use report::{Measurement, Report, Side};
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub struct Args {
     /// The servers to measure
     #[arg(long, value_delimiter = ',', default_value = "ringtide,redis,valkey")]
     servers: Vec<Product>,
-    /// Measurements of each server on each workload [default: 3; for growth: 1]
+    /// Measurements of each server on each workload [default: 3; for shards: 2; for growth: 1]
     #[arg(long, value_parser = value_parser!(u32).range(1..=100))]
     rounds: Option<u32>,
     /// The length of a measurement, where its size is not fixed
@@ -181,9 +182,12 @@ fn measure_row(args: &Args, cpus: &Cpus, row: &Row, position: &str) -> Result<Ve
 }
 
 fn measure(args: &Args, cpus: &Cpus, row: &Row, contender: &Contender) -> Result<Measurement> {
-    let threads = contender.threads.to_string();
+    let threads = contender.threads.map(|count| count.to_string());
     let mut words = match contender.product {
-        Product::Ringtide => vec!["--threads", &threads],
+        Product::Ringtide => threads
+            .iter()
+            .flat_map(|count| ["--threads", count])
+            .collect(),
         Product::Redis | Product::Valkey => vec!["--save", ""],
     };
     words.extend(["--bind", "127.0.0.1"]);
@@ -202,7 +206,8 @@ fn measure(args: &Args, cpus: &Cpus, row: &Row, contender: &Contender) -> Result
     };
     let mut session = Session::own(Server::start(launch, &args.out)?, args.seconds)?;
     session.spin = !cpus.is_shared(contender.threads);
-    let figures = contender.workload.run(&mut session)?;
+    let figures =
+        cpus.beside_busy_threads(row.busy_threads, || contender.workload.run(&mut session))?;
     Ok(Measurement {
         figures,
         usage: session.usage(),

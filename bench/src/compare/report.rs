@@ -43,6 +43,8 @@ pub struct Line {
     pub target: Option<f64>,
     /// The machine had too few CPUs to give the load one to itself.
     pub load_shares_cpu: bool,
+    /// The highest share of CPU time that the host took away, in any of the measurements.
+    pub steal: f64,
 }
 
 #[derive(Serialize)]
@@ -75,6 +77,8 @@ impl Report {
         let Some(sample) = sides.iter().find_map(|side| side.measured().first()) else {
             return;
         };
+        let rounds = sides.iter().flat_map(Side::measured);
+        let steal = rounds.map(|round| round.usage.steal).fold(0.0, f64::max);
         for figure in &sample.figures {
             let cells: Vec<_> = sides.iter().map(|side| side.cell(&figure.name)).collect();
             // Without a failed peer's result, the ratio could be against the weaker one.
@@ -92,6 +96,7 @@ impl Report {
                 cells,
                 target: row.target,
                 load_shares_cpu,
+                steal,
             });
         }
     }

@@ -5,7 +5,8 @@ use super::report::{Cell, Line, Report};
 const LEGEND: &str = "\
 Each figure is the median of its rounds, ± half their range. The ratio says how many times better
 the first column is than the best of the others. CPU is server/load, in percent of a core: the
-load's leaves out idle polling, the server's does not. A load near 100 may be the limit.
+load's leaves out idle polling, the server's does not. A load near 100 may be the limit. Steal is
+the most CPU time that the host took away in any one measurement.
 ";
 
 pub fn render(report: &Report) -> String {
@@ -20,7 +21,7 @@ pub fn render(report: &Report) -> String {
                 .flat_map(|cell| [cell.contender, "CPU"])
                 .map(str::to_owned),
         );
-        head.extend(["ratio", "target"].map(str::to_owned));
+        head.extend(["steal", "ratio", "target"].map(str::to_owned));
         out += "\n";
         out += &align(
             &std::iter::once(head)
@@ -59,6 +60,7 @@ fn fields(line: &Line) -> Vec<String> {
     let verdict = if line.misses_target() { " missed" } else { "" };
     let mut fields = vec![line.title.clone()];
     fields.extend(line.cells.iter().flat_map(|cell| [result(cell), cpu(cell)]));
+    fields.push(format!("{:.0}%", line.steal * 100.0));
     fields.push(line.shown_ratio().unwrap_or("-".to_owned()));
     fields.push(
         line.target

@@ -3,7 +3,7 @@
 pub mod append;
 pub mod cores;
 pub mod durability;
-mod entry;
+pub mod entry;
 pub mod follow;
 pub mod group;
 pub mod growth;
@@ -12,6 +12,7 @@ pub mod list;
 pub mod publish;
 pub mod range;
 pub mod replay;
+pub mod spread;
 #[cfg(test)]
 mod tests;
 

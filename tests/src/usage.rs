@@ -11,6 +11,16 @@ impl Server {
         self.status_mebibytes("VmRSS:")
     }
 
+    /// The CPU time that the server has used, in steps of 10 ms.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process_id()));
+        let stat = stat.expect("the server runs");
+        let (_, after_name) = stat.rsplit_once(") ").expect("a name in brackets");
+        let user_and_system = after_name.split(' ').skip(11).take(2);
+        let ticks = user_and_system.map(|it| it.parse::<u64>().expect("a count of ticks"));
+        Duration::from_millis(10 * ticks.sum::<u64>())
+    }
+
     pub fn descriptors(&self) -> usize {
         let entries = fs::read_dir(format!("/proc/{}/fd", self.process_id()));
         entries.expect("the server runs").count()

@@ -137,9 +137,9 @@ impl Shard {
             (Effect::Stream(effect), Value::Stream(stream)) => {
                 self.subscribed.follow(db, &record.name, stream, effect);
                 if stream.may_change_maintenance(effect)
-                    && self.timers.follow((db, position), stream, effect)
+                    && let Some(at_ms) = self.timers.follow((db, position), stream, effect)
                 {
-                    self.waiters.signal(db, &record.name);
+                    self.waiters.wake_by(db, &record.name, at_ms);
                 }
                 stream.apply(effect, &mut self.lazy_free);
             }

@@ -3,13 +3,12 @@
 //! A stream is here if it has changed since it was last looked at, or has a deadline. Whoever looks
 //! at it sets the next deadline. So nothing is ever searched for, and a needless look does no harm.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use ahash::AHashMap;
 
-use super::Db;
-use crate::disk::cold::BlockPin;
-use crate::value::stream::{GroupEffect, Stream, StreamEffect, Sweep};
+use super::{Db, GroupTimers};
+use crate::value::stream::{GroupEffect, Stream, StreamEffect};
 
 /// A database, and a key's position in it.
 pub type Seat = (Db, u32);
@@ -23,30 +22,12 @@ pub enum Clock {
     Monotonic,
 }
 
-/// A group whose dead letters could not be sent.
-#[derive(Default)]
-pub struct Backoff {
-    /// What followed the last refusal, if there was one.
-    pub pause_ms: Option<u64>,
-    /// On the monotonic clock.
-    pub until_ms: u64,
-    /// The block of the next letter, while that is read back from disk.
-    pub pin: Option<BlockPin>,
-}
-
-/// What is kept from one look at a stream to the next. None of it has to survive a restart.
-#[derive(Default)]
-pub struct Notes {
-    pub sweep: Sweep,
-    /// By the name of the group.
-    pub backoffs: BTreeMap<Box<[u8]>, Backoff>,
-}
-
 #[derive(Default)]
 struct Item {
     due_ms: [Option<u64>; 2],
     has_changed: bool,
-    notes: Notes,
+    /// From the first look at a stream with a retry policy on. None of it has to survive a restart.
+    groups: Option<Box<GroupTimers>>,
 }
 
 #[derive(Default)]
@@ -78,8 +59,8 @@ impl Timers {
         Some(seat)
     }
 
-    pub fn notes(&mut self, seat: Seat) -> &mut Notes {
-        &mut self.items.entry(seat).or_default().notes
+    pub fn groups(&mut self, seat: Seat) -> &mut Option<Box<GroupTimers>> {
+        &mut self.items.entry(seat).or_default().groups
     }
 
     /// Replaces a deadline of a stream.
@@ -105,7 +86,7 @@ impl Timers {
                 deadlines.remove(&(due_ms, seat));
             }
         }
-        item.notes = Notes::default();
+        item.groups = None;
         if !item.has_changed {
             self.items.remove(&seat);
         }
@@ -135,30 +116,35 @@ impl Timers {
     }
 
     /// Notes that a stream is new here, or has changed.
-    pub(super) fn touch(&mut self, seat: Seat) -> &mut Notes {
+    pub(super) fn touch(&mut self, seat: Seat) -> Option<&mut GroupTimers> {
         let item = self.items.entry(seat).or_default();
         if !std::mem::replace(&mut item.has_changed, true) {
             self.changed.push_back(seat);
         }
-        &mut item.notes
+        item.groups.as_deref_mut()
     }
 
-    /// Follows an effect that is about to be applied to `stream`. Returns whether it may bring a
-    /// redelivery nearer, so that blocked readers should look again.
+    /// Follows an effect that is about to be applied to `stream`. If it may bring a redelivery
+    /// nearer, returns by when blocked readers should look again.
     #[inline(never)]
-    pub(super) fn follow(&mut self, seat: Seat, stream: &Stream, effect: &StreamEffect) -> bool {
-        let notes = self.touch(seat);
-        notes.sweep.follow(stream, effect);
-        let StreamEffect::Group { group, change } = *effect else {
-            return false;
-        };
-        match change {
-            GroupEffect::SetRetry(_) => {
-                notes.backoffs.remove(group);
-                true
-            }
-            GroupEffect::Deliver { .. } | GroupEffect::Claim { .. } => true,
-            _ => false,
+    pub(super) fn follow(
+        &mut self,
+        seat: Seat,
+        stream: &Stream,
+        effect: &StreamEffect,
+    ) -> Option<u64> {
+        if let Some(groups) = self.touch(seat) {
+            groups.follow(stream, effect);
         }
+        let StreamEffect::Group { group, change } = *effect else {
+            return None;
+        };
+        let delivered_ms = match change {
+            GroupEffect::SetRetry(retry) => return retry.map(|_| 0),
+            GroupEffect::Deliver { at_ms, .. } | GroupEffect::Redeliver { at_ms, .. } => at_ms,
+            GroupEffect::Claim { delivered_ms, .. } => delivered_ms,
+            _ => return None,
+        };
+        Some(delivered_ms.saturating_add(stream.group(group)?.retry()?.after_ms))
     }
 }

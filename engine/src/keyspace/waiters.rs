@@ -174,6 +174,15 @@ impl Waiters {
         self.alarms.first().map(|&(at_ms, ..)| at_ms)
     }
 
+    /// Has those who wait on a key look again by `at_ms`.
+    pub(super) fn wake_by(&mut self, db: Db, name: &[u8], at_ms: u64) {
+        if let Some(line) = self.lines[db.index()].get_mut(name)
+            && line.alarm_ms.is_none_or(|set_ms| at_ms < set_ms)
+        {
+            set_alarm(&mut self.alarms, line, at_ms, db, &name.into());
+        }
+    }
+
     /// Signals the keys on which a want may have been met by the passing of time.
     pub fn ring_alarms(&mut self, now_ms: u64) {
         while self.next_alarm_ms().is_some_and(|at_ms| at_ms <= now_ms) {

@@ -25,7 +25,9 @@ impl Want {
     /// Time alone will not meet it before this.
     pub fn met_at_ms(&self, value: Option<&Value>, now_ms: u64) -> Option<u64> {
         match (self, value) {
-            (Self::Stream(want), Some(Value::Stream(stream))) => want.met_at_ms(stream, now_ms),
+            (Self::Stream(want), Some(Value::Stream(stream))) => {
+                Some(want.met_at_ms(stream)?.max(now_ms))
+            }
             _ => None,
         }
     }

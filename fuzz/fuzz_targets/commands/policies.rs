@@ -190,8 +190,17 @@ fn next_to_go(model: &Model, key: &str, stream: &Stream, name: &str) -> Option<S
     });
     [false, true].into_iter().find_map(|is_spent| {
         let first = *overdue(group, is_spent, model.now_ms).first()?;
-        (!stream.entries.contains_key(&first) || (is_spent && takes_letters)).then_some(first)
+        let goes = match stream.entries.contains_key(&first) {
+            true => is_spent && takes_letters,
+            false => takes_letters || !is_trimmed_letter(stream, group, first),
+        };
+        goes.then_some(first)
     })
+}
+
+/// Whether an entry that has left the stream becomes a letter without fields.
+fn is_trimmed_letter(stream: &Stream, group: &Group, id: StreamId) -> bool {
+    id <= stream.trimmed && group.retry.is_some_and(|it| it.dead_letter.is_some())
 }
 
 /// Does all of a trim, or the first step of a group's work.
@@ -203,11 +212,14 @@ pub fn perform(model: &mut Model, key: &'static str, duty: Duty) {
     };
     let (_, source) = streams(model).find(|it| it.0 == key).unwrap();
     let id = next_to_go(model, key, source, name).unwrap();
+    let is_letter = is_trimmed_letter(source, &source.groups[name], id);
     let source = stream(model, key).unwrap().unwrap();
     let group = source.groups.get_mut(name).unwrap();
     let count = group.pending.remove(&id).unwrap().count;
-    let Some(Value::Array(mut fields)) = source.entries.get(&id).cloned() else {
-        return;
+    let mut fields = match source.entries.get(&id).cloned() {
+        Some(Value::Array(fields)) => fields,
+        _ if is_letter => Vec::new(),
+        _ => return,
     };
     let (_, target) = group.retry.unwrap().dead_letter.unwrap();
     let text = |text: &str| Value::Bulk(text.into());

@@ -25,6 +25,7 @@ mod metrics;
 mod monitor;
 mod notifications;
 mod pipelines;
+mod policy_costs;
 mod protocol;
 mod pubsub_counts;
 mod pubsub_order;

@@ -246,6 +246,62 @@ fn a_fatal_entry_is_a_letter_at_once_and_a_deleted_one_never() {
 }
 
 #[test]
+fn an_entry_that_was_trimmed_unacknowledged_leaves_a_letter_or_a_line_in_the_log() {
+    at_each_thread_count(|server| {
+        let client = &mut server.client();
+        let (key, dead) = (&server.key_on(0, "s"), server.key_on(1, "dead"));
+        let policy = format!("AFTER 20 MAXDELIVERIES 5 DEADLETTER {dead}");
+        for (key, policy) in [(&**key, &*policy), ("plain", "AFTER 20")] {
+            queue(client, key, 3, policy);
+            read(client, key, "");
+            client.check(format!("XTRIM {key} MAXLEN 1"), ":2");
+            wait_until("one is left", || pending(client, key) == 1);
+        }
+        let letter = |id| {
+            let origin = format!(r#""source-stream" "{key}" "source-group" "g""#);
+            format!(r#"["?-?" [{origin} "source-id" "{id}" "deliveries" "1"]]"#)
+        };
+        let letters = format!("[{} {}]", letter("1-0"), letter("2-0"));
+        client.check(format!("XRANGE {dead} - +"), &letters);
+        assert_eq!(client.info("stats", "stream_vanished_pending"), 4);
+        assert_eq!(server.log().matches("cannot be retried").count(), 1);
+
+        // These two have long been overdue when they go.
+        client.check(format!("XDEL {key} 3-0"), ":1");
+        client.check("XTRIM plain MAXLEN 0", ":1");
+        wait_until("none is left", || {
+            pending(client, key) + pending(client, "plain") == 0
+        });
+        client.check(format!("XLEN {dead}"), ":2");
+    });
+}
+
+#[test]
+fn each_of_many_groups_sends_its_letter_to_its_own_shard() {
+    const GROUPS: usize = 400;
+    at_each_thread_count(|server| {
+        let client = &mut server.client();
+        let dead = [0, 1, 2].map(|shard| server.key_on(shard, &format!("dead{shard}-")));
+        client.call("XADD s 1-0 f v");
+        client.pipeline((0..GROUPS).map(|number| format!("XGROUP CREATE s {number} 0")));
+        let group = |number: usize| {
+            let key = &dead[number % 3];
+            [
+                format!("XRETRY s {number} AFTER 1 MAXDELIVERIES 1 DEADLETTER {key}"),
+                format!("XREADGROUP GROUP {number} c STREAMS s >"),
+            ]
+        };
+        client.transaction((0..GROUPS).flat_map(group));
+        wait_until("all are sent", || {
+            let lens = dead
+                .iter()
+                .map(|key| client.call(format!("XLEN {key}")).integer());
+            lens.sum::<i64>() == GROUPS as i64
+        });
+    });
+}
+
+#[test]
 fn a_letter_larger_than_the_room_reserved_in_the_log_arrives_whole() {
     at_each_thread_count(|server| {
         let client = &mut server.client();

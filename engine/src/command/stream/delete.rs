@@ -127,7 +127,7 @@ fn parse<'r, 'a>(mut args: &'r [&'a [u8]]) -> Result<(References, &'r [&'a [u8]]
 fn delete(keys: &mut Keyspace, target: Target, id: StreamId, references: References) -> Fate {
     match references {
         References::Respect if target.stream(keys).is_needed(id) => return Fate::StillNeeded,
-        References::Delete => forget_everywhere(keys, target, |_, group| {
+        References::Delete => forget_everywhere(keys, target, id, |_, group| {
             group.pending.get(id).map_or_else(Vec::new, |_| vec![id])
         }),
         References::Keep | References::Respect => {}
@@ -139,21 +139,19 @@ fn delete(keys: &mut Keyspace, target: Target, id: StreamId, references: Referen
     Fate::Deleted
 }
 
-/// Drops the pending entries that `choose` names in each group.
+/// Drops the pending entries that `choose` names in each group, none of them above `last`.
 pub fn forget_everywhere(
     keys: &mut Keyspace,
     target: Target,
+    last: StreamId,
     choose: impl Fn(&Stream, &Group) -> Vec<StreamId>,
 ) {
-    let stream = target.stream(keys);
-    let chosen = stream
-        .groups()
-        .map(|(name, group)| (name, choose(stream, group)));
-    let chosen = chosen.filter(|(_, ids)| !ids.is_empty());
-    let chosen: Vec<_> = chosen.map(|(name, ids)| (name.to_vec(), ids)).collect();
-    for (group, ids) in &chosen {
-        let change = GroupEffect::Acknowledge { ids };
-        target.apply(keys, StreamEffect::Group { group, change });
+    for name in target.stream(keys).groups_pending_through(last) {
+        let target = target.with_group(keys, &name).expect("it was just named");
+        let (stream, group) = target.get(keys);
+        if let ids @ [_, ..] = &choose(stream, group)[..] {
+            target.apply(keys, GroupEffect::Acknowledge { ids });
+        }
     }
 }
 

@@ -112,7 +112,7 @@ impl Trim {
 
         if let Some(through) = plan.through {
             if self.references == References::Delete {
-                forget_everywhere(keys, target, |stream, group| {
+                forget_everywhere(keys, target, through, |stream, group| {
                     let pending = group.pending.by_id(None, stream.first_id());
                     let ids = pending.flat_map(|stretch| stretch.ids).copied();
                     let mut reader = stream.entries().reader();

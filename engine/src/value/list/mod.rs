@@ -145,19 +145,18 @@ impl List {
         match *effect {
             ListEffect::Push { end, items } => items.iter().for_each(|item| self.push(end, item)),
             ListEffect::Pop { end, count } => self.pop(end, count, lazy_free),
-            ListEffect::Set { index, item } => self.rewrite(index..index + 1, |_, packer| {
-                packer.push(item);
-            }),
-            ListEffect::Insert { index, item } => self.rewrite(index..index + 1, |old, packer| {
-                packer.push(item);
-                packer.push(old);
-            }),
+            ListEffect::Set { index, item } => {
+                self.rewrite(index..index + 1, |_| true, |_, packer| packer.push(item));
+            }
+            ListEffect::Insert { index, item } => {
+                let insert = |old: &[u8], packer: &mut Packer| {
+                    packer.push(item);
+                    packer.push(old);
+                };
+                self.rewrite(index..index + 1, |_| true, insert);
+            }
             ListEffect::Remove { item, ref within } => {
-                self.rewrite(within.clone(), |old, packer| {
-                    if old != item {
-                        packer.push(old);
-                    }
-                })
+                self.rewrite(within.clone(), |old| old == item, |_, _| {});
             }
         }
     }
@@ -258,21 +257,30 @@ impl List {
         assert_eq!(popped, count, "the list has that many items");
     }
 
-    /// Replaces each item in `range` by what `edit` packs for it.
-    fn rewrite(&mut self, mut range: Range<usize>, edit: impl Fn(&[u8], &mut Packer)) {
+    /// Replaces each chosen item in `range` by what `edit` packs for it. A chunk without one is left
+    /// as it is, so it stays shared with snapshots and need not be saved again.
+    fn rewrite(
+        &mut self,
+        mut range: Range<usize>,
+        is_chosen: impl Fn(&[u8]) -> bool,
+        edit: impl Fn(&[u8], &mut Packer),
+    ) {
         assert!(range.end <= self.len());
         // From the right, so that the indices still to come stay as they are.
         while !range.is_empty() {
             let (home, first, bytes) = self.locate(range.end - 1);
-            let mut packer = Packer::default();
-            for (index, item) in (first..).zip(Items(bytes)) {
-                if range.contains(&index) {
-                    edit(item, &mut packer);
-                } else {
-                    packer.push(item);
+            let changes = |index, item| range.contains(&index) && is_chosen(item);
+            let items = || (first..).zip(Items(bytes));
+            if items().any(|(index, item)| changes(index, item)) {
+                let mut packer = Packer::default();
+                for (index, item) in items() {
+                    match changes(index, item) {
+                        true => edit(item, &mut packer),
+                        false => packer.push(item),
+                    }
                 }
+                self.replace(home, &mut packer.0);
             }
-            self.replace(home, &mut packer.0);
             range.end = first;
         }
     }

@@ -160,3 +160,18 @@ fn a_damaged_chunk_is_refused_or_reads_the_same_from_both_ends() {
         }
     }
 }
+
+#[test]
+fn a_removal_leaves_the_chunks_without_a_match_shared() {
+    let (mut list, lazy_free) = (List::default(), &mut LazyFree::default());
+    let mut items = vec![&[b'x'; 100][..]; 4000];
+    (items[0], items[3999]) = (b"gone", b"gone");
+    let (end, items) = (End::Right, &items[..]);
+    list.apply(&ListEffect::Push { end, items }, lazy_free);
+    let snapshot = list.clone();
+    let (item, within) = (&b"gone"[..], 0..4000);
+    list.apply(&ListEffect::Remove { item, within }, lazy_free);
+    assert_eq!(list.len(), 3998);
+    let is_shared = |chunk: &[u8]| snapshot.chunks().any(|old| std::ptr::eq(old, chunk));
+    assert_eq!(list.chunks().filter(|chunk| !is_shared(chunk)).count(), 2);
+}

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::pending::ConsumerId;
+use crate::lazy_free::{Garbage, LazyFree};
+
+const FREED_AT_ONCE: usize = 512;
 
 #[derive(Clone, Debug)]
 pub struct Consumer {
@@ -68,6 +71,12 @@ impl Consumers {
         Some(id)
     }
 
+    pub(super) fn discard(self, lazy_free: &mut LazyFree) {
+        if self.len() > FREED_AT_ONCE {
+            lazy_free.defer(self);
+        }
+    }
+
     fn create(&mut self, name: &[u8]) -> ConsumerId {
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(None);
@@ -82,5 +91,11 @@ impl Consumers {
             active_ms: None,
         });
         id
+    }
+}
+
+impl Garbage for Consumers {
+    fn free_some(&mut self) -> bool {
+        (0..FREED_AT_ONCE).any(|_| self.by_name.pop_last().is_none() & self.slots.pop().is_none())
     }
 }

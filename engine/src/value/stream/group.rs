@@ -2,13 +2,15 @@
 
 use smallvec::SmallVec;
 
+use super::Stream;
 use super::consumers::Consumers;
 use super::effect::{CountChange, GroupEffect};
 use super::entries::Entries;
 use super::id::StreamId;
-use super::pending::{ConsumerId, Delivery, Pending, Stretch};
+use super::pending::{ConsumerId, Delivery, Pending};
 use super::progress::Position;
 use super::retry::Retry;
+use crate::lazy_free::{Garbage, LazyFree};
 
 /// How many IDs of a delivery are gathered on the stack before they are made pending.
 const BATCH_LEN: usize = 128;
@@ -31,27 +33,21 @@ impl Group {
         }
     }
 
-    /// Whether the group has yet to read or to acknowledge `id`.
-    pub fn needs(&self, id: StreamId) -> bool {
-        id > self.position.last_delivered || self.pending.get(id).is_some()
-    }
-
     /// The pending entries that are still in the stream and have been idle for `idle_ms` by
     /// `by_ms`, in the order in which they are claimed.
     pub fn claim_order<'a>(
         &'a self,
-        entries: &'a Entries,
+        stream: &'a Stream,
         idle_ms: u64,
         by_ms: u64,
     ) -> impl Iterator<Item = (StreamId, Delivery)> {
-        let first = entries.first_id().unwrap_or(StreamId::MAX);
-        let mut reader = entries.reader();
-        self.pending
-            .oldest_first()
-            .take_while(move |stretch| stretch.delivery.idle_at_ms(idle_ms) <= by_ms)
-            .filter(move |stretch| stretch.ids.last() >= Some(&first))
-            .flat_map(Stretch::entries)
-            .filter(move |(id, _)| reader.contains(*id))
+        self.pending.idle(stream, None, idle_ms, by_ms)
+    }
+
+    /// Frees a small group at once, and leaves a large one in the lazy-free queue.
+    pub(super) fn discard(self, lazy_free: &mut LazyFree) {
+        self.pending.discard(lazy_free);
+        self.consumers.discard(lazy_free);
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -61,7 +57,12 @@ impl Group {
             + self.retry_bytes()
     }
 
-    pub(super) fn apply(&mut self, effect: &GroupEffect, entries: &Entries) {
+    pub(super) fn apply(
+        &mut self,
+        effect: &GroupEffect,
+        entries: &Entries,
+        lazy_free: &mut LazyFree,
+    ) {
         match *effect {
             GroupEffect::SetPosition(position) => self.position = position,
             GroupEffect::SetRetry(retry) => self.set_retry(retry),
@@ -70,7 +71,7 @@ impl Group {
             }
             GroupEffect::DeleteConsumer { consumer } => {
                 if let Some(owner) = self.consumers.remove(consumer) {
-                    self.pending.remove_owner(owner);
+                    self.pending.remove_owner(owner, lazy_free);
                 }
             }
             GroupEffect::Deliver {
@@ -143,5 +144,11 @@ impl Group {
             time_ms,
             count: count.applied_to(before.map_or(count_if_new, |before| before.count)),
         });
+    }
+}
+
+impl Garbage for Group {
+    fn free_some(&mut self) -> bool {
+        self.pending.free_some() && self.consumers.free_some()
     }
 }

@@ -7,11 +7,14 @@ pub mod entries;
 mod group;
 pub mod id;
 mod idempotency;
+mod memo;
+mod needs;
 mod pending;
 mod progress;
 mod retention;
 mod retry;
 mod stored;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod trim;
@@ -19,6 +22,7 @@ mod want;
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
+use std::sync::Arc;
 
 pub use effect::{CountChange, GroupEffect, StreamEffect};
 pub use group::Group;
@@ -26,18 +30,23 @@ pub use id::StreamId;
 pub use idempotency::{Idempotency, IdempotencyLimits, Remembered};
 pub use pending::{ConsumerId, Delivery, Lane, Stretch};
 pub use progress::{Counters, Position};
-pub use retention::{Retention, RetentionPlan, Sweep};
-pub use retry::{DeadLetter, Retry};
+pub use retention::{Retention, RetentionPlan};
+pub use retry::{DeadLetter, Fate, Retry};
 pub use stored::Draft;
 pub use trim::{Spare, TrimPlan};
 pub use want::StreamWant;
 
 use crate::lazy_free::{Garbage, LazyFree};
 use entries::Entries;
+use memo::Memo;
+use needs::{Need, Needs};
 
 /// The highest count that a reply or a file holds. Delivery counts and idempotency totals stop here.
 pub const MAX_COUNT: u64 = i64::MAX as u64;
 const FREED_AT_ONCE_BYTES: usize = 128 * 1024;
+const GROUPS_FREED_AT_ONCE: usize = 16;
+
+pub type GroupName = Arc<[u8]>;
 
 /// A clone is a snapshot. It costs a step for each group and consumer, whatever they hold.
 #[derive(Clone, Default)]
@@ -45,12 +54,13 @@ pub struct Stream {
     entries: Entries,
     counters: Counters,
     last_trimmed: StreamId,
-    groups: BTreeMap<Box<[u8]>, Group>,
+    groups: BTreeMap<GroupName, Group>,
     group_bytes: usize,
     idempotency: Idempotency,
     retention: Option<Box<Retention>>,
     /// The retention policy and the groups' retry policies.
     policy_count: usize,
+    needs: Memo<Option<Box<Needs>>>,
 }
 
 impl Stream {
@@ -78,6 +88,10 @@ impl Stream {
     #[inline]
     pub fn has_policies(&self) -> bool {
         self.policy_count > 0
+    }
+
+    pub fn has_retry_policies(&self) -> bool {
+        self.policy_count > usize::from(self.retention.is_some())
     }
 
     /// Whether it has work to be done that no command asks for.
@@ -111,11 +125,6 @@ impl Stream {
     pub fn groups_from(&self, first: &[u8]) -> impl Iterator<Item = (&[u8], &Group)> + use<'_> {
         let later = self.groups.range::<[u8], _>((Included(first), Unbounded));
         later.map(|(name, group)| (&**name, group))
-    }
-
-    /// Whether some group has yet to read or to acknowledge `id`.
-    pub fn is_needed(&self, id: StreamId) -> bool {
-        self.groups.values().any(|group| group.needs(id))
     }
 
     pub fn has_entries_after(&self, id: StreamId) -> bool {
@@ -157,10 +166,7 @@ impl Stream {
                     self.counters.max_deleted_id = self.counters.max_deleted_id.max(*id);
                 }
             }
-            StreamEffect::SetCounters(counters) => {
-                self.counters = counters;
-                self.last_trimmed = self.last_trimmed.min(counters.last_id);
-            }
+            StreamEffect::SetCounters(counters) => self.set_counters(counters),
             StreamEffect::LimitIdempotency(limits) => {
                 self.idempotency.set_limits(limits, lazy_free)
             }
@@ -176,7 +182,9 @@ impl Stream {
             StreamEffect::SetRetention(retention) => self.set_retention(retention),
             StreamEffect::CreateGroup { group, position } => self.create_group(group, position),
             StreamEffect::DestroyGroup { group } => self.destroy_group(group, lazy_free),
-            StreamEffect::Group { group, ref change } => self.change_group(group, change),
+            StreamEffect::Group { group, ref change } => {
+                self.change_group(group, change, lazy_free)
+            }
         }
     }
 
@@ -186,9 +194,23 @@ impl Stream {
             lazy_free.defer(self.entries.into_garbage());
         }
         self.idempotency.discard(lazy_free);
-        for group in self.groups.into_values() {
-            group.pending.discard(lazy_free);
+        if self.groups.len() > GROUPS_FREED_AT_ONCE {
+            return lazy_free.defer(self.groups);
         }
+        for group in self.groups.into_values() {
+            group.discard(lazy_free);
+        }
+    }
+
+    fn set_counters(&mut self, counters: Counters) {
+        if counters.last_id < self.counters.last_id {
+            // Entries may now get IDs that searches have passed.
+            *self.needs.get_mut() = None;
+            let groups = self.groups.values_mut();
+            groups.for_each(|group| group.pending.forget_passed());
+        }
+        self.counters = counters;
+        self.last_trimmed = self.last_trimmed.min(counters.last_id);
     }
 
     fn note_trim(&mut self, id: StreamId) {
@@ -204,26 +226,60 @@ impl Stream {
     fn create_group(&mut self, name: &[u8], position: Position) {
         let group = Group::new(position);
         self.group_bytes += name.len() + group.memory_bytes();
-        let replaced = self.groups.insert(name.into(), group);
+        let name = GroupName::from(name);
+        if let Some(needs) = self.needs.get_mut() {
+            needs.update(&name, Need::default(), Need::of(&group));
+        }
+        let replaced = self.groups.insert(name, group);
         assert!(replaced.is_none(), "the group is new");
     }
 
     fn destroy_group(&mut self, name: &[u8], lazy_free: &mut LazyFree) {
-        let group = self.groups.remove(name).expect("the group exists");
+        let (name, group) = self.groups.remove_entry(name).expect("the group exists");
+        if let Some(needs) = self.needs.get_mut() {
+            needs.sweep.abandon(&group, None);
+            needs.update(&name, Need::of(&group), Need::default());
+        }
         self.group_bytes -= name.len() + group.memory_bytes();
         self.policy_count -= usize::from(group.retry.is_some());
-        group.pending.discard(lazy_free);
+        group.discard(lazy_free);
     }
 
-    fn change_group(&mut self, name: &[u8], change: &GroupEffect) {
+    fn change_group(&mut self, name: &[u8], change: &GroupEffect, lazy_free: &mut LazyFree) {
         let group = self.groups.get_mut(name).expect("the group exists");
         self.group_bytes -= group.memory_bytes();
         if let GroupEffect::SetRetry(retry) = change {
             self.policy_count -= usize::from(group.retry.is_some());
             self.policy_count += usize::from(retry.is_some());
         }
-        group.apply(change, &self.entries);
+        let followed = self.needs.get_mut().as_mut().map(|needs| {
+            needs.sweep.follow(group, change);
+            (needs, Need::of(group))
+        });
+        group.apply(change, &self.entries, lazy_free);
         self.group_bytes += group.memory_bytes();
+        if let Some((needs, before)) = followed
+            && let after = Need::of(group)
+            && after != before
+        {
+            let (name, _) = self.groups.get_key_value(name).expect("the group exists");
+            needs.update(name, before, after);
+        }
+    }
+}
+
+impl Garbage for BTreeMap<GroupName, Group> {
+    fn free_some(&mut self) -> bool {
+        for _ in 0..GROUPS_FREED_AT_ONCE {
+            let Some(mut group) = self.last_entry() else {
+                break;
+            };
+            if !group.get_mut().free_some() {
+                break;
+            }
+            group.remove();
+        }
+        self.is_empty()
     }
 }
 

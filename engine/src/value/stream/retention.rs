@@ -1,12 +1,11 @@
 //! A stream's retention policy, and which entries it removes.
 
 use super::entries::{Precision, TrimRule};
-use super::{ConsumerId, Group, GroupEffect, Stream, StreamEffect, StreamId, TrimPlan};
+use super::needs::Needs;
+use super::{Stream, StreamId, TrimPlan};
 
-/// One plan looks at this many entries beyond the first pending one, and as many acknowledged.
-const SLICE_LEN: usize = 256;
-/// With more acknowledgements than this to follow up, a sweep starts over instead.
-const MAX_ACKNOWLEDGED: usize = 1 << 16;
+/// One plan looks at no further entry beyond the first pending one after this many steps.
+const SLICE_STEPS: usize = 1024;
 
 /// At least one field is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,74 +26,29 @@ impl Retention {
     }
 }
 
-/// How far the search for entries to remove from among pending ones has come. It lets each entry
-/// be looked at once, and once more for each acknowledgement. Starting over is always safe.
-#[derive(Default)]
-pub struct Sweep {
-    /// Each entry below this ID is pending in some group, or is in `acknowledged`.
-    next: StreamId,
-    acknowledged: Vec<StreamId>,
-}
-
-impl Sweep {
-    /// Takes note of an effect that is about to be applied to `stream`.
-    pub fn follow(&mut self, stream: &Stream, effect: &StreamEffect) {
-        match *effect {
-            StreamEffect::SetRetention(_) | StreamEffect::SetCounters(_) => *self = Self::default(),
-            StreamEffect::DestroyGroup { group } => {
-                self.note_abandoned(&stream.groups[group], None);
-            }
-            StreamEffect::Group { group, change } => match change {
-                GroupEffect::Acknowledge { ids } => self.note_acknowledged(ids),
-                GroupEffect::DeleteConsumer { consumer } => {
-                    let group = &stream.groups[group];
-                    if let owner @ Some(_) = group.consumers.find(consumer) {
-                        self.note_abandoned(group, owner);
-                    }
-                }
-                _ => {}
-            },
-            _ => {}
-        }
-    }
-
-    /// The pending entries of one consumer, or of all, go with it.
-    fn note_abandoned(&mut self, group: &Group, owner: Option<ConsumerId>) {
-        for stretch in group.pending.by_id(owner, StreamId::MIN) {
-            if stretch.ids.first() >= Some(&self.next) {
-                break;
-            }
-            self.note_acknowledged(stretch.ids);
-        }
-    }
-
-    fn note_acknowledged(&mut self, ids: &[StreamId]) {
-        let passed = ids.iter().filter(|id| **id < self.next);
-        self.acknowledged.extend(passed);
-        if self.acknowledged.len() > MAX_ACKNOWLEDGED {
-            *self = Self::default();
-        }
-    }
-}
-
 /// One slice of what a policy removes.
 #[derive(Default)]
 pub struct RetentionPlan {
     pub trim: TrimPlan,
-    /// How many entries were looked at one by one.
+    /// How many entries were looked at one by one, and how often a group was asked for one.
     pub steps: usize,
     pub is_partial: bool,
 }
 
 impl Stream {
-    /// The caller must carry the plan out, or start `sweep` over.
-    pub fn plan_retention(&self, now_ms: u64, sweep: &mut Sweep) -> RetentionPlan {
-        let mut plan = RetentionPlan::default();
-        let Some(retention) = self.retention() else {
-            return plan;
-        };
-        let groups = || self.groups.values().filter(|_| retention.spares_needed);
-        let last_read = groups().map(|group| group.position.last_delivered).min();
+    /// The caller must carry the plan out.
+    pub fn plan_retention(&self, now_ms: u64) -> RetentionPlan {
+        match self.retention() {
+            Some(it) if it.spares_needed => {
+                self.with_needs(|needs| self.plan_sparing(it, now_ms, needs))
+            }
+            Some(it) => self.plan_sparing(it, now_ms, &mut Needs::default()),
+            None => RetentionPlan::default(),
+        }
+    }
+
+    fn plan_sparing(&self, retention: Retention, now_ms: u64, needs: &mut Needs) -> RetentionPlan {
+        let (mut plan, last_read) = (RetentionPlan::default(), needs.last_read());
         let through = match retention.has_limit() {
             true => self.last_beyond_limits(retention, now_ms),
             false => last_read,
@@ -102,16 +56,14 @@ impl Stream {
         // The sweep must not pass IDs that entries may yet get.
         let last_id = self.counters.last_id;
         let through = through.map(|id| id.min(last_read.unwrap_or(id)).min(last_id));
-        let first_pending = groups().filter_map(|it| Some(it.pending.bounds()?.0)).min();
-        let prefix = match (through, first_pending) {
+        let prefix = match (through, needs.first_pending()) {
             (Some(through), Some(pending)) if pending <= through => {
-                self.sweep_between(pending, through, sweep, &mut plan);
+                needs.sweep.pass_below(pending);
+                plan.is_partial = !self.sweep_through(through, needs, &mut plan);
+                plan.trim.count = plan.trim.scattered.len() as u64;
                 pending.previous()
             }
-            _ => {
-                *sweep = Sweep::default();
-                through
-            }
+            _ => through.inspect(|through| needs.sweep.pass(*through)),
         };
         if let Some(trim) = prefix.and_then(|id| self.entries.plan_trim_through(id)) {
             plan.trim.through = Some(trim.through);
@@ -126,8 +78,8 @@ impl Stream {
         let age_ms = retention.max_age_ms?;
         let young = StreamId::new(now_ms.saturating_sub(age_ms), 0);
         let id = self.entries.ids(young, StreamId::MAX).next()?;
-        let mut groups = self.groups.values();
-        if retention.spares_needed && groups.any(|group| group.position.last_delivered < id) {
+        let is_unread = |needs: &mut Needs| needs.last_read().is_some_and(|read| read < id);
+        if retention.spares_needed && self.with_needs(is_unread) {
             return None;
         }
         id.ms.checked_add(age_ms + 1)
@@ -144,30 +96,24 @@ impl Stream {
         long.map(|trim| trim.through).max(old)
     }
 
-    /// Finds entries that no group needs, among some that every group has read.
-    fn sweep_between(
-        &self,
-        first: StreamId,
-        last: StreamId,
-        sweep: &mut Sweep,
-        plan: &mut RetentionPlan,
-    ) {
-        let end = last.next().unwrap_or(last);
-        sweep.next = sweep.next.clamp(first, end);
-        let kept_len = sweep.acknowledged.len().saturating_sub(SLICE_LEN);
-        let mut ids = sweep.acknowledged.split_off(kept_len);
-        ids.sort_unstable();
-        ids.dedup();
+    /// Finds entries that no group needs, among some that every group has read. Returns whether it
+    /// came as far as `last`.
+    fn sweep_through(&self, last: StreamId, needs: &mut Needs, plan: &mut RetentionPlan) -> bool {
+        let mut look_at = |id, exists: bool, needs: &mut Needs| {
+            if exists && !needs.is_pending(self, id, &mut plan.steps) {
+                plan.trim.scattered.push(id);
+            }
+            needs.sweep.pass(id);
+            plan.steps += 1;
+            plan.steps < SLICE_STEPS
+        };
         let mut reader = self.entries.reader();
-        ids.retain(|id| (first..sweep.next).contains(id) && reader.contains(*id));
-
-        let mut ahead = self.entries.ids(sweep.next, last);
-        ids.extend(ahead.by_ref().take(SLICE_LEN));
-        let unseen = ahead.next();
-        sweep.next = unseen.unwrap_or(end);
-
-        (plan.steps, plan.is_partial) = (ids.len(), unseen.is_some() || kept_len > 0);
-        ids.retain(|id| !self.is_needed(*id));
-        (plan.trim.count, plan.trim.scattered) = (ids.len() as u64, ids);
+        while let Some(id) = needs.sweep.first_acknowledged().filter(|id| *id <= last) {
+            if !look_at(id, reader.contains(id), needs) {
+                return false;
+            }
+        }
+        let mut unseen = self.entries.ids(needs.sweep.first_unsure(), last);
+        unseen.all(|id| look_at(id, true, needs))
     }
 }

@@ -1,8 +1,7 @@
 //! A group's retry policy: which pending entries are handed out again, and which are given up.
 
-use super::entries::Entries;
 use super::pending::{Delivery, Lane, Stretch};
-use super::{Group, MAX_COUNT, StreamId};
+use super::{Group, MAX_COUNT, Stream, StreamId};
 
 /// `Name` is a key's name, borrowed or owned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +17,16 @@ pub struct DeadLetter<Name> {
     pub max_deliveries: u64,
     /// In the database of the group's own stream.
     pub key: Name,
+}
+
+/// What the server does by itself about an entry that is overdue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// Nothing. A reader may take it.
+    Stays,
+    Letter,
+    /// It has left the stream, and stops being pending.
+    Dropped,
 }
 
 impl<Name> Retry<Name> {
@@ -67,26 +76,35 @@ impl Group {
         Some((at_ms, stretch.ids[0]))
     }
 
-    /// What a read hands out ahead of new entries.
-    pub fn redeliveries<'a>(
-        &'a self,
-        entries: &'a Entries,
-        now_ms: u64,
-    ) -> impl Iterator<Item = StreamId> {
-        let mut reader = entries.reader();
-        let ids = self.overdue(Lane::Fresh, now_ms).map(|(id, _)| id);
-        ids.filter(move |id| reader.contains(*id))
+    /// What becomes of an overdue entry of a lane, which is in the stream if `is_present`.
+    pub fn fate(&self, stream: &Stream, lane: Lane, id: StreamId, is_present: bool) -> Fate {
+        let sends_letters = self.retry().is_some_and(|it| it.dead_letter.is_some());
+        match is_present {
+            true if sends_letters && lane == Lane::Spent => Fate::Letter,
+            true => Fate::Stays,
+            // Nobody chose this entry to go, so its job must not be lost without a trace.
+            false if sends_letters && id <= stream.last_trimmed => Fate::Letter,
+            false => Fate::Dropped,
+        }
     }
 
-    /// No redelivery comes before this time. If it is not after `now_ms`, there is one.
-    pub fn next_redelivery_ms(&self, entries: &Entries, now_ms: u64) -> Option<u64> {
-        self.retry.as_ref()?;
-        let mut reader = entries.reader();
-        let counts = |(at_ms, stretch): &(u64, Stretch)| {
-            *at_ms > now_ms || stretch.ids.iter().any(|id| reader.contains(*id))
+    /// What a read at `now_ms` hands out ahead of new entries.
+    pub fn redeliveries<'a>(
+        &'a self,
+        stream: &'a Stream,
+        now_ms: u64,
+    ) -> impl Iterator<Item = (StreamId, Delivery)> {
+        let idle = move |retry: &Retry<_>| {
+            (self.pending).idle(stream, Some(Lane::Fresh), retry.after_ms, now_ms)
         };
-        let (at_ms, _) = self.timeouts(Lane::Fresh).find(counts)?;
-        Some(at_ms)
+        self.retry.as_deref().into_iter().flat_map(idle)
+    }
+
+    /// When the next redelivery is due.
+    pub fn next_redelivery_ms(&self, stream: &Stream) -> Option<u64> {
+        let after_ms = self.retry.as_ref()?.after_ms;
+        let (_, delivery) = self.redeliveries(stream, u64::MAX).next()?;
+        Some(delivery.idle_at_ms(after_ms))
     }
 
     fn timeouts(&self, lane: Lane) -> impl Iterator<Item = (u64, Stretch<'_>)> {

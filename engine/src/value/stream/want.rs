@@ -28,15 +28,13 @@ impl StreamWant {
                     return true;
                 };
                 stream.has_entries_after(group.position.last_delivered)
-                    || self
-                        .met_at_ms(stream, now_ms)
-                        .is_some_and(|at_ms| at_ms <= now_ms)
+                    || self.met_at_ms(stream).is_some_and(|at_ms| at_ms <= now_ms)
             }
         }
     }
 
     /// The passing of time alone does not meet it before this.
-    pub fn met_at_ms(&self, stream: &Stream, now_ms: u64) -> Option<u64> {
+    pub fn met_at_ms(&self, stream: &Stream) -> Option<u64> {
         let Self::Group {
             name,
             claim_idle_ms,
@@ -46,11 +44,9 @@ impl StreamWant {
         };
         let group = stream.group(name)?;
         let Some(idle_ms) = claim_idle_ms else {
-            return group.next_redelivery_ms(&stream.entries, now_ms);
+            return group.next_redelivery_ms(stream);
         };
-        let (_, oldest) = group
-            .claim_order(&stream.entries, *idle_ms, u64::MAX)
-            .next()?;
+        let (_, oldest) = group.claim_order(stream, *idle_ms, u64::MAX).next()?;
         Some(oldest.idle_at_ms(*idle_ms))
     }
 }

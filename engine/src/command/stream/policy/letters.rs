@@ -1,4 +1,4 @@
-//! Moving a group's spent entries to its stream of dead letters.
+//! Moving a group's spent or trimmed entries to its stream of dead letters.
 
 use ringtide_resp::{Token, token};
 
@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::disk::cold::{BlockCache, BlockPin, Fault};
 use crate::keyspace::Keyspace;
 use crate::value::stream::entries::Thaw;
-use crate::value::stream::{GroupEffect, Lane, StreamEffect, StreamId};
+use crate::value::stream::{Fate, GroupEffect, Lane, StreamEffect, StreamId};
 
 /// One move takes no further entry once it has this many, or this many bytes.
 const SLICE_LEN: usize = 64;
@@ -27,25 +27,32 @@ pub enum Obstacle {
 struct Letter {
     id: StreamId,
     deliveries: u64,
-    /// The entry as a reply holds it.
+    /// The entry as a reply holds it, or nothing if it has left the stream.
     resp: Vec<u8>,
+}
+
+pub struct Sent {
+    pub letters: usize,
+    /// Those among them whose entries had left the stream.
+    pub vanished: usize,
 }
 
 /// The two ends of a move. The shards of both are held.
 pub struct Route<'a> {
     pub source: GroupTarget<'a>,
+    pub lane: Lane,
     pub key: &'a [u8],
 }
 
 impl Route<'_> {
-    /// Sends a slice of the overdue entries, of which the first is in the stream. Returns how many.
+    /// Sends a slice of the overdue entries, of which the first is to be a letter.
     pub fn send(
         &self,
         keys: &mut Keyspace,
         config: &Config,
         block_cache: &mut BlockCache,
         pin: &mut Option<BlockPin>,
-    ) -> Result<usize, Obstacle> {
+    ) -> Result<Sent, Obstacle> {
         let found = self.find_target(keys);
         let found = found.map_err(|reason| Obstacle::Refusal(reason.into()))?;
         let (letters, bytes) = self.gather(keys, block_cache, pin)?;
@@ -67,7 +74,11 @@ impl Route<'_> {
         }
         let acknowledge = GroupEffect::Acknowledge { ids: &sent };
         self.source.apply(keys, acknowledge);
-        Ok(sent.len())
+        let letters = &letters[..sent.len()];
+        Ok(Sent {
+            letters: letters.len(),
+            vanished: letters.iter().filter(|it| it.resp.is_empty()).count(),
+        })
     }
 
     fn find_target(&self, keys: &mut Keyspace) -> Result<Option<Target<'_>>, &'static str> {
@@ -96,7 +107,7 @@ impl Route<'_> {
         pin: &mut Option<BlockPin>,
     ) -> Result<(Vec<Letter>, usize), Obstacle> {
         let (stream, group) = self.source.get(keys);
-        let overdue = || group.overdue(Lane::Spent, keys.now_ms);
+        let overdue = || group.overdue(self.lane, keys.now_ms);
         let mut ids = overdue().map(|(id, _)| id);
         let first = ids.next().expect("an entry is overdue");
         let thaw = stream.entries().thaw(first, ids, pin, block_cache);
@@ -108,11 +119,13 @@ impl Route<'_> {
         };
         let names_bytes = self.key.len() + self.source.key.name.len() + self.source.name.len();
         let (mut letters, mut bytes) = (Vec::new(), names_bytes);
-        let mut reader = entries.reader();
+        let (mut reader, mut finder) = (entries.reader(), stream.entries().reader());
         for (id, delivery) in overdue().take(SLICE_LEN) {
             let mut resp = Vec::new();
-            if (entries.has_cold_blocks() && entries.is_cold(id))
-                || !reader.write_entry(id, &mut resp)
+            let is_present = finder.contains(id);
+            if group.fate(stream, self.lane, id, is_present) != Fate::Letter
+                || (entries.has_cold_blocks() && entries.is_cold(id))
+                || (is_present && !reader.write_entry(id, &mut resp))
             {
                 break;
             }
@@ -136,13 +149,13 @@ impl Route<'_> {
         (target, id): (Target, StreamId),
         letter: &Letter,
     ) {
-        let deliveries = letter.deliveries.to_string();
-        let mut texts = bulks(&letter.resp);
-        let source_id = texts.next().expect("an entry starts with its ID");
+        let (source_id, deliveries) = (letter.id.to_string(), letter.deliveries.to_string());
+        // An entry starts with its ID.
+        let texts = bulks(&letter.resp).skip(1);
         let origin: [[&[u8]; 2]; 4] = [
             [b"source-stream", self.source.key.name],
             [b"source-group", self.source.name],
-            [b"source-id", source_id],
+            [b"source-id", source_id.as_bytes()],
             [b"deliveries", deliveries.as_bytes()],
         ];
         let fields: &Vec<_> = &texts.chain(origin.into_iter().flatten()).collect();

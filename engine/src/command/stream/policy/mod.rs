@@ -3,6 +3,7 @@
 mod letters;
 mod maintenance;
 mod options;
+mod overdue;
 mod retain;
 mod retry;
 

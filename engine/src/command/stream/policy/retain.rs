@@ -8,7 +8,7 @@ use crate::command::stream::target::Target;
 use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
 use crate::stats::PolicyCounts;
-use crate::value::stream::{Retention, RetentionPlan, StreamEffect, Sweep};
+use crate::value::stream::{Retention, RetentionPlan, StreamEffect};
 
 pub fn xretain(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;
@@ -26,7 +26,7 @@ pub fn xretain(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         target.apply(keys, StreamEffect::SetRetention(retention));
         target.notify(keys, "xretain");
     }
-    enforce(keys, target, &mut Sweep::default(), context.policies);
+    enforce(keys, target, context.policies);
     reply.ok();
     Ok(())
 }
@@ -65,13 +65,8 @@ fn write(reply: &mut Writer, retention: Option<Retention>) {
 }
 
 /// Removes a slice of what the stream's policy does not keep, and returns what that was.
-pub fn enforce(
-    keys: &mut Keyspace,
-    target: Target,
-    sweep: &mut Sweep,
-    counts: &mut PolicyCounts,
-) -> RetentionPlan {
-    let plan = target.stream(keys).plan_retention(keys.now_ms, sweep);
+pub fn enforce(keys: &mut Keyspace, target: Target, counts: &mut PolicyCounts) -> RetentionPlan {
+    let plan = target.stream(keys).plan_retention(keys.now_ms);
     if let Some(through) = plan.trim.through {
         target.apply(keys, StreamEffect::Trim { through });
     }

@@ -93,7 +93,9 @@ impl<'a> Read<'a, '_, '_> {
         let (stream, group) = self.target.get(self.keys);
         let (entries, after) = (stream.entries(), group.position.last_delivered);
         if group.retry().is_some() {
-            let overdue = group.redeliveries(entries, self.keys.now_ms);
+            let overdue = group
+                .redeliveries(stream, self.keys.now_ms)
+                .map(|(id, _)| id);
             let overdue: Ids = overdue.take(self.request.limit as usize).collect();
             if !overdue.is_empty() {
                 return self.overdue_then_new(overdue);
@@ -147,7 +149,7 @@ impl<'a> Read<'a, '_, '_> {
         let (entries, now_ms) = (stream.entries(), self.keys.now_ms);
         let limit = self.request.limit as usize;
         let idle = group
-            .claim_order(entries, idle_ms, now_ms)
+            .claim_order(stream, idle_ms, now_ms)
             .map(|(id, delivery)| {
                 let history = Some((now_ms.saturating_sub(delivery.time_ms), delivery.count));
                 Pick { id, history }

@@ -77,8 +77,14 @@ impl Entries {
     }
 
     /// Every block, oldest first, the tail included.
+    #[cfg(any(test, feature = "fuzzing"))]
     pub fn blocks(&self) -> impl Iterator<Item = &Outline> {
         self.blocks_from(StreamId::MIN).map(|block| block.outline)
+    }
+
+    /// The first block with a live entry at or above `id`.
+    pub fn outline_from(&self, id: StreamId) -> Option<&Outline> {
+        self.block_from(id).map(|block| block.outline)
     }
 
     /// Adds an entry whose ID is above every live one. `fields` alternates names and values.

@@ -11,6 +11,27 @@ pub enum Lane {
     Spent,
 }
 
+impl Lane {
+    pub const BOTH: [Self; 2] = [Self::Fresh, Self::Spent];
+
+    /// Of a run with `count` deliveries.
+    pub(super) fn of(count: u64, spent_from: Option<u64>) -> Self {
+        match spent_from {
+            Some(from_count) if count >= from_count => Self::Spent,
+            _ => Self::Fresh,
+        }
+    }
+}
+
+/// Joins runs of both lanes, oldest first.
+pub fn merge(lanes: [impl Iterator<Item = (u128, u128)>; 2]) -> impl Iterator<Item = (u128, u128)> {
+    let [mut fresh, mut spent] = lanes.map(Iterator::peekable);
+    std::iter::from_fn(move || {
+        let older = spent.next_if(|run| fresh.peek().is_none_or(|other| run < other));
+        older.or_else(|| fresh.next())
+    })
+}
+
 #[derive(Clone, Debug)]
 struct Spent {
     from_count: u64,
@@ -25,13 +46,11 @@ pub struct Ages {
 }
 
 impl Ages {
-    /// Runs with at least `from_count` deliveries will be spent.
-    pub fn new(from_count: Option<u64>) -> Self {
-        let runs = ChunkMap::default();
-        Self {
-            fresh: ChunkMap::default(),
-            spent: from_count.map(|from_count| Box::new(Spent { from_count, runs })),
-        }
+    /// Runs with at least `from_count` deliveries will be spent. Those whose lane that changes
+    /// must have been taken out.
+    pub fn set_spent_from(&mut self, from_count: Option<u64>) {
+        let runs = self.spent.take().map(|it| it.runs).unwrap_or_default();
+        self.spent = from_count.map(|from_count| Box::new(Spent { from_count, runs }));
     }
 
     pub fn spent_from(&self) -> Option<u64> {
@@ -47,24 +66,19 @@ impl Ages {
         }
     }
 
-    /// One lane, oldest first.
-    pub fn lane(&self, lane: Lane) -> impl Iterator<Item = (u128, u128)> {
+    /// One lane from `age_key` on, oldest first.
+    pub fn lane_from(&self, lane: Lane, age_key: u128) -> impl Iterator<Item = (u128, u128)> {
         let runs = match lane {
             Lane::Fresh => Some(&self.fresh),
             Lane::Spent => self.spent.as_ref().map(|spent| &spent.runs),
         };
-        let runs = runs.into_iter().flat_map(|runs| runs.iter_from(0));
+        let runs = runs.into_iter().flat_map(move |it| it.iter_from(age_key));
         runs.map(|(age_key, key)| (age_key, *key))
     }
 
     /// Both lanes, oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (u128, u128)> {
-        let mut fresh = self.lane(Lane::Fresh).peekable();
-        let mut spent = self.lane(Lane::Spent).peekable();
-        std::iter::from_fn(move || {
-            let older = spent.next_if(|run| fresh.peek().is_none_or(|other| run < other));
-            older.or_else(|| fresh.next())
-        })
+        merge(Lane::BOTH.map(|lane| self.lane_from(lane, 0)))
     }
 
     /// The first run of either lane at or above `age_key`.

@@ -12,12 +12,14 @@
 
 mod ages;
 mod chunks;
+mod idle;
 #[cfg(test)]
 mod tests;
 
 use smallvec::SmallVec;
 
 use super::id::StreamId;
+use super::memo::Memo;
 use crate::lazy_free::{Garbage, LazyFree};
 use ages::Ages;
 pub use ages::Lane;
@@ -27,6 +29,8 @@ use chunks::{CHUNK_LEN, ChunkMap};
 const MAX_RUN_LEN: usize = 128;
 /// How many runs are freed in one slice.
 const FREED_AT_ONCE: usize = 512;
+/// The age keys of released runs are below this one.
+const FIRST_OWNED_AGE: u128 = 1 << 64;
 
 /// A consumer's number within its group. Numbers are small, and are used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,6 +122,7 @@ pub struct Pending {
     released: u64,
     run_count: usize,
     next_turn: u64,
+    passed: Memo<idle::Passed>,
 }
 
 impl Pending {
@@ -133,10 +138,13 @@ impl Pending {
         }
     }
 
+    pub fn first_id(&self) -> Option<StreamId> {
+        self.runs.ceiling(0).map(|(_, run)| run.ids[0])
+    }
+
     /// The lowest and the highest ID.
     pub fn bounds(&self) -> Option<(StreamId, StreamId)> {
-        let (_, first) = self.runs.ceiling(0)?;
-        Some((first.ids[0], *self.runs.last()?.ids.last()?))
+        Some((self.first_id()?, *self.runs.last()?.ids.last()?))
     }
 
     pub fn get(&self, id: StreamId) -> Option<Delivery> {
@@ -167,20 +175,31 @@ impl Pending {
 
     /// The part of [`Self::oldest_first`] that is in one lane.
     pub fn oldest_in(&self, lane: Lane) -> impl Iterator<Item = Stretch<'_>> {
-        let runs = self.by_age.lane(lane).map(|(_, key)| self.run(key));
+        let runs = self.by_age.lane_from(lane, 0).map(|(_, key)| self.run(key));
         runs.map(|run| run.stretch(0))
     }
 
-    /// Sets from how many deliveries on an entry is spent. A change costs a step for each run.
-    pub fn spend_from(&mut self, count: Option<u64>) {
-        if self.by_age.spent_from() != count {
-            let mut by_age = Ages::new(count);
-            for (age_key, key) in self.by_age.iter() {
-                let lane = by_age.lane_mut(self.run(key).delivery.count);
-                lane.insert(age_key, key);
-            }
-            self.by_age = by_age;
+    /// Sets from how many deliveries on an entry is spent. A change looks at each run.
+    pub fn spend_from(&mut self, limit: Option<u64>) {
+        let old_limit = self.by_age.spent_from();
+        if old_limit == limit {
+            return;
         }
+        let moves = |count| Lane::of(count, old_limit) != Lane::of(count, limit);
+        let runs = self.runs.iter_from(0);
+        let moved: Vec<_> = runs.filter(|(_, run)| moves(run.delivery.count)).collect();
+        for (_, run) in &moved {
+            self.by_age
+                .lane_mut(run.delivery.count)
+                .remove(run.age_key());
+        }
+        self.by_age.set_spent_from(limit);
+        for (key, run) in moved {
+            self.by_age
+                .lane_mut(run.delivery.count)
+                .insert(run.age_key(), key);
+        }
+        self.forget_passed();
     }
 
     /// One step of [`Self::oldest_first`] from a cursor, which starts at 0, and the cursor after it.
@@ -191,7 +210,7 @@ impl Pending {
 
     /// When the entry that has been idle longest was handed out. Released entries do not count.
     pub fn earliest_delivery_ms(&self) -> Option<u64> {
-        let (stretch, _) = self.oldest_at(1 << 64)?;
+        let (stretch, _) = self.oldest_at(FIRST_OWNED_AGE)?;
         Some(stretch.delivery.time_ms)
     }
 
@@ -209,11 +228,13 @@ impl Pending {
         while !ids.is_empty() {
             let (len, before) = self.vacate(ids);
             let (taken, rest) = ids.split_at(len);
-            self.file(Run {
+            let run = Run {
                 ids: SmallVec::from_slice(taken),
                 delivery: change(before),
                 turn: self.next_turn,
-            });
+            };
+            self.unpass(&run);
+            self.file(run);
             self.next_turn += len as u64;
             ids = rest;
         }
@@ -236,8 +257,13 @@ impl Pending {
         }
     }
 
-    /// Removes every entry of `owner`.
-    pub fn remove_owner(&mut self, owner: ConsumerId) {
+    /// Removes every entry of `owner`, in as many steps as it has or as the others have.
+    pub fn remove_owner(&mut self, owner: ConsumerId, lazy_free: &mut LazyFree) {
+        let own_len = self.len_of(Some(owner));
+        if own_len > self.len - own_len + self.holdings.len() as u64 {
+            let rest = self.without(owner);
+            return std::mem::replace(self, rest).discard(lazy_free);
+        }
         while let Some(holding) = self.holdings.get(owner.0)
             && let Some((key, ())) = holding.runs.ceiling(0)
         {
@@ -247,9 +273,30 @@ impl Pending {
 
     /// Frees a short list at once, and leaves a long one in the lazy-free queue.
     pub fn discard(self, lazy_free: &mut LazyFree) {
-        if self.run_count > FREED_AT_ONCE {
+        if self.run_count.max(self.holdings.len()) > FREED_AT_ONCE {
             lazy_free.defer(self);
         }
+    }
+
+    fn without(&self, owner: ConsumerId) -> Self {
+        let mut rest = Self {
+            next_turn: self.next_turn,
+            ..Self::default()
+        };
+        rest.by_age.set_spent_from(self.by_age.spent_from());
+        let by_age = self.by_age.iter();
+        let released =
+            by_age.map_while(|(age_key, key)| (age_key < FIRST_OWNED_AGE).then_some(key));
+        let others = self
+            .holdings
+            .iter()
+            .enumerate()
+            .filter(|it| it.0 != owner.0);
+        let owned = others.flat_map(|(_, holding)| holding.runs.iter_from(0));
+        for key in released.chain(owned.map(|(key, ())| key)) {
+            rest.file(self.run(key).clone());
+        }
+        rest
     }
 
     fn run(&self, key: u128) -> &Run {

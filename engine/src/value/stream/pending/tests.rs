@@ -89,7 +89,7 @@ fn random_changes_match_a_model_and_leave_snapshots_alone() {
             let ids = some_ids(&mut rng, space);
             if rng.u16(..300) == 0 {
                 let owner = ConsumerId(rng.usize(..OWNERS));
-                pending.remove_owner(owner);
+                pending.remove_owner(owner, &mut LazyFree::default());
                 model
                     .entries
                     .retain(|_, entry| entry.0.owner != Some(owner));
@@ -135,4 +135,20 @@ fn a_long_list_is_freed_in_many_steps() {
     let steps = std::iter::from_fn(|| (!pending.free_some()).then_some(())).count();
     assert_eq!(steps, 3200 / FREED_AT_ONCE);
     assert!(pending.runs.iter_from(0).count() <= CHUNK_LEN);
+}
+
+#[test]
+fn the_entries_of_a_consumer_that_holds_most_are_freed_later() {
+    let (mut pending, mut model) = (Pending::default(), Model::default());
+    for number in 1..=3000 {
+        let owner = [None, Some(1), Some(0)][(number as usize % 100).min(2)];
+        pending.assign(&[id(number)], delivered_to(owner, number));
+        if owner != Some(0) {
+            model.assign(&[id(number)], delivered_to(owner, number));
+        }
+    }
+    let mut lazy_free = LazyFree::default();
+    pending.remove_owner(ConsumerId(0), &mut lazy_free);
+    model.assert_matches(&pending, StreamId::MIN);
+    assert!((0..).position(|_| lazy_free.free_some()) > Some(3));
 }

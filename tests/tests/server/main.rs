@@ -20,6 +20,7 @@ mod keys;
 mod limits;
 mod limits_abuse;
 mod logs;
+mod long_items;
 mod manual;
 mod metrics;
 mod monitor;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::reply::write_items;
+use super::reply::{write_end, write_items};
 use super::{arguments, errors, push};
 use crate::command::key::delete;
 use crate::command::parse::is;
@@ -147,7 +147,8 @@ impl<'a> Move<'a> {
         self.run(context)
     }
 
-    fn run(&self, Context { keys, reply, .. }: &mut Context) -> Result<(), Error> {
+    fn run(&self, context: &mut Context) -> Result<(), Error> {
+        let Context { keys, reply, .. } = context;
         let Some(source) = keys.find(self.source) else {
             reply.null_bulk();
             return Ok(());
@@ -157,9 +158,7 @@ impl<'a> Move<'a> {
         let destination = keys.find(self.destination);
         // The push comes first, so a list of one that is moved onto itself is not deleted.
         push::add(keys, destination, self.destination, self.to, &[&item])?;
-        remove(keys, source, self.source, self.from, 1)?;
-        reply.bulk(item);
-        Ok(())
+        take_one(context, source, self.source, self.from)
     }
 }
 
@@ -190,8 +189,9 @@ fn wait(context: &mut Context, names: &[&[u8]], timeout_ms: Option<u64>, args: &
 
 #[inline]
 fn take_one(context: &mut Context, key: Key, name: &[u8], end: End) -> Result<(), Error> {
-    let item = context.keys.list(key)?.peek(end).expect(NEVER_EMPTY);
-    context.reply.bulk(item);
+    if let Some(rest) = write_end(&mut context.reply, context.keys.list(key)?, end) {
+        context.continue_with(rest);
+    }
     remove(&mut context.keys, key, name, end, 1)
 }
 

@@ -1,6 +1,6 @@
 //! Looking at a list.
 
-use super::reply::write_items;
+use super::reply::{write_end, write_item, write_items};
 use super::{arguments, errors};
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
@@ -15,22 +15,30 @@ pub fn llen(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn lindex(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+pub fn lindex(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let Context { keys, reply, .. } = context;
     let Some(key) = keys.find_to_read(args[1]) else {
         reply.null_bulk();
         return Ok(());
     };
     let list = keys.list(key)?;
-    let item = arguments::index(args[2], list.len())?.and_then(|index| {
-        if index + 1 == list.len() {
-            list.peek(End::Right)
-        } else {
-            list.items_from(index).next()
-        }
-    });
-    match item {
-        Some(item) => reply.bulk(item),
-        None => reply.null_bulk(),
+    let Some(index) = arguments::index(args[2], list.len())? else {
+        reply.null_bulk();
+        return Ok(());
+    };
+    let rest = if index + 1 == list.len() {
+        write_end(reply, list, End::Right)
+    } else {
+        let item = list.items_from(index).next();
+        write_item(
+            reply,
+            list,
+            index,
+            item.expect("the index is within the list"),
+        )
+    };
+    if let Some(rest) = rest {
+        context.continue_with(rest);
     }
     Ok(())
 }

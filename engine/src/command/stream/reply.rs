@@ -10,12 +10,17 @@ use crate::client::{Readiness, StreamedReply};
 use crate::command::Context;
 use crate::disk::cold::{BlockCache, Catalog};
 use crate::value::stream::StreamId;
-use crate::value::stream::entries::{Direction, Entries};
+use crate::value::stream::entries::{Direction, Entries, LongEntry, Written};
 
 /// The most entries or rows that are written in one go.
 pub const SLICE_LEN: usize = 1000;
 /// Fewer are, when they would take more than about this.
 const SLICE_BYTES: usize = 128 * 1024;
+/// A slice ends at this size, whatever its entries were expected to take. So does the part of a
+/// reply that is written at once, over all of its streams.
+pub(super) const MAX_SLICE_BYTES: usize = 512 * 1024;
+/// Beyond that, each stream still writes this much, since its snapshot would take about as much.
+const LEAST_ROOM_BYTES: usize = 2048;
 
 /// How many of the stream's entries make a slice.
 pub(super) fn slice_len(entries: &Entries) -> u64 {
@@ -70,18 +75,24 @@ impl Span {
         entries.is_warm(self.first, self.last, self.direction, self.count)
     }
 
-    /// Returns the ID that was written last.
-    pub(super) fn write(self, entries: &Entries, out: &mut Vec<u8>) -> Option<StreamId> {
-        let mut latest = None;
-        entries.write_range(
-            self.first,
-            self.last,
+    /// Writes entries until `out` is as long as `end`.
+    #[inline]
+    pub(super) fn write(self, entries: &Entries, end: usize, out: &mut Vec<u8>) -> Written {
+        entries.write_slice(
+            (self.first, self.last),
             self.direction,
-            self.count,
+            (self.count, end),
             out,
-            |id| latest = Some(id),
-        );
-        latest
+        )
+    }
+
+    /// Moves on past `count` entries, which end at `latest`.
+    pub(super) fn pass(&mut self, latest: StreamId, count: u64) {
+        self.count -= count;
+        match self.direction {
+            Direction::Forward => self.first = latest.next().unwrap_or(latest),
+            Direction::Backward => self.last = latest.previous().unwrap_or(latest),
+        }
     }
 }
 
@@ -93,47 +104,93 @@ pub struct Pick {
     pub history: Option<(u64, u64)>,
 }
 
-impl From<StreamId> for Pick {
-    fn from(id: StreamId) -> Self {
-        Self { id, history: None }
-    }
-}
-
-pub(super) fn write_picks(
-    entries: &Entries,
-    picks: impl Iterator<Item = Pick>,
-    reply: &mut Writer,
-) {
-    let mut reader = entries.reader();
-    for Pick { id, history } in picks {
-        let extra = if history.is_some() { 2 } else { 0 };
-        if !reader.write_entry_with(id, extra, reply.buffer()) {
-            reply.array(2);
-            id.write(reply);
-            reply.null_array();
-        } else if let Some((idle_ms, deliveries)) = history {
+impl Pick {
+    fn write_history(self, reply: &mut Writer) {
+        if let Some((idle_ms, deliveries)) = self.history {
             reply.unsigned(idle_ms);
             reply.unsigned(deliveries);
         }
     }
 }
 
+impl From<StreamId> for Pick {
+    fn from(id: StreamId) -> Self {
+        Self { id, history: None }
+    }
+}
+
+/// Writes entries until the reply's buffer is as long as `end`. Returns how many, and what the last
+/// of them has yet to write.
+pub(super) fn write_picks(
+    entries: &Entries,
+    picks: impl Iterator<Item = Pick>,
+    end: usize,
+    reply: &mut Writer,
+) -> (usize, Option<LongEntry>) {
+    let (mut reader, mut count) = (entries.reader(), 0);
+    for pick in picks {
+        count += 1;
+        let extra = if pick.history.is_some() { 2 } else { 0 };
+        let written = reader.write_entry_with(pick.id, extra, end, reply.buffer());
+        if let Some(mut rest) = written.rest {
+            pick.write_history(&mut Writer::new(&mut rest.suffix, reply.protocol()));
+            return (count, Some(rest));
+        } else if written.count > 0 {
+            pick.write_history(reply);
+        } else {
+            reply.array(2);
+            pick.id.write(reply);
+            reply.null_array();
+        }
+        if reply.buffer().len() >= end {
+            break;
+        }
+    }
+    (count, None)
+}
+
 /// The parts of a reply that are yet to be written, each with its offset in the reply's buffer.
 #[derive(Default)]
-pub struct Gaps(VecDeque<(usize, Box<dyn StreamedReply>)>);
+pub struct Gaps {
+    parts: VecDeque<(usize, Box<dyn StreamedReply>)>,
+    /// Where the first entry was written.
+    start: Option<usize>,
+}
 
 impl Gaps {
     pub fn leave(&mut self, reply: &mut Writer, part: impl StreamedReply + 'static) {
-        self.0.push_back((reply.buffer().len(), Box::new(part)));
+        self.parts.push_back((reply.buffer().len(), Box::new(part)));
+    }
+
+    /// How long the reply's buffer may get through the entries that are written next.
+    #[inline]
+    fn end(&mut self, reply: &mut Writer) -> usize {
+        let len = reply.buffer().len();
+        (*self.start.get_or_insert(len) + MAX_SLICE_BYTES).max(len + LEAST_ROOM_BYTES)
     }
 
     /// Writes an array of entries. Returns the last one's ID, unless that is left for later.
-    pub fn span(&mut self, reply: &mut Writer, entries: &Entries, span: Span) -> Option<StreamId> {
+    pub fn span(
+        &mut self,
+        reply: &mut Writer,
+        entries: &Entries,
+        mut span: Span,
+    ) -> Option<StreamId> {
         reply.array(span.count as usize);
+        let mut rest = None;
         if (span.count <= 1 || span.count <= slice_len(entries)) && span.is_warm(entries) {
-            return span.write(entries, reply.buffer());
+            let end = self.end(reply);
+            let written = span.write(entries, end, reply.buffer());
+            let Some(latest) = written
+                .latest
+                .filter(|_| written.count < span.count || written.rest.is_some())
+            else {
+                return written.latest;
+            };
+            span.pass(latest, written.count);
+            rest = written.rest;
         }
-        self.leave(reply, StreamedSpan::new(entries, span));
+        self.leave(reply, StreamedSpan::new(entries, span, rest));
         None
     }
 
@@ -158,17 +215,22 @@ impl Gaps {
         let picks = picks.iter().map(|pick| (*pick).into());
         let is_warm =
             || !entries.has_cold_blocks() || !picks.clone().any(|it: Pick| entries.is_cold(it.id));
+        let (mut written, mut rest) = (0, None);
         if picks.len() as u64 <= slice_len(entries) && is_warm() {
-            return write_picks(entries, picks, reply);
+            let end = self.end(reply);
+            (written, rest) = write_picks(entries, picks.clone(), end, reply);
         }
-        let rest = StreamedPicks::new(entries, picks.collect(), reply.protocol());
-        self.leave(reply, rest);
+        if written < picks.len() || rest.is_some() {
+            let picks = picks.skip(written).collect();
+            let part = StreamedPicks::new(entries, picks, rest, reply.protocol());
+            self.leave(reply, part);
+        }
     }
 
     /// Ends the reply. What was written from the first gap on is streamed.
     #[inline]
     pub fn finish(self, context: &mut Context) {
-        if let Some(&(offset, _)) = self.0.front() {
+        if let Some(&(offset, _)) = self.parts.front() {
             let written = context.reply.buffer().split_off(offset).into();
             context.continue_with(Filling {
                 gaps: self,
@@ -188,12 +250,12 @@ struct Filling {
 
 impl StreamedReply for Filling {
     fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
-        let first = self.gaps.0.front_mut();
+        let first = self.gaps.parts.front_mut();
         first.map_or(Readiness::Ready, |(_, part)| part.prepare(block_cache))
     }
 
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
-        let gaps = &mut self.gaps.0;
+        let gaps = &mut self.gaps.parts;
         if gaps
             .front_mut()
             .is_some_and(|(_, part)| part.write_some(out))
@@ -209,13 +271,13 @@ impl StreamedReply for Filling {
     }
 
     fn shed(&mut self, catalog: &Catalog, budget_bytes: &mut u64) {
-        for (_, part) in &mut self.gaps.0 {
+        for (_, part) in &mut self.gaps.parts {
             part.shed(catalog, budget_bytes);
         }
     }
 
     fn reads_disk(&self) -> bool {
-        self.gaps.0.iter().any(|(_, part)| part.reads_disk())
+        self.gaps.parts.iter().any(|(_, part)| part.reads_disk())
     }
 }
 

@@ -4,11 +4,11 @@
 
 use ringtide_resp::{Protocol, Writer};
 
-use super::reply::{Pick, Span, slice_len, write_picks};
+use super::reply::{MAX_SLICE_BYTES, Pick, Span, slice_len, write_picks};
 use crate::client::{Readiness, StreamedReply, write_fault};
 use crate::disk::cold::{Age, BlockCache, BlockPin, Catalog};
 use crate::value::stream::StreamId;
-use crate::value::stream::entries::{Direction, Entries, Thaw};
+use crate::value::stream::entries::{Direction, Entries, LongEntry, Thaw};
 
 /// A reply of this many slices that needs the disk anyway keeps no saved block in memory.
 const REPLAY_SLICES: u64 = 16;
@@ -19,14 +19,17 @@ struct Snapshot {
     pin: Option<BlockPin>,
     /// Where the next slice comes from.
     thaw: Thaw,
+    /// The entry that the last slice ended in.
+    begun: Option<LongEntry>,
 }
 
 impl Snapshot {
-    fn of(entries: &Entries) -> Self {
+    fn of(entries: &Entries, begun: Option<LongEntry>) -> Self {
         Self {
             entries: entries.clone(),
             pin: None,
             thaw: Thaw::Warm,
+            begun,
         }
     }
 
@@ -36,6 +39,14 @@ impl Snapshot {
             Thaw::Waiting => Readiness::Waiting,
             Thaw::Failed(fault) => Readiness::Failed(fault.clone()),
         }
+    }
+
+    /// Makes a slice of the entry that has begun. Returns whether there was one.
+    fn write_begun(&mut self, out: &mut Vec<u8>) -> bool {
+        let has_begun = self.begun.is_some();
+        let end = out.len() + MAX_SLICE_BYTES / 4;
+        self.begun.take_if(|entry| entry.write_some(end, out));
+        has_begun
     }
 
     fn take_thaw(&mut self) -> Thaw {
@@ -49,8 +60,8 @@ pub struct StreamedSpan {
 }
 
 impl StreamedSpan {
-    pub fn new(entries: &Entries, span: Span) -> Self {
-        let snapshot = Snapshot::of(entries);
+    pub fn new(entries: &Entries, span: Span, begun: Option<LongEntry>) -> Self {
+        let snapshot = Snapshot::of(entries, begun);
         Self { snapshot, span }
     }
 
@@ -73,13 +84,38 @@ impl StreamedSpan {
         let bounds = (first.max(span.first), last.min(span.last));
         Span::new(entries, bounds, span.direction, span.count)
     }
+
+    fn write_next(&mut self, out: &mut Vec<u8>) {
+        let (slice, end) = (self.next_slice(), out.len() + MAX_SLICE_BYTES);
+        let written = match self.snapshot.take_thaw() {
+            Thaw::Warm => slice.write(&self.snapshot.entries, end, out),
+            Thaw::Loaded(block) => slice.write(&block, end, out),
+            Thaw::Failed(fault) => {
+                (0..slice.count).for_each(|_| write_fault(&fault, out));
+                let latest = match slice.direction {
+                    Direction::Forward => slice.last,
+                    Direction::Backward => slice.first,
+                };
+                return self.span.pass(latest, slice.count);
+            }
+            Thaw::Waiting => panic!("a slice is written only when it is ready"),
+        };
+        let latest = written.latest.expect("the entries were counted");
+        self.span.pass(latest, written.count);
+        self.snapshot.begun = written.rest;
+    }
 }
 
 impl StreamedReply for StreamedSpan {
     fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
         let (id, span) = (self.next_id(), self.span);
-        let Snapshot { entries, pin, thaw } = &mut self.snapshot;
-        if !span.is_warm(entries) {
+        let Snapshot {
+            entries,
+            pin,
+            thaw,
+            begun,
+        } = &mut self.snapshot;
+        if begun.is_none() && !span.is_warm(entries) {
             if span.count > REPLAY_SLICES * slice_len(entries)
                 && let Some(catalog) = block_cache.catalog()
             {
@@ -91,26 +127,10 @@ impl StreamedReply for StreamedSpan {
     }
 
     fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
-        let (slice, span) = (self.next_slice(), &mut self.span);
-        let latest = match self.snapshot.take_thaw() {
-            Thaw::Warm => slice.write(&self.snapshot.entries, out),
-            Thaw::Loaded(block) => slice.write(&block, out),
-            Thaw::Failed(fault) => {
-                (0..slice.count).for_each(|_| write_fault(&fault, out));
-                Some(match span.direction {
-                    Direction::Forward => slice.last,
-                    Direction::Backward => slice.first,
-                })
-            }
-            Thaw::Waiting => panic!("a slice is written only when it is ready"),
-        };
-        let latest = latest.expect("the entries were counted");
-        span.count -= slice.count;
-        match span.direction {
-            Direction::Forward => span.first = latest.next().unwrap_or(latest),
-            Direction::Backward => span.last = latest.previous().unwrap_or(latest),
+        if !self.snapshot.write_begun(out) {
+            self.write_next(out);
         }
-        span.count == 0
+        self.span.count == 0 && self.snapshot.begun.is_none()
     }
 
     fn shed(&mut self, catalog: &Catalog, budget_bytes: &mut u64) {
@@ -124,33 +144,25 @@ impl StreamedReply for StreamedSpan {
 
 pub struct StreamedPicks {
     snapshot: Snapshot,
-    /// At least one.
     picks: std::vec::IntoIter<Pick>,
     protocol: Protocol,
 }
 
 impl StreamedPicks {
-    pub fn new(entries: &Entries, picks: Vec<Pick>, protocol: Protocol) -> Self {
+    pub fn new(
+        entries: &Entries,
+        picks: Vec<Pick>,
+        begun: Option<LongEntry>,
+        protocol: Protocol,
+    ) -> Self {
         Self {
-            snapshot: Snapshot::of(entries),
+            snapshot: Snapshot::of(entries, begun),
             picks: picks.into_iter(),
             protocol,
         }
     }
-}
 
-impl StreamedReply for StreamedPicks {
-    fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
-        let Snapshot { entries, pin, thaw } = &mut self.snapshot;
-        if entries.has_cold_blocks() {
-            let mut ids = self.picks.as_slice().iter().map(|pick| pick.id);
-            let id = ids.next().expect("the end is not reached");
-            *thaw = entries.thaw(id, ids, pin, block_cache);
-        }
-        self.snapshot.readiness()
-    }
-
-    fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
+    fn write_next(&mut self, out: &mut Vec<u8>) {
         let (thaw, entries) = (self.snapshot.take_thaw(), &self.snapshot.entries);
         let next = self.picks.as_slice().iter();
         let next = next.take(slice_len(entries) as usize);
@@ -170,13 +182,37 @@ impl StreamedReply for StreamedPicks {
             Thaw::Failed(fault) => {
                 write_fault(fault, out);
                 self.picks.next();
-                return self.picks.len() == 0;
+                return;
             }
             Thaw::Waiting => panic!("a slice is written only when it is ready"),
         };
-        let picks = self.picks.by_ref().take(len);
-        write_picks(source, picks, &mut Writer::new(out, self.protocol));
-        self.picks.len() == 0
+        let (picks, end) = (self.picks.by_ref().take(len), out.len() + MAX_SLICE_BYTES);
+        (_, self.snapshot.begun) =
+            write_picks(source, picks, end, &mut Writer::new(out, self.protocol));
+    }
+}
+
+impl StreamedReply for StreamedPicks {
+    fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
+        let Snapshot {
+            entries,
+            pin,
+            thaw,
+            begun,
+        } = &mut self.snapshot;
+        if begun.is_none() && entries.has_cold_blocks() {
+            let mut ids = self.picks.as_slice().iter().map(|pick| pick.id);
+            let id = ids.next().expect("the end is not reached");
+            *thaw = entries.thaw(id, ids, pin, block_cache);
+        }
+        self.snapshot.readiness()
+    }
+
+    fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
+        if !self.snapshot.write_begun(out) {
+            self.write_next(out);
+        }
+        self.picks.len() == 0 && self.snapshot.begun.is_none()
     }
 
     fn shed(&mut self, catalog: &Catalog, budget_bytes: &mut u64) {

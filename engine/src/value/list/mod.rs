@@ -14,6 +14,7 @@ mod tests;
 use std::iter::once;
 use std::ops::Range;
 
+use crate::disk::blob::Blob;
 use crate::lazy_free::LazyFree;
 use chunk::{CHUNK_BYTES, Chunk, Items, Packer};
 use middle::{Middle, Sealed};
@@ -121,6 +122,15 @@ impl List {
             .chain(self.chunks_after(home))
             .flat_map(Items)
             .skip(index - first)
+    }
+
+    /// An item that has a sealed chunk to itself, as that chunk and the item's place in it.
+    pub fn shared_item(&self, index: usize) -> Option<(Blob, Range<usize>)> {
+        let middle = &self.rest.as_ref()?.middle;
+        let (.., chunk) = middle.locate(index.checked_sub(self.head.len())?)?;
+        let item = Items(&chunk.bytes).next().filter(|_| chunk.len == 1)?;
+        let start = (chunk.bytes.len() - item.len()) / 2;
+        Some((chunk.bytes.clone(), start..start + item.len()))
     }
 
     /// The list as packed bytes, from the left. [`Self::push_chunk`] takes them back.

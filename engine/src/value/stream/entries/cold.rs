@@ -122,7 +122,7 @@ impl Entries {
         }
     }
 
-    /// Whether it is certain that [`Self::write_range`] needs no cold block for these arguments.
+    /// Whether it is certain that [`Self::write_slice`] needs no cold block for these arguments.
     #[inline]
     pub fn is_warm(
         &self,

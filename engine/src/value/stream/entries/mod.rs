@@ -8,6 +8,7 @@ mod codec;
 mod cold;
 mod column;
 mod encode;
+mod long;
 mod model;
 mod outline;
 mod read;
@@ -25,8 +26,9 @@ use tail::Tail;
 
 pub use block::{Body, SealedBlock};
 pub use cold::Thaw;
+pub use long::LongEntry;
 pub use outline::{Malformed, Outline};
-pub use read::Direction;
+pub use read::{Direction, Written};
 pub(super) use stage::write_id;
 pub use tail::BlockLimits;
 pub use trim::{Garbage, Precision, TrimRule};

@@ -3,6 +3,7 @@
 use super::Entries;
 use super::block::{Scan, View};
 use super::codec::Entry;
+use super::long::LongEntry;
 use super::render::Renderer;
 use crate::value::stream::id::StreamId;
 
@@ -13,6 +14,16 @@ const BLOCKS_TO_WALK: usize = 4;
 pub enum Direction {
     Forward,
     Backward,
+}
+
+/// How far a write of entries has come.
+#[derive(Default)]
+pub struct Written {
+    pub count: u64,
+    /// The ID that was written last.
+    pub latest: Option<StreamId>,
+    /// What that entry has yet to write.
+    pub rest: Option<LongEntry>,
 }
 
 impl Entries {
@@ -41,7 +52,28 @@ impl Entries {
     }
 
     /// Appends up to `limit` of the entries from `first` to `last`, each as the RESP array
-    /// `[id, [name, value, …]]`, and returns how many. `Backward` starts at `last`.
+    /// `[id, [name, value, …]]`, and no further one once `out` is as long as `end`. `Backward`
+    /// starts at `last`.
+    #[inline]
+    pub fn write_slice(
+        &self,
+        bounds: (StreamId, StreamId),
+        direction: Direction,
+        (limit, end): (u64, usize),
+        out: &mut Vec<u8>,
+    ) -> Written {
+        let mut latest = None;
+        let on_entry = |id| latest = Some(id);
+        let (count, rest) = self.write(bounds, direction, (limit, end), out, on_entry);
+        Written {
+            count,
+            latest,
+            rest,
+        }
+    }
+
+    /// The same without an end. Returns how many entries there were.
+    #[cfg(any(test, feature = "fuzzing"))]
     pub fn write_range(
         &self,
         first: StreamId,
@@ -51,20 +83,35 @@ impl Entries {
         out: &mut Vec<u8>,
         on_entry: impl FnMut(StreamId),
     ) -> u64 {
+        let room = (limit, usize::MAX);
+        self.write((first, last), direction, room, out, on_entry).0
+    }
+
+    fn write(
+        &self,
+        (first, last): (StreamId, StreamId),
+        direction: Direction,
+        (limit, end): (u64, usize),
+        out: &mut Vec<u8>,
+        on_entry: impl FnMut(StreamId),
+    ) -> (u64, Option<LongEntry>) {
         if limit == 0 || first > last {
-            return 0;
+            return (0, None);
         }
         let mut output = Output {
+            entries: self,
             renderer: Renderer::new(),
             out,
             room: limit,
+            end,
+            rest: None,
             on_entry,
         };
         match direction {
             Direction::Forward => self.write_forward(first, last, &mut output),
             Direction::Backward => self.write_backward(first, last, &mut output),
         }
-        limit - output.room
+        (limit - output.room, output.rest)
     }
 
     fn write_forward<'a>(
@@ -78,7 +125,7 @@ impl Entries {
             let mut scan = block.scan_from(first);
             while let Some(entry) = scan.peek() {
                 let live = !scan.outline.is_deleted(scan.at.index);
-                if live && (entry.id.to_u128() > last.to_u128() || !output.write(&entry)) {
+                if live && (entry.id.to_u128() > last.to_u128() || !output.write(block, &entry)) {
                     return;
                 }
                 scan.pass(&entry);
@@ -102,7 +149,7 @@ impl Entries {
             entries.reserve(block.outline.live() as usize);
             entries.extend(block.scan_from(from).take_while(|entry| entry.id <= last));
             while let Some(entry) = entries.pop() {
-                if !output.write(&entry) {
+                if !output.write(block, &entry) {
                     return;
                 }
             }
@@ -142,22 +189,30 @@ impl Entries {
 
 /// Where the entries of a range go.
 struct Output<'a, 'out, F> {
+    entries: &'a Entries,
     renderer: Renderer<'a>,
     out: &'out mut Vec<u8>,
     room: u64,
+    end: usize,
+    rest: Option<LongEntry>,
     on_entry: F,
 }
 
 impl<F: FnMut(StreamId)> Output<'_, '_, F> {
     /// Returns whether to go on.
     #[inline(always)]
-    fn write(&mut self, entry: &Entry) -> bool {
+    fn write(&mut self, block: View, entry: &Entry) -> bool {
+        if let Some(rest) = self.entries.begin_long((block, entry), self.end, self.out) {
+            (self.on_entry)(entry.id);
+            (self.room, self.rest) = (self.room - 1, Some(rest));
+            return false;
+        }
         if !self.renderer.write(entry, self.out) {
             return false;
         }
         (self.on_entry)(entry.id);
         self.room -= 1;
-        self.room > 0
+        self.room > 0 && self.out.len() < self.end
     }
 }
 
@@ -189,15 +244,35 @@ impl Reader<'_> {
     }
 
     /// As [`Self::write_entry`], in an array with `extra` more elements (at most 7), which the
-    /// caller writes next.
-    pub fn write_entry_with(&mut self, id: StreamId, extra: u8, out: &mut Vec<u8>) -> bool {
+    /// caller writes next. An entry that would take `out` beyond `end` may only be begun.
+    pub fn write_entry_with(
+        &mut self,
+        id: StreamId,
+        extra: u8,
+        end: usize,
+        out: &mut Vec<u8>,
+    ) -> Written {
         assert!(extra <= 7, "the array's length must keep to one digit");
         let length_at = out.len() + 1;
-        let written = self.write_entry(id, out);
-        if written {
-            out[length_at] += extra;
+        let (Some(entry), Some(scan)) = (self.find(id), &self.scan) else {
+            return Written::default();
+        };
+        let block = View {
+            outline: scan.outline,
+            bytes: scan.bytes,
+            newest: None,
+            cold: None,
+        };
+        let rest = self.entries.begin_long((block, &entry), end, out);
+        if rest.is_none() && !self.renderer.write(&entry, out) {
+            return Written::default();
         }
-        written
+        out[length_at] += extra;
+        Written {
+            count: 1,
+            latest: Some(id),
+            rest,
+        }
     }
 
     fn find(&mut self, id: StreamId) -> Option<Entry> {

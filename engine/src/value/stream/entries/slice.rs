@@ -5,7 +5,7 @@ use super::render::Renderer;
 use crate::value::stream::id::StreamId;
 
 impl Entries {
-    /// Appends the entries above `after`, as [`Self::write_range`] does, until they take
+    /// Appends the entries above `after`, as [`Self::write_slice`] does, until they take
     /// `enough_bytes`. Returns how many there were, and the ID of the last.
     pub fn write_after(
         &self,

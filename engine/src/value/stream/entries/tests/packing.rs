@@ -139,7 +139,13 @@ fn a_snapshot_is_freed_at_the_cost_of_what_it_does_not_share() {
 fn an_entry_can_be_followed_by_more_elements() {
     let entries = filled(1, DEFAULT_LIMITS, |_| words("a b"));
     let (id, mut out) = (entries.last_id().unwrap(), b"+".to_vec());
-    assert!(entries.reader().write_entry_with(id, 2, &mut out));
+    assert_eq!(
+        entries
+            .reader()
+            .write_entry_with(id, 2, usize::MAX, &mut out)
+            .count,
+        1
+    );
     assert_eq!(out, [b"+*4", &resp(id, &words("a b"))[2..]].concat());
 }
 

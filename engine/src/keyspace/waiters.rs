@@ -207,7 +207,10 @@ impl Waiters {
             let may_wake_any =
                 line.has_stream_wants || value.is_some_and(|it| it.kind().is_popped());
             while may_wake_any && let Some((want, waiter)) = line.places.get(line.passed) {
-                if !want.is_met(value, now_ms) {
+                if line.passed > 0 && line.places[line.passed - 1].0 == *want {
+                    // The workers of one group all get the answer that the first of them got.
+                    line.passed += 1;
+                } else if !want.is_met(value, now_ms) {
                     if let Some(at_ms) = want.met_at_ms(value, now_ms) {
                         set_alarm(&mut self.alarms, line, at_ms, *db, name);
                     }

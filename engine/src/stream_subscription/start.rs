@@ -45,15 +45,14 @@ impl Start {
     }
 }
 
-/// The ID just below a stream's entries, if nothing shows that it reaches back as far as `seen`.
+/// The ID just below all that a stream has held, if `seen` is lower still.
 fn before_its_time(stream: &Stream, seen: StreamId) -> Option<StreamId> {
-    let counters = stream.counters();
-    let has_deleted_earlier =
-        counters.max_deleted_id != StreamId::MIN && counters.max_deleted_id <= seen;
-    if seen == StreamId::MIN || stream.last_trimmed() != StreamId::MIN || has_deleted_earlier {
+    if seen == StreamId::MIN || stream.last_trimmed() != StreamId::MIN {
         return None;
     }
-    let first = stream.entries().first_id();
-    let below = first.map_or(Some(counters.last_id), StreamId::previous);
-    below.filter(|below| *below > seen)
+    let last_id = stream.counters().last_id;
+    let below = stream
+        .first_added()
+        .map_or(Some(last_id), StreamId::previous)?;
+    Some(below.min(last_id)).filter(|below| *below > seen)
 }

@@ -4,6 +4,7 @@ use super::stream::StreamWant;
 use super::{Kind, Value};
 
 /// What a blocked command waits for on one key.
+#[derive(PartialEq)]
 pub enum Want {
     /// The key holds this type, of which there is always something to pop.
     Holds(Kind),
@@ -25,9 +26,7 @@ impl Want {
     /// Time alone will not meet it before this.
     pub fn met_at_ms(&self, value: Option<&Value>, now_ms: u64) -> Option<u64> {
         match (self, value) {
-            (Self::Stream(want), Some(Value::Stream(stream))) => {
-                Some(want.met_at_ms(stream)?.max(now_ms))
-            }
+            (Self::Stream(want), Some(Value::Stream(stream))) => want.met_at_ms(stream, now_ms),
             _ => None,
         }
     }

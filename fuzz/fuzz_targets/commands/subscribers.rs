@@ -49,18 +49,23 @@ impl Run<'_> {
     fn check_start(&mut self, key: &str, seen: &mut StreamId, frames: &mut Vec<Value>) {
         let stream = stream(&mut self.model, key).unwrap();
         let last = stream.as_ref().map_or(StreamId::MIN, |it| it.last);
-        let untrimmed = stream.filter(|it| it.trimmed == StreamId::MIN);
-        let first = untrimmed.map(|it| it.entries.keys().next().copied());
-        let below = first.and_then(|first| first.map_or(Some(last), StreamId::previous));
-        let ends = match *seen > last {
-            true => vec![StreamId::MIN, last],
-            false => Vec::from_iter(below.filter(|below| *below > *seen)),
+        let is_untrimmed = stream.is_some_and(|it| it.trimmed == StreamId::MIN);
+        let gap = frames.first().filter(|it| items(it)[0] == text("xgap"));
+        let Some(gap) = gap.filter(|_| *seen > last || is_untrimmed) else {
+            return assert!(*seen <= last, "no gap after {seen}");
         };
-        let gap = |end| array([text("xgap"), text(key), id_reply(*seen), id_reply(end)]);
-        match ends.into_iter().find(|end| frames.first() == Some(&gap(*end))) {
-            Some(end) => (*seen, _) = (end, frames.remove(0)),
-            None => assert!(*seen <= last, "no gap after {seen}"),
+        assert_eq!(items(gap)[1..3], [text(key), id_reply(*seen)]);
+        let end = String::from_utf8_lossy(bytes(&items(gap)[3]));
+        let (ms, seq) = end.split_once('-').unwrap();
+        let end = StreamId::new(ms.parse().unwrap(), seq.parse().unwrap());
+        let stream = streams::stream(&mut self.model, key).unwrap();
+        let first = stream.and_then(|it| it.entries.keys().next().copied());
+        match *seen > last {
+            true => assert!(end == StreamId::MIN || end == last),
+            false => assert!(*seen < end && first.is_none_or(|first| end < first)),
         }
+        *seen = end;
+        frames.remove(0);
     }
 
     fn check_frames(&mut self, key: &str, seen: &mut StreamId, mut frames: &[Value]) {

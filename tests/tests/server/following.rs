@@ -281,11 +281,20 @@ fn an_id_from_a_stream_that_had_the_name_before_is_a_gap() {
                 expect_entries(&mut client, "s", 3..=3);
             }
         }
-        add(&mut writer, "s", 4..=4, 0);
-        writer.call("XDEL s 3");
-        expect_entries(&mut subscriber(server, "s", "3-0"), "s", 4..=4);
-        subscriber(server, "s", "1-0").expect(r#"["xgap" "s" "1-0" "3-..."]"#);
     });
+}
+
+#[test]
+fn a_stream_remembers_where_it_began_when_its_first_entries_are_deleted() {
+    let mut server = Server::start(2);
+    add(&mut server.client(), "s", 3..=5, 0);
+    server.client().check("XDEL s 3 4", ":2");
+    for way_to_keep in ["PING", "SAVE", "PING"] {
+        expect_entries(&mut subscriber(&server, "s", "3-0"), "s", 5..=5);
+        subscriber(&server, "s", "1-0").expect(r#"["xgap" "s" "1-0" "2-..."]"#);
+        server.client().call(way_to_keep);
+        server.restart();
+    }
 }
 
 #[test]

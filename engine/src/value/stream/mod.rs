@@ -53,6 +53,7 @@ pub type GroupName = Arc<[u8]>;
 pub struct Stream {
     entries: Entries,
     counters: Counters,
+    first_added: Option<StreamId>,
     last_trimmed: StreamId,
     groups: BTreeMap<GroupName, Group>,
     group_bytes: usize,
@@ -70,6 +71,11 @@ impl Stream {
 
     pub fn counters(&self) -> Counters {
         self.counters
+    }
+
+    /// The lowest ID that an entry of this stream has ever had.
+    pub fn first_added(&self) -> Option<StreamId> {
+        self.first_added
     }
 
     /// The highest ID that a trim has removed, or the lowest ID if none has.
@@ -145,6 +151,9 @@ impl Stream {
             StreamEffect::Append { id, fields, limits } => {
                 assert!(id > self.counters.last_id, "IDs rise");
                 self.entries.append(id, fields, limits);
+                if self.first_added.is_none_or(|first| id < first) {
+                    self.first_added = Some(id);
+                }
                 self.counters.last_id = id;
                 self.counters.entries_added = self.counters.entries_added.saturating_add(1);
             }

@@ -100,8 +100,12 @@ impl Group {
         self.retry.as_deref().into_iter().flat_map(idle)
     }
 
-    /// When the next redelivery is due.
-    pub fn next_redelivery_ms(&self, stream: &Stream) -> Option<u64> {
+    /// No redelivery comes before this time. If it is not after `now_ms`, there is one.
+    pub fn next_redelivery_ms(&self, stream: &Stream, now_ms: u64) -> Option<u64> {
+        let (first_ms, _) = self.first_timeout(Lane::Fresh)?;
+        if first_ms > now_ms {
+            return Some(first_ms);
+        }
         let after_ms = self.retry.as_ref()?.after_ms;
         let (_, delivery) = self.redeliveries(stream, u64::MAX).next()?;
         Some(delivery.idle_at_ms(after_ms))

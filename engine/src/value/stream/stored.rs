@@ -20,6 +20,15 @@ impl Stream {
         self.entries.cool(catalog, age, budget_bytes);
     }
 
+    /// What stands for [`Self::first_added`] where that is not stored. Once entries have gone, any ID
+    /// may have been among them.
+    pub fn implied_first_added(&self) -> Option<StreamId> {
+        match self.counters.max_deleted_id.max(self.last_trimmed) {
+            StreamId::MIN => self.entries.first_id(),
+            _ => Some(StreamId::MIN),
+        }
+    }
+
     /// The group whose name comes next, or with `None` the first.
     pub fn group_after(&self, name: Option<&[u8]>) -> Option<(&[u8], &Group)> {
         let start = name.map_or(Bound::Unbounded, Bound::Excluded);
@@ -51,6 +60,11 @@ impl Draft {
     }
 
     /// Returns whether it is given for the first time.
+    pub fn restore_first_added(&mut self, id: StreamId) -> bool {
+        self.0.first_added.replace(id).is_none()
+    }
+
+    /// Returns whether it is given for the first time.
     pub fn restore_retention(&mut self, retention: Retention) -> bool {
         self.0.retention.replace(Box::new(retention)).is_none()
     }
@@ -73,6 +87,7 @@ impl Draft {
     /// The stream, unless its counters contradict its entries.
     pub fn finish(self) -> Option<Stream> {
         let mut stream = self.0;
+        stream.first_added = stream.first_added.or(stream.implied_first_added());
         let sizes = stream
             .groups()
             .map(|(name, group)| name.len() + group.memory_bytes());

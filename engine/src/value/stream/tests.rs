@@ -160,7 +160,7 @@ fn a_claiming_read_waits_only_for_pending_entries_that_still_exist() {
         name: b"g"[..].into(),
         claim_idle_ms: Some(500),
     };
-    assert_eq!(want.met_at_ms(&stream), Some(1500));
+    assert_eq!(want.met_at_ms(&stream, 0), Some(1500));
     assert!(!want.is_met(Some(&stream), 1499) && want.is_met(Some(&stream), 1500));
 
     apply(
@@ -169,7 +169,7 @@ fn a_claiming_read_waits_only_for_pending_entries_that_still_exist() {
             ids: &[id(1), id(2)],
         },
     );
-    assert_eq!(want.met_at_ms(&stream), None);
+    assert_eq!(want.met_at_ms(&stream, 0), None);
     assert!(!want.is_met(Some(&stream), u64::MAX));
 }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Stream, StreamId};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum StreamWant {
     /// An entry above this ID. The wait outlasts the key.
     After(StreamId),
@@ -28,13 +28,15 @@ impl StreamWant {
                     return true;
                 };
                 stream.has_entries_after(group.position.last_delivered)
-                    || self.met_at_ms(stream).is_some_and(|at_ms| at_ms <= now_ms)
+                    || self
+                        .met_at_ms(stream, now_ms)
+                        .is_some_and(|at_ms| at_ms <= now_ms)
             }
         }
     }
 
     /// The passing of time alone does not meet it before this.
-    pub fn met_at_ms(&self, stream: &Stream) -> Option<u64> {
+    pub fn met_at_ms(&self, stream: &Stream, now_ms: u64) -> Option<u64> {
         let Self::Group {
             name,
             claim_idle_ms,
@@ -44,7 +46,7 @@ impl StreamWant {
         };
         let group = stream.group(name)?;
         let Some(idle_ms) = claim_idle_ms else {
-            return group.next_redelivery_ms(stream);
+            return group.next_redelivery_ms(stream, now_ms);
         };
         let (_, oldest) = group.claim_order(stream, *idle_ms, u64::MAX).next()?;
         Some(oldest.idle_at_ms(*idle_ms))

@@ -34,7 +34,7 @@
 //! # Parts
 //!
 //! ```text
-//! stream = STREAM TRIMMED? RETENTION? SEALED_BLOCK* OPEN_BLOCK? (PRODUCER MESSAGE*)*
+//! stream = STREAM (TRIMMED | FIRST_ADDED)? RETENTION? SEALED_BLOCK* OPEN_BLOCK? (PRODUCER MESSAGE*)*
 //!          (GROUP RETRY? CONSUMER* PENDING*)* END
 //! ```
 //!
@@ -46,6 +46,7 @@
 //! | 0x43 | `PRODUCER` | its name as bytes; the number of the millisecond of its next check for expiry |
 //! | 0x44 | `MESSAGE` | its name as bytes; its entry's id; the number of the millisecond of its expiry |
 //! | 0x45 | `RETENTION` | retention |
+//! | 0x4e | `FIRST_ADDED` | since format 2, and only if entries were deleted and none was trimmed: the lowest id that an entry has had |
 //! | 0x4f | `TRIMMED` | the highest id that a trim has removed |
 //! | 0x60 | `GROUP` | its name as bytes; position |
 //! | 0x61 | `CONSUMER` | its name as bytes; the time it was seen; an option of when it was active |
@@ -111,6 +112,7 @@ mod part_tag {
     pub const PRODUCER: u8 = 0x43;
     pub const MESSAGE: u8 = 0x44;
     pub const RETENTION: u8 = 0x45;
+    pub const FIRST_ADDED: u8 = 0x4e;
     pub const TRIMMED: u8 = 0x4f;
 
     pub const GROUP: u8 = 0x60;

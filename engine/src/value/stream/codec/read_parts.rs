@@ -47,6 +47,7 @@ impl StreamReader {
         source: &mut dyn Source,
     ) -> Result<(), Malformed> {
         match tag {
+            tag::FIRST_ADDED => self.read_first_added(input),
             tag::TRIMMED => self.read_last_trimmed(input),
             tag::RETENTION => self.read_retention(input),
             tag::SEALED_BLOCK => self.read_sealed_block(input, source),
@@ -65,6 +66,11 @@ impl StreamReader {
         let stream = self.draft.finish();
         let stream = stream.ok_or(Malformed("a stream's counters are behind its entries"))?;
         Ok(Box::new(stream))
+    }
+
+    fn read_first_added(&mut self, input: &mut Input) -> Result<(), Malformed> {
+        let is_new = self.draft.restore_first_added(Field::read(input)?);
+        require(is_new, "the first added ID comes twice")
     }
 
     fn read_last_trimmed(&mut self, input: &mut Input) -> Result<(), Malformed> {

@@ -129,6 +129,12 @@ fn write_start(stream: &Stream, out: &mut Vec<u8>) -> Step {
     if stream.last_trimmed() != StreamId::MIN {
         out.push(tag::TRIMMED);
         stream.last_trimmed().put(out);
+    } else if let Some(id) = stream.first_added()
+        && Some(id) != stream.implied_first_added()
+    {
+        // After a trim, an ID below the first is a gap anyway.
+        out.push(tag::FIRST_ADDED);
+        id.put(out);
     }
     if stream.retention().is_some() {
         out.push(tag::RETENTION);

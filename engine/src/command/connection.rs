@@ -167,7 +167,7 @@ fn reset(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     (client.db, client.protocol, client.reply_mode) =
         (Db::default(), Protocol::Resp2, ReplyMode::On);
     client.name.clear();
-    client.log_in(client.login.after_reset(&session.users));
+    client.log_in(client.login.after_reset(session.users));
     session.reply.simple("RESET");
     Ok(())
 }

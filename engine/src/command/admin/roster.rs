@@ -256,7 +256,7 @@ pub fn kill(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
             _ => session.reply.ok(),
         }
     } else {
-        let count = kill_all(session, &Filter::parse(&args[2..], &session.users)?);
+        let count = kill_all(session, &Filter::parse(&args[2..], session.users)?);
         session.reply.unsigned(count as u64);
     }
     Ok(())

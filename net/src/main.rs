@@ -76,10 +76,11 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     let (listeners, _socket_file) = listen::open(&config, tls.clone())?;
     let addresses = listen::describe(&listeners)?;
     let metrics = metrics::start(&config)?;
-    let mailboxes = Mailboxes::new(config.threads).map_err(uring::explain)?;
     let unsaved = import::run(&config, machine.now(), &mut signals.stops)?;
     let (server, mut cores, folder) = disk::open(&config, &machine)?;
     server.admit(users);
+    config.threads = cores.len();
+    let mailboxes = Mailboxes::new(config.threads).map_err(uring::explain)?;
     if let Some(dump) = unsaved {
         Server::import(dump, &mut cores);
     }
@@ -100,6 +101,7 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     info!(
         version = %env!("CARGO_PKG_VERSION"),
         threads = config.threads,
+        memory_limit = config.memory_limit(),
         appendonly = %if config.appendonly { "yes" } else { "no" },
         appendfsync = config.appendonly.then_some(display(config.appendfsync)),
         "ready to accept connections on {addresses}"

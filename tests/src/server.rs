@@ -19,6 +19,7 @@ pub struct Launch {
     program: PathBuf,
     threads: usize,
     flags: Vec<String>,
+    resident_limit_bytes: Option<u64>,
 }
 
 impl Launch {
@@ -32,6 +33,7 @@ impl Launch {
             program: binary().to_owned(),
             threads,
             flags: vec!["--threads".into(), threads.to_string()],
+            resident_limit_bytes: None,
         }
     }
 
@@ -41,11 +43,18 @@ impl Launch {
             program: program.to_owned(),
             threads: 1,
             flags: ["--bind", "127.0.0.1", "--save", ""].map(Into::into).into(),
+            resident_limit_bytes: None,
         }
     }
 
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(ToString::to_string));
+        self
+    }
+
+    /// As `ulimit -m`, which stands in for a small machine, since it needs no rights.
+    pub fn resident_limit(mut self, bytes: u64) -> Self {
+        self.resident_limit_bytes = Some(bytes);
         self
     }
 
@@ -90,6 +99,19 @@ impl Launch {
             .stdin(Stdio::null())
             .stdout(log.try_clone().expect("a second handle"))
             .stderr(log);
+        if let Some(bytes) = self.resident_limit_bytes {
+            let limit = libc::rlimit {
+                rlim_cur: bytes,
+                rlim_max: bytes,
+            };
+            // SAFETY: the closure makes one system call, which only reads `limit`.
+            unsafe {
+                command.pre_exec(move || match libc::setrlimit(libc::RLIMIT_RSS, &limit) {
+                    0 => Ok(()),
+                    _ => Err(std::io::Error::last_os_error()),
+                })
+            };
+        }
         // A test run that is itself killed must leave no server behind.
         let die_with_parent = || {
             // SAFETY: this option of prctl takes a signal number and touches no memory.

@@ -91,7 +91,7 @@ pub struct Config {
     pub max_channel_len: u64,
     pub max_pattern_len: u64,
     pub max_pattern_span: u64,
-    /// Zero sets no limit.
+    /// Zero leaves the limit to the machine.
     pub maxmemory: u64,
     /// What the machine or container allows the process. Zero if that is unknown.
     pub machine_memory_bytes: u64,
@@ -117,9 +117,27 @@ pub struct Config {
 }
 
 impl Config {
-    /// One core's part of `maxmemory`, if that is set.
+    /// Above this, writes wait or are refused: `maxmemory`, or else most of the machine's memory.
+    /// The rest is for what the allocator and the kernel need beside it. Zero sets no limit.
+    #[inline]
+    pub fn memory_limit(&self) -> u64 {
+        match self.maxmemory {
+            0 => self.machine_memory_bytes / 5 * 4,
+            limit_bytes => limit_bytes,
+        }
+    }
+
+    /// Above this, saved blocks leave memory. Writers may fill the rest while a checkpoint runs.
+    pub(crate) fn memory_target(&self) -> u64 {
+        match self.maxmemory {
+            0 => self.memory_limit() / 2,
+            limit_bytes => limit_bytes - (limit_bytes / 4).min(1 << 30),
+        }
+    }
+
+    /// One core's part of the limit on memory, if there is one.
     pub(crate) fn memory_per_core(&self) -> Option<u64> {
-        (self.maxmemory > 0).then(|| self.maxmemory / self.threads as u64)
+        (self.memory_limit() > 0).then(|| self.memory_limit() / self.threads as u64)
     }
 
     /// How many databases `SELECT` can choose from.

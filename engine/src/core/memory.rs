@@ -34,10 +34,10 @@ pub struct MemoryGate {
 
 impl Core {
     fn pressure(&self) -> Pressure {
-        Pressure {
-            used_bytes: self.runner.shared.host.allocated_bytes(),
-            limit_bytes: self.runner.config.maxmemory,
-        }
+        Pressure::of(
+            self.runner.shared.host.allocated_bytes(),
+            &self.runner.config,
+        )
     }
 
     /// Decides, for one turn, whether commands may take more memory.
@@ -45,7 +45,7 @@ impl Core {
     pub(super) fn measure_memory(&mut self) {
         (self.is_out_of_memory, self.room.is_awaited) = (false, false);
         (self.room.is_tight, self.room.is_busy) = (false, false);
-        if self.runner.config.maxmemory > 0 {
+        if self.runner.config.memory_limit() > 0 {
             self.compare_with_limit();
         }
         if !self.room.is_awaited {

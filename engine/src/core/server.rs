@@ -47,6 +47,7 @@ impl Server {
         config.appendonly = true;
         let folder_id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(seed);
         let Recovered { status, cores } = recover(folder, &config, now, folder_id)?;
+        config.threads = cores.len();
         let mut shared = Shared::new(TABLE.signatures(), config, host, now, seed);
         shared.storage = Some(status.clone());
         let (server, mut fresh) = Self::with_cores(shared, now);

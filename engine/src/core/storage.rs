@@ -74,7 +74,7 @@ impl Core {
             let runner = &self.runner;
             self.has_worked |= storage.store.needs_shard();
             storage.store.tend_shard(shard, &runner.config, runner.now);
-            if runner.config.maxmemory > 0 {
+            if runner.config.memory_limit() > 0 {
                 self.make_room();
             }
         }

@@ -71,7 +71,7 @@ impl Core {
                 .filter(|&(at_ms, ..)| at_ms < now_ms)
             else {
                 // Keys fall due as soon as a full disk has room.
-                if !keys.shards[0].journal.is_full() {
+                if keys.shards[0].journal.admits_expiry() {
                     self.upkeep.caught_up_ms = now_ms;
                 }
                 break;

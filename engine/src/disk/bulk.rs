@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::blob::Blob;
 use super::cold::{Catalog, ColdBlob};
 use super::wire::{Input, Malformed, put_number};
 
@@ -9,7 +10,7 @@ use super::wire::{Input, Malformed, put_number};
 pub const CHECKSUM_LEN: u64 = 4;
 
 /// Where a blob lies on disk. Segments are numbered from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub segment: u32,
     pub offset: u32,
@@ -50,12 +51,22 @@ impl Home {
         })
     }
 
-    /// Two cores may store one blob at once. Either place will do, and the length is the same.
     pub fn set(&self, place: Place) {
         self.len.store(place.len, Ordering::Relaxed);
-        let at = u64::from(place.segment) << 32 | u64::from(place.offset);
-        self.at.store(at, Ordering::Release);
+        self.at.store(pack(Some(place)), Ordering::Release);
     }
+
+    /// Sets the place if it is still `old`. Of two cores that would store one blob, one succeeds.
+    pub fn claim(&self, old: Option<Place>, new: Place) -> bool {
+        self.len.store(new.len, Ordering::Relaxed);
+        let (old, new) = (pack(old), pack(Some(new)));
+        let outcome = (self.at).compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire);
+        outcome.is_ok()
+    }
+}
+
+fn pack(place: Option<Place>) -> u64 {
+    place.map_or(0, |it| u64::from(it.segment) << 32 | u64::from(it.offset))
 }
 
 /// A blob is copied in order to be changed, so the copy has no place.
@@ -87,6 +98,11 @@ pub trait Source {
     /// The bytes of a blob, which have passed their checksum. `None` if a repair gives them up:
     /// the value then goes on without them.
     fn load(&mut self, place: Place) -> Result<Option<&[u8]>, Malformed>;
+
+    /// The blob to keep for one that was just loaded. Copies of a value get the same one.
+    fn share(&self, _: Place, blob: Blob) -> Blob {
+        blob
+    }
 
     /// The catalog, if the block at this place is not to stay in memory.
     fn cools(&self, _: Place) -> Option<&Catalog> {

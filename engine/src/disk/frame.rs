@@ -47,6 +47,12 @@ pub fn read_file_header(bytes: &[u8]) -> Result<FolderId, BadFileHeader> {
     }
 }
 
+/// The format of a file whose header is intact.
+pub fn read_format(bytes: &[u8]) -> Option<u32> {
+    read_file_header(bytes).ok()?;
+    Some(u32::from_le_bytes(word(bytes, 8)))
+}
+
 /// What the checksums of one file start from.
 #[derive(Clone, Copy, Debug)]
 pub struct Salt(u32);

@@ -21,6 +21,13 @@ pub struct SegmentUse {
     pub live: u64,
 }
 
+impl SegmentUse {
+    /// The most that the live blobs take in memory, where the copies of a value share them.
+    pub fn distinct_bytes(self) -> u64 {
+        self.live.min(self.len)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Manifest {
     pub id: FolderId,

@@ -64,7 +64,7 @@ impl Shard {
 
     /// The earliest time of expiry in any database. None is due while it could not be logged.
     pub fn next_expiry(&self) -> Option<(u64, Db, u32)> {
-        if self.journal.is_full() {
+        if !self.journal.admits_expiry() {
             return None;
         }
         let first_of = |db| {

@@ -149,11 +149,11 @@ impl<'a> Keyspace<'a> {
         database.expires_at_ms(key.position)
     }
 
-    /// Removes a key whose time has passed. While the disk is full it stays, and looks missing.
+    /// Removes a key whose time has passed. While that cannot be logged it stays, and looks missing.
     #[cold]
     pub fn expire(&mut self, held: usize, db: Db, position: u32) {
         let shard = &mut self.shards[held];
-        if shard.journal.is_full() {
+        if !shard.journal.admits_expiry() {
             return;
         }
         let name = shard.database(db).record(position).name.clone();

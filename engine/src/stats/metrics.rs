@@ -155,7 +155,7 @@ fn process(sheet: &mut Sheet, server: &Sources, config: &Config) {
     sheet.one("cpu_seconds_total", "CPU time of the process, spinning included.", Reading::Counter((usage.user_cpu_us + usage.system_cpu_us) as f64 / 1e6));
     sheet.one("memory_used_bytes", "Memory asked of the allocator. This is what maxmemory limits.", gauge(server.host.allocated_bytes()));
     sheet.one("memory_resident_bytes", "Memory that the kernel counts.", gauge(usage.resident_bytes));
-    sheet.one("memory_limit_bytes", "The setting maxmemory. 0 is no limit.", gauge(config.maxmemory));
+    sheet.one("memory_limit_bytes", "The setting maxmemory, or the limit that follows from the machine.", gauge(config.memory_limit()));
 }
 
 #[rustfmt::skip]

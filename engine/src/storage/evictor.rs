@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use crate::config::Config;
 use crate::disk::cold::{Age, Catalog, Outlook, Standing, Tier};
 use crate::driver::ShardId;
 use crate::keyspace::{Db, Shard, Value};
@@ -20,23 +21,28 @@ const LEAST_SLICE_BYTES: u64 = 64 << 10;
 const GREATEST_SLICE_BYTES: u64 = 1 << 20;
 /// What a look at a stream costs, in bytes.
 const STEP_COST: u64 = 1024;
-const GREATEST_HEADROOM_BYTES: u64 = 1 << 30;
+/// So many unsaved bytes are always worth a checkpoint.
+const GREATEST_UNSAVED_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Pressure {
     pub used_bytes: u64,
     pub limit_bytes: u64,
+    target_bytes: u64,
 }
 
 impl Pressure {
-    /// What writers may fill while a checkpoint runs.
-    fn headroom_bytes(self) -> u64 {
-        (self.limit_bytes / 4).min(GREATEST_HEADROOM_BYTES)
+    pub fn of(used_bytes: u64, config: &Config) -> Self {
+        Self {
+            used_bytes,
+            limit_bytes: config.memory_limit(),
+            target_bytes: config.memory_target(),
+        }
     }
 
     /// How much should leave memory.
     pub fn excess_bytes(self) -> u64 {
-        (self.used_bytes + self.headroom_bytes()).saturating_sub(self.limit_bytes)
+        self.used_bytes.saturating_sub(self.target_bytes)
     }
 
     /// A checkpoint rewrites all that is not in segments, so it is not made for a few blocks.
@@ -44,7 +50,7 @@ impl Pressure {
         unsaved_bytes
             > match self.used_bytes > self.limit_bytes {
                 true => self.limit_bytes / 64,
-                false => self.headroom_bytes() / 2,
+                false => (self.limit_bytes / 8).min(GREATEST_UNSAVED_BYTES),
             }
     }
 }

@@ -12,10 +12,6 @@ use crate::disk::cold::{Catalog, Tier};
 use crate::disk::manifest::Manifest;
 use crate::driver::{ShardId, Time};
 
-/// The headroom is limited to the greater of these, lest large snapshots make a roomy disk count as full.
-const HEADROOM_LIMIT_BYTES: u64 = 256 << 20;
-const HEADROOM_LIMIT_BYTES_PER_SHARD: u64 = 64 << 20;
-
 #[derive(Clone, Default)]
 pub struct Checkpoints {
     /// Requests by clients are numbered. A checkpoint serves those made before it began.
@@ -108,9 +104,7 @@ impl Status {
     pub(super) fn headroom_bytes(&self, more_bytes: u64) -> u64 {
         let of = |log: &CachePadded<LogFigures>| log.checkpoint_bytes.load(Ordering::Relaxed);
         let compacted_bytes = COMPACTED_BYTES.min(self.checkpoints().segment_bytes / 2);
-        let needed_bytes = self.logs.iter().map(of).sum::<u64>() + compacted_bytes + more_bytes;
-        let limit_bytes = HEADROOM_LIMIT_BYTES_PER_SHARD * self.logs.len() as u64;
-        needed_bytes.min(limit_bytes.max(HEADROOM_LIMIT_BYTES))
+        self.logs.iter().map(of).sum::<u64>() + compacted_bytes + more_bytes
     }
 
     pub fn is_disk_full(&self) -> bool {

@@ -111,10 +111,23 @@ impl Store {
         shard.journal.awaits_checkpoint = matches!(&self.stage, Stage::Saving(saver, _)
             if saver.is_behind(config.auto_aof_rewrite_min_size));
         let log_bytes = self.log.taken_bytes - self.saved.taken_bytes;
-        let checkpoint_bytes =
-            log_bytes + self.saved.snapshot_bytes + self.log.space.claimed_bytes();
+        let checkpoint_bytes = self.unsaved_bytes(log_bytes) + self.log.space.claimed_bytes();
         self.status
             .describe_log(self.id, log_bytes, checkpoint_bytes, self.log.is_full());
+    }
+
+    /// The most that checkpoints need on disk for this shard, beyond what they have and will free.
+    fn unsaved_bytes(&self, log_bytes: u64) -> u64 {
+        let whole_bytes = log_bytes + self.saved.snapshot_bytes;
+        let since = |mark: &Mark| self.log.taken_bytes - mark.taken_bytes;
+        match &self.stage {
+            Stage::Saving(saver, mark) => {
+                since(mark).max(whole_bytes.saturating_sub(saver.saved_bytes()))
+            }
+            Stage::Saved(mark, _) => since(mark),
+            Stage::Tidying => log_bytes,
+            _ => whole_bytes,
+        }
     }
 
     /// Moves a slice of the shard's saved blocks out of memory, if that is short. Returns whether

@@ -113,6 +113,11 @@ impl<'a> Slice<'a> {
 /// `None` if the source has given the blob up.
 pub fn read_blob(input: &mut Input, source: &mut dyn Source) -> Result<Option<Blob>, Malformed> {
     let place = Place::read(input)?;
+    Ok(load_blob(place, source)?.map(|blob| source.share(place, blob)))
+}
+
+/// A blob that nothing else holds. `None` if the source has given it up.
+pub fn load_blob(place: Place, source: &mut dyn Source) -> Result<Option<Blob>, Malformed> {
     let blob = source.load(place)?.map(Blob::from);
     Ok(blob.inspect(|blob| blob.home().set(place)))
 }

@@ -242,6 +242,21 @@ impl Disk {
         }
     }
 
+    /// What Linux does when a sync fails: the writes stay in its cache, and no later sync has them.
+    pub fn fail_sync(&mut self, core: usize, op: &DiskOp) {
+        let file = match *op {
+            DiskOp::Sync(file) => file,
+            DiskOp::Write {
+                file, syncs: true, ..
+            } => file,
+            _ => return,
+        };
+        let inode = self.inode(self.opened(core, file));
+        let is_lost =
+            |change: &Change| matches!(change, Change::Write { is_synced, .. } if !is_synced);
+        inode.unsynced.retain(|(_, change)| !is_lost(change));
+    }
+
     pub fn close_all(&mut self) {
         self.open.clear();
     }

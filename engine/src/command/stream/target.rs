@@ -63,7 +63,7 @@ impl<'n> Target<'n> {
             max_entries: config.stream_node_max_entries,
             max_bytes: config.stream_node_max_bytes,
         };
-        match config.maxmemory {
+        match config.memory_limit() {
             0 => limits,
             _ => self.stream(keys).entries().widen(limits),
         }

@@ -162,7 +162,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "maxmemory",
         aliases: &[],
         syntax: "BYTES",
-        help: "Keep within this by leaving old stream entries on disk, or else refusing writes; 0 is no limit",
+        help: "Keep within this by leaving old stream entries on disk, or else refusing writes; 0 means 80% of the machine's memory",
         is_mutable: true,
         parse: |config, text| memory(text, 0..=i64::MAX).map(|value| config.maxmemory = value),
         show: |config| config.maxmemory.to_string(),

@@ -4,7 +4,7 @@ use super::catalog::Catalog;
 use crate::disk::bulk::Place;
 use crate::disk::manifest::Manifest;
 
-/// A start fills this part of `maxmemory` with saved blocks. The log's replay comes on top.
+/// A start fills this part of the limit on memory with saved blocks. The log's replay comes on top.
 const SHARE_OF_MEMORY: u64 = 4;
 
 pub struct Start {
@@ -14,27 +14,26 @@ pub struct Start {
 }
 
 impl Start {
-    /// Takes in what was written last, or everything if `maxmemory` is 0 or has room for it.
-    pub fn within(maxmemory: u64, manifest: &Manifest) -> Self {
+    /// Takes in what was written last, or everything if the limit is 0 or has room for it.
+    pub fn within(limit_bytes: u64, manifest: &Manifest) -> Self {
         let segments = manifest.segments.iter();
-        let live_bytes = segments.fold(0u64, |sum, (_, it)| sum.saturating_add(it.live));
-        if maxmemory == 0 || live_bytes <= maxmemory / 2 {
+        let live_bytes =
+            segments.fold(0u64, |sum, (_, it)| sum.saturating_add(it.distinct_bytes()));
+        if limit_bytes == 0 || live_bytes <= limit_bytes / 2 {
             let (catalog, warm_from) = (Catalog::recovered(manifest), (0, 0));
             return Self { catalog, warm_from };
         }
-        Self::with_room(maxmemory / SHARE_OF_MEMORY, manifest)
+        Self::with_room(limit_bytes / SHARE_OF_MEMORY, manifest)
     }
 
     pub fn with_room(mut room_bytes: u64, manifest: &Manifest) -> Self {
         let mut warm_from = (0, 0);
         for (&number, used) in manifest.segments.iter().rev() {
-            if used.live > room_bytes {
-                // Each copy of a stream loads its blocks again.
-                let copies = used.live.div_ceil(used.len.max(1));
-                warm_from = (number, used.len.saturating_sub(room_bytes / copies));
+            if used.distinct_bytes() > room_bytes {
+                warm_from = (number, used.len.saturating_sub(room_bytes));
                 break;
             }
-            room_bytes -= used.live;
+            room_bytes -= used.distinct_bytes();
         }
         let catalog = Catalog::recovered(manifest);
         Self { catalog, warm_from }

@@ -14,6 +14,8 @@ use crate::keyspace::{Content, Db, Effect};
 
 /// With this much waiting for the log, writers wait too.
 const MAX_UNWRITTEN_BYTES: usize = 4 << 20;
+/// On a full disk, expiry waits when less room than this is left, and requests at half of it.
+const LEAST_DRAINING_ROOM_BYTES: usize = 16 << 10;
 
 /// Closed batches, each after room for its header.
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub struct Journal {
     /// How long `batches` may grow and be sure of room on disk. On a full disk, only by deletions.
     pub room_bytes: usize,
     pub is_full: bool,
+    /// Whether, on a full disk, more room for deletions will come when this is used up.
+    pub is_room_renewed: bool,
     /// The room that a deferred command waits for.
     pub wanted_bytes: usize,
     /// Whether a checkpoint has fallen behind the log. Without a wait, each would be longer than the last.
@@ -64,16 +68,30 @@ impl Journal {
         self.is_full
     }
 
-    /// Whether a request that only deletes may run, full disk or not.
+    /// Whether a request that drains or deletes may run, full disk or not.
     pub fn admits_deletion(&self, request_bytes: usize) -> bool {
+        self.is_room_renewed || self.has_room_for(request_bytes)
+    }
+
+    /// Whether a key may be removed for its age. That waits for no request's turn, so it needs room.
+    #[inline]
+    pub fn admits_expiry(&self) -> bool {
+        self.has_room_for(LEAST_DRAINING_ROOM_BYTES)
+    }
+
+    #[inline]
+    fn has_room_for(&self, request_bytes: usize) -> bool {
         !self.is_full || self.unwritten_bytes() + request_bytes <= self.room_bytes
     }
 
     /// Whether a request that writes has to wait for the disk. Its records are about as long as it.
     #[inline]
     pub fn defers(&mut self, request_bytes: usize) -> bool {
-        if !self.is_on || self.is_full {
+        if !self.is_on {
             return false;
+        }
+        if self.is_full {
+            return self.is_room_renewed && !self.has_room_for(LEAST_DRAINING_ROOM_BYTES / 2);
         }
         let needed_bytes = self.unwritten_bytes() + request_bytes;
         if needed_bytes > self.room_bytes {

@@ -1,7 +1,7 @@
 //! What the shards are told of a checkpoint, and what they report.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::disk::bulk::Place;
 use crate::disk::cold::Move;
@@ -15,11 +15,19 @@ const SMALL_SEGMENT_BYTES: u64 = 1 << 20;
 /// One checkpoint moves no more live bytes out of mostly dead segments, so that it fits a full disk.
 pub const COMPACTED_BYTES: u64 = 32 << 20;
 
+struct Kept {
+    len: u64,
+    /// Whether this checkpoint adds to it. Then no failed one has since its last commit.
+    is_extended: AtomicBool,
+}
+
 pub struct Plan {
     pub id: FolderId,
     pub generation: u64,
-    /// The lengths of the segments whose blobs stay where they are. All others are written anew.
-    kept: BTreeMap<u32, u64>,
+    /// The segments whose blobs stay where they are. All others are written anew.
+    kept: BTreeMap<u32, Kept>,
+    /// No blob had a place in this segment, or a later one, before this checkpoint.
+    first_segment: u32,
     next_segment: AtomicU32,
 }
 
@@ -32,10 +40,15 @@ impl Plan {
             !(is_small || compacted.contains(number))
         };
         let kept = manifest.segments.iter().filter(stays);
+        let keep = |(&number, &SegmentUse { len, .. })| {
+            let is_extended = AtomicBool::new(false);
+            (number, Kept { len, is_extended })
+        };
         Self {
             id: manifest.id,
             generation,
-            kept: kept.map(|(&number, kept)| (number, kept.len)).collect(),
+            kept: kept.map(keep).collect(),
+            first_segment: next_segment,
             next_segment: AtomicU32::new(next_segment),
         }
     }
@@ -48,7 +61,22 @@ impl Plan {
     }
 
     pub fn kept_len(&self, segment: u32) -> Option<u64> {
-        self.kept.get(&segment).copied()
+        self.kept.get(&segment).map(|kept| kept.len)
+    }
+
+    /// To be called before a blob is given a place in the segment.
+    pub fn extend(&self, segment: u32) {
+        if let Some(kept) = self.kept.get(&segment) {
+            kept.is_extended.store(true, Ordering::Release);
+        }
+    }
+
+    /// Whether some shard writes a blob to this place, as part of this checkpoint.
+    pub fn writes(&self, place: Place) -> bool {
+        match self.kept.get(&place.segment) {
+            Some(kept) => !self.keeps(place) && kept.is_extended.load(Ordering::Acquire),
+            None => (self.first_segment..self.next_segment()).contains(&place.segment),
+        }
     }
 
     /// A place beyond the length is from a checkpoint that failed, or another shard's part of this.

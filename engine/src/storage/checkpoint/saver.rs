@@ -78,6 +78,11 @@ impl Saver {
         &mut self.segments.block_cache
     }
 
+    /// What it has written so far.
+    pub fn saved_bytes(&self) -> u64 {
+        self.offset + self.segments.stored_bytes as u64
+    }
+
     /// Whether [`Self::save_some`] has anything to do.
     pub fn can_save(&self) -> bool {
         let awaited = self.segments.awaited.as_ref();

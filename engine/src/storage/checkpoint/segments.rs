@@ -81,6 +81,7 @@ impl Segments {
             None => (DiskOp::Create(file), 0, file_header(self.plan.id)),
         };
         self.ops.push(op);
+        self.plan.extend(number);
         OpenSegment {
             number,
             salt: Salt::new(self.plan.id, file),
@@ -107,6 +108,12 @@ impl Segments {
         }
     }
 
+    /// A blob that the copies of a value share is written once, by the first shard to come to it.
+    fn share(&mut self, place: Option<Place>) -> Option<Place> {
+        let place = place.filter(|&place| self.plan.writes(place))?;
+        Some(self.count(place, u64::from(place.offset) + CHECKSUM_LEN + place.len))
+    }
+
     fn count(&mut self, place: Place, segment_len: u64) -> Place {
         let used = self.used.entry(place.segment).or_default();
         used.len = used.len.max(segment_len);
@@ -117,8 +124,12 @@ impl Segments {
 
 impl Sink for Segments {
     fn keep(&mut self, home: &Home) -> Option<Place> {
-        let place = home.get().filter(|&place| self.plan.keeps(place))?;
-        Some(self.count(place, self.plan.kept_len(place.segment)?))
+        match home.get() {
+            Some(place) if self.plan.keeps(place) => {
+                Some(self.count(place, self.plan.kept_len(place.segment)?))
+            }
+            place => self.share(place),
+        }
     }
 
     fn place_cold(
@@ -148,12 +159,22 @@ impl Sink for Segments {
     }
 
     fn store(&mut self, home: &Home, bytes: &[u8]) -> Place {
+        let old = home.get();
+        if let Some(place) = self.share(old) {
+            return place;
+        }
         let mut open = self.open.take().unwrap_or_else(|| self.open());
         let place = Place {
             segment: open.number,
             offset: open.len() as u32,
             len: bytes.len() as u64,
         };
+        if !home.claim(old, place) {
+            // The segment may stay empty, and the manifest has to know of it all the same.
+            self.used.entry(open.number).or_default().len = open.len();
+            self.open = Some(open);
+            return self.share(home.get()).expect("another shard writes it");
+        }
         let checksum = open.salt.checksum(open.len(), bytes);
         open.unwritten.extend_from_slice(&checksum);
         open.unwritten.extend_from_slice(bytes);
@@ -167,7 +188,6 @@ impl Sink for Segments {
             self.growing = None;
         }
         self.stored_bytes += bytes.len();
-        home.set(place);
         self.count(place, segment_len)
     }
 }

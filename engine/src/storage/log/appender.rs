@@ -7,6 +7,7 @@ use std::{io, mem};
 
 use tracing::warn;
 
+use super::head;
 use super::space::{LogFile, LogSpace, RETRY_NS};
 use crate::config::SyncPolicy;
 use crate::disk::frame::{FRAME_HEADER_LEN, FolderId, FrameHeader};
@@ -17,6 +18,7 @@ use crate::keyspace::journal::{Batches, Journal};
 use crate::storage::status::Status;
 
 const SYNC_PERIOD_NS: u64 = 1_000_000_000;
+const MARK_PERIOD_NS: u64 = 10_000_000;
 const KEPT_BUFFER_BYTES: u64 = 8 << 20;
 /// A kept buffer takes no more than this part of its core's share of `maxmemory`.
 const SHARE_OF_MEMORY: u64 = 32;
@@ -28,6 +30,8 @@ pub struct LogEnd {
     pub offset: u64,
     /// The generation of an earlier file that is still needed.
     pub previous: Option<u64>,
+    /// The files before this generation are of a format that has no mark.
+    pub first_marked: u64,
     pub batch: u64,
     /// How much of the log a restart replays.
     pub replayed_bytes: u64,
@@ -48,7 +52,7 @@ pub struct Appender {
     spare: Batches,
     kept_buffer_bytes: usize,
     write: Option<Write>,
-    /// Opens the file, syncs, and in the end cuts off the reserve.
+    /// Opens the files, syncs, writes the mark, and in the end cuts off the reserve.
     syncs: OpQueue,
     /// The batch that `syncs` covers.
     syncing: u64,
@@ -58,6 +62,9 @@ pub struct Appender {
     synced: u64,
     /// What the log itself says is synced.
     claimed: u64,
+    /// The generation of the file whose mark was written last, and what that says.
+    marked: (u64, u64),
+    next_mark_ns: u64,
     is_open: bool,
     is_closing: bool,
     is_trimmed: bool,
@@ -67,11 +74,18 @@ pub struct Appender {
 
 impl Appender {
     pub fn new(id: FolderId, shard: ShardId, end: LogEnd) -> Self {
-        let mut current = LogFile::new(id, shard, end.generation, end.offset);
+        let file = |generation, offset| {
+            let mut file = LogFile::new(id, shard, generation, offset);
+            file.has_mark = generation >= end.first_marked;
+            file
+        };
+        let mut current = file(end.generation, end.offset);
         current.last_batch = end.batch;
-        let previous = end.previous.map(|older| LogFile::new(id, shard, older, 0));
+        let previous = end.previous.map(|older| file(older, 0));
         let mut syncs = OpQueue::default();
-        syncs.push(DiskOp::Open(current.name));
+        for file in previous.iter().chain([&current]) {
+            syncs.push(DiskOp::Open(file.name));
+        }
         Self {
             space: LogSpace::new(id, shard, current, previous),
             spare: Batches::default(),
@@ -83,6 +97,8 @@ impl Appender {
             written: end.batch,
             synced: end.batch,
             claimed: 0,
+            marked: (end.generation, 0),
+            next_mark_ns: 0,
             is_open: false,
             is_closing: false,
             is_trimmed: false,
@@ -155,6 +171,7 @@ impl Appender {
         journal.is_full = self.is_full();
         if journal.is_full {
             let can_write = !self.is_stuck() && !self.is_closing;
+            journal.is_room_renewed = can_write && !self.space.is_exhausted;
             journal.room_bytes = if can_write {
                 self.space.deletion_bytes() as usize
             } else {
@@ -220,6 +237,13 @@ impl Appender {
         (self.syncing, self.unsynced_since_ns) = (self.written, None);
     }
 
+    /// The file whose mark is behind, if it could be written now.
+    fn stale_mark(&self) -> Option<LogFile> {
+        let file = self.space.marked_file()?;
+        let is_stale = self.marked != (file.generation, self.synced);
+        (is_stale && self.syncs.is_done() && !self.is_closing).then_some(file)
+    }
+
     /// Takes a step towards a log that is synced to its end. Returns whether it is. What a lent
     /// shard holds, or finds no room, is given up: no reply has shown it.
     pub fn close(&mut self) -> bool {
@@ -247,7 +271,8 @@ impl Appender {
         let write = self.write.as_ref().filter(|write| write.op.is_some());
         let retry_ns = write.and_then(|write| write.retry_at_ns);
         let reserve_ns = self.space.full_until_ns.filter(|_| self.space.is_idle());
-        let deadlines = [self.sync_due_ns(policy), retry_ns, reserve_ns];
+        let mark_ns = self.stale_mark().map(|_| self.next_mark_ns);
+        let deadlines = [self.sync_due_ns(policy), retry_ns, reserve_ns, mark_ns];
         deadlines.into_iter().flatten().min()
     }
 
@@ -269,11 +294,23 @@ impl Appender {
         {
             self.start_sync();
         }
+        if self.next_mark_ns <= now_ns
+            && let Some(file) = self.stale_mark()
+        {
+            self.syncs
+                .push(head::write_mark(file.name, file.salt, self.synced));
+            self.marked = (file.generation, self.synced);
+            self.next_mark_ns = now_ns + MARK_PERIOD_NS;
+        }
         self.syncs.poll(Lane::Sync).or_else(|| self.space.poll())
     }
 
     pub fn complete_sync(&mut self, op: &DiskOp, outcome: io::Result<()>) -> Result<(), DiskError> {
-        self.syncs.complete(op, outcome)?;
+        match self.syncs.complete(op, outcome) {
+            // A file system that copies on write may have no room for the mark. It can be late.
+            Err(error) if error.lacks_room() && matches!(op, DiskOp::Write { .. }) => {}
+            outcome => outcome?,
+        }
         if self.syncs.is_done() {
             self.synced = self.synced.max(self.syncing);
             self.is_open = true;

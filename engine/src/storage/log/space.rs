@@ -4,13 +4,15 @@
 //! happened, and no reply waits for a batch that cannot be written.
 //!
 //! Only a checkpoint gives room back, and it needs some first. So a reservation leaves headroom for
-//! one, and the disk counts as full when that is all there is.
+//! one, and the disk counts as full when that is all there is. A checkpoint is asked for when twice
+//! as much is left, so that the log can go on while it runs.
 
 use std::io;
 
 use tracing::{info, warn};
 
-use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt, file_header};
+use super::head::{self, HEAD_LEN};
+use crate::disk::frame::{FolderId, Salt};
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, DiskRequest, FileName, Lane};
 use crate::driver::ShardId;
@@ -21,6 +23,8 @@ use crate::storage::status::Status;
 const MARGIN_BYTES: u64 = 128 << 10;
 const LEAST_STEP_BYTES: u64 = 128 << 10;
 const GREATEST_STEP_BYTES: u64 = 8 << 20;
+/// A shortage of room starts no early checkpoint for logs below this part of what it would write.
+const LEAST_GAIN: u64 = 8;
 pub const RETRY_NS: u64 = 100_000_000;
 
 #[derive(Clone, Copy)]
@@ -33,6 +37,7 @@ pub struct LogFile {
     reserved: u64,
     /// The last batch that it, or a file before it, was given.
     pub last_batch: u64,
+    pub has_mark: bool,
 }
 
 impl LogFile {
@@ -45,12 +50,21 @@ impl LogFile {
             end,
             reserved: end,
             last_batch: 0,
+            has_mark: true,
         }
     }
 }
 
+/// What it means if a reservation fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shortage {
+    CheckpointIsDue,
+    StepIsTooLong,
+    DiskIsFull,
+}
+
 enum Task {
-    Reserve { through: u64, is_least: bool },
+    Reserve { through: u64, shortage: Shortage },
     RestoreMargin { through: u64 },
     Rotate(LogFile),
     Tidy,
@@ -73,6 +87,8 @@ pub struct LogSpace {
     pub full_until_ns: Option<u64>,
     /// Whether a reservation in the current file has failed.
     pub is_short: bool,
+    /// Whether not even the margin could be renewed.
+    pub is_exhausted: bool,
 }
 
 impl LogSpace {
@@ -89,6 +105,7 @@ impl LogSpace {
             step_bytes: LEAST_STEP_BYTES,
             full_until_ns: None,
             is_short: false,
+            is_exhausted: false,
         }
     }
 
@@ -143,6 +160,13 @@ impl LogSpace {
         self.is_previous_needless = self.previous.is_some();
     }
 
+    /// The first file that a start would read, so that it misses a later one which has gone.
+    pub fn marked_file(&self) -> Option<LogFile> {
+        let previous = self.previous.filter(|_| !self.is_previous_needless);
+        let mut files = previous.into_iter().chain([self.current]);
+        files.find(|file| file.has_mark)
+    }
+
     /// Whether a needless file is still in the folder.
     pub fn is_tidying(&self) -> bool {
         self.is_previous_needless || (matches!(self.task, Task::Tidy) && !self.is_idle())
@@ -182,17 +206,22 @@ impl LogSpace {
         let through = file.end + MARGIN_BYTES + wanted_bytes + self.step_bytes;
         let offset = file.reserved.max(file.end);
         let len = through.saturating_sub(offset).max(LEAST_STEP_BYTES);
-        self.task = Task::Reserve {
-            through: offset + len,
-            is_least: self.step_bytes == LEAST_STEP_BYTES,
+        // The checkpoint has to save what fills this reservation too.
+        let needed_bytes = status.headroom_bytes(len);
+        let is_worth_saving = status.log_bytes() >= needed_bytes / LEAST_GAIN
+            && !status.checkpoints().is_in_progress();
+        let (headroom, shortage) = match self.step_bytes {
+            _ if is_worth_saving && !self.is_short => (2 * needed_bytes, Shortage::CheckpointIsDue),
+            LEAST_STEP_BYTES => (needed_bytes, Shortage::DiskIsFull),
+            _ => (needed_bytes, Shortage::StepIsTooLong),
         };
-        let file = file.name;
+        let (file, through) = (file.name, offset + len);
+        self.task = Task::Reserve { through, shortage };
         self.ops.push(DiskOp::Reserve {
             file,
             offset,
             len,
-            // The checkpoint has to save what fills this reservation too.
-            headroom: status.headroom_bytes(len),
+            headroom,
         });
     }
 
@@ -213,11 +242,11 @@ impl LogSpace {
     }
 
     fn create(&mut self, generation: u64) {
-        let mut next = LogFile::new(self.id, self.shard, generation, FILE_HEADER_LEN);
+        let mut next = LogFile::new(self.id, self.shard, generation, HEAD_LEN);
         next.reserved += self.rotation_bytes();
         let (file, offset, len) = (next.name, 0, next.reserved);
         self.ops.push(DiskOp::Create(file));
-        self.ops.write(file, 0, file_header(self.id));
+        self.ops.write(file, 0, head::new(self.id, file));
         self.ops.push(DiskOp::Reserve {
             file,
             offset,
@@ -233,6 +262,20 @@ impl LogSpace {
         self.ops.poll(Lane::Room)
     }
 
+    fn handle_shortage(&mut self, shortage: Shortage, error: &DiskError, now_ns: u64) {
+        self.is_short = true;
+        if shortage == Shortage::CheckpointIsDue {
+            return;
+        }
+        self.step_bytes = LEAST_STEP_BYTES;
+        if shortage == Shortage::DiskIsFull
+            && self.full_until_ns.replace(now_ns + RETRY_NS).is_none()
+        {
+            warn!("{error}; writes are refused until there is room");
+        }
+        self.restore_margin();
+    }
+
     /// Fails only if the server must stop.
     pub fn complete(
         &mut self,
@@ -244,7 +287,7 @@ impl LogSpace {
             (Err(error), _) if error.is_fatal() => return Err(error),
             (Ok(()), _) if !self.ops.is_done() => {}
             (Ok(()), &Task::Reserve { through, .. }) => {
-                self.current.reserved = through;
+                (self.current.reserved, self.is_exhausted) = (through, false);
                 self.step_bytes = (self.current.end / 2).clamp(
                     self.step_bytes,
                     (2 * self.step_bytes).min(GREATEST_STEP_BYTES),
@@ -253,21 +296,21 @@ impl LogSpace {
                     info!("{} has room again", self.current.name);
                 }
             }
-            (Err(error), &Task::Reserve { is_least, .. }) if error.lacks_room() => {
-                (self.step_bytes, self.is_short) = (LEAST_STEP_BYTES, true);
-                if is_least && self.full_until_ns.replace(now_ns + RETRY_NS).is_none() {
-                    warn!("{error}; writes are refused until there is room");
-                }
-                self.restore_margin();
+            (Err(error), &Task::Reserve { shortage, .. }) if error.lacks_room() => {
+                self.handle_shortage(shortage, &error, now_ns);
             }
-            (Ok(()), &Task::RestoreMargin { through }) => self.current.reserved = through,
-            (Err(error), Task::RestoreMargin { .. }) if error.lacks_room() => {}
+            (Ok(()), &Task::RestoreMargin { through }) => {
+                (self.current.reserved, self.is_exhausted) = (through, false);
+            }
+            (Err(error), Task::RestoreMargin { .. }) if error.lacks_room() => {
+                self.is_exhausted = true;
+            }
             (Ok(()), &Task::Rotate(next)) => {
                 let last_batch = self.current.last_batch;
                 self.step_bytes = (self.current.end / 2).clamp(LEAST_STEP_BYTES, self.step_bytes);
                 self.previous = Some(self.current);
                 self.current = LogFile { last_batch, ..next };
-                (self.rotation, self.is_short) = (None, false);
+                (self.rotation, self.is_short, self.is_exhausted) = (None, false, false);
             }
             (Err(error), &Task::Rotate(next)) => {
                 warn!("{error}; the log goes on in {}", self.current.name);

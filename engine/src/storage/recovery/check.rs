@@ -22,6 +22,8 @@ pub struct Findings {
     /// The unacknowledged or unsynced tails that a start would cut off.
     pub cuts: Vec<String>,
     shards: Vec<Shard>,
+    /// Beyond the places that their blobs remember.
+    next_segment: u32,
 }
 
 impl Findings {
@@ -31,6 +33,7 @@ impl Findings {
         let files = Files::list(&patched, Verdicts::Salvage(Mutex::default()))?;
         let manifest = manifest::read(&files)?.unwrap_or(Manifest::empty(FolderId(0)));
         let loaded = load(&files, &manifest, &all_on_disk(&files, &manifest))?;
+        let next_segment = first_of_unused_segments(&files);
         let mut damage = files.verdicts.into_damage();
         damage.extend(patched.damage());
         damage.sort_by_key(|damage| (damage.file, damage.offset));
@@ -42,6 +45,7 @@ impl Findings {
                 .filter_map(super::describe_cut)
                 .collect(),
             shards: loaded.shards,
+            next_segment,
         })
     }
 
@@ -59,9 +63,19 @@ impl Findings {
         now: Time,
         seed: u64,
     ) -> Result<(), StorageError> {
-        let plan = Arc::new(Plan::new(&Manifest::empty(FolderId(seed)), 1, 1, &[]));
+        let manifest = Manifest::empty(FolderId(seed));
+        let plan = Arc::new(Plan::new(&manifest, 1, self.next_segment, &[]));
         rewrite::rewrite((original, empty), &plan, &mut self.shards, now.unix_ms()).map(drop)
     }
+}
+
+/// The start of the first long run of numbers that no segment has. A stray file may have any number.
+fn first_of_unused_segments(files: &Files) -> u32 {
+    const RUN: u32 = 1 << 24;
+    files.lens.keys().fold(1, |next, &file| match file {
+        FileName::Segment(number) if number.saturating_sub(next) < RUN => number.saturating_add(1),
+        _ => next,
+    })
 }
 
 /// Keeps no block in memory. It goes by the files, since the manifest may be a guess.

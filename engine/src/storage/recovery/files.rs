@@ -90,6 +90,10 @@ pub struct Window<'a> {
 }
 
 impl Window<'_> {
+    pub fn end_at(&mut self, len: u64) {
+        self.file_len = self.file_len.min(len);
+    }
+
     /// Fewer bytes if the file ends sooner.
     pub fn get(&mut self, offset: u64, len: u64) -> Result<&[u8], DiskError> {
         let rest = self.file_len.saturating_sub(offset) as usize;
@@ -135,7 +139,8 @@ pub enum Found {
 pub struct Frames<'a> {
     pub window: Window<'a>,
     salt: Salt,
-    offset: u64,
+    /// Where the next is looked for.
+    pub offset: u64,
 }
 
 impl Frames<'_> {

@@ -4,6 +4,7 @@ use super::files::Files;
 use super::log_scan::{LogScan, cut_unfinished};
 use super::problem::StorageError;
 use super::replay::{Parcels, Replay};
+use super::shared::Shared;
 use super::snapshot;
 use crate::disk::cold::Start;
 use crate::disk::manifest::Manifest;
@@ -43,16 +44,18 @@ pub fn load(files: &Files, manifest: &Manifest, start: &Start) -> Result<Loaded,
     for &number in manifest.segments.keys() {
         files.check_header(FileName::Segment(number), manifest.id)?;
     }
+    let shared = Shared::default();
     let loaded = for_each(files.folder, manifest.shards(), |id| {
         let mut shard = Shard::new(id);
         let file = manifest.snapshot(id);
-        let saved = snapshot::load(files, manifest.id, file, start, &mut shard)?;
+        let saved = snapshot::load(files, manifest.id, file, start, &shared, &mut shard)?;
         if saved > MAX_COUNTER {
             let what = "its last batch is higher than any log has given out";
             files.verdicts.report(file, 0, what)?;
         }
         Ok((shard, LogScan::take(files, manifest, id, saved)?))
     })?;
+    drop(shared);
     let (mut shards, mut scans): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
     cut_unfinished(&mut scans);
 

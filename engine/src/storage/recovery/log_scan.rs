@@ -4,17 +4,21 @@
 //! | --- | --- |
 //! | batches in sequence, then zeros | all of them count |
 //! | a bad batch, and nothing says that it was synced | a torn tail: cut there |
-//! | a bad batch, and a frame or the manifest says that it was synced | damage |
+//! | a bad batch, and a frame, a mark or the manifest says that it was synced | damage |
+//! | less than the head that it was made with | damage |
 //! | a transaction whose part another log lacks | cut before it, and look at the others again |
+
+use std::collections::VecDeque;
 
 use super::files::{Files, Found, Frame, Frames};
 use super::problem::StorageError;
-use crate::disk::FileName;
-use crate::disk::frame::{FILE_HEADER_LEN, Salt};
+use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt, read_format};
 use crate::disk::manifest::Manifest;
 use crate::disk::wire::Input;
+use crate::disk::{DiskError, FileName};
 use crate::driver::ShardId;
 use crate::keyspace::journal::Parts;
+use crate::storage::log::head::{FIRST_MARKED_FORMAT, HEAD_LEN, read_mark};
 
 /// A place in a log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,10 +27,40 @@ pub struct Spot {
     pub offset: u64,
 }
 
+/// The start of one of a log's files.
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub has_mark: bool,
+    /// What the mark says, or 0.
+    pub synced: u64,
+}
+
+impl Head {
+    fn read(files: &Files, id: FolderId, file: FileName) -> Result<Self, DiskError> {
+        let mut window = files.window(file);
+        let format = read_format(window.get(0, FILE_HEADER_LEN)?);
+        let bytes = window.get(FILE_HEADER_LEN, HEAD_LEN - FILE_HEADER_LEN)?;
+        let synced = read_mark(Salt::new(id, file), bytes);
+        Ok(Self {
+            has_mark: format >= Some(FIRST_MARKED_FORMAT) || synced.is_some(),
+            synced: synced.unwrap_or(0),
+        })
+    }
+
+    /// Where the batches start.
+    pub fn end(self) -> u64 {
+        match self.has_mark {
+            true => HEAD_LEN,
+            false => FILE_HEADER_LEN,
+        }
+    }
+}
+
 pub struct LogScan {
     shard: ShardId,
     /// Of the log's files, in order.
     pub generations: Vec<u64>,
+    pub heads: Vec<Head>,
     /// The last batch that the snapshot holds.
     pub saved: u64,
     /// The last batch that counts, and where the log goes on after it.
@@ -39,6 +73,8 @@ pub struct LogScan {
     is_gone: bool,
     /// With the batch that each ends, and where that starts.
     transactions: Vec<(u64, Spot, Parts)>,
+    /// The batches that nothing calls synced, and where each starts.
+    unclaimed: VecDeque<(u64, Spot)>,
 }
 
 /// What a scan has found beyond the last batch in sequence.
@@ -64,35 +100,53 @@ impl LogScan {
             } if of == shard && later > generation => Some(later),
             _ => None,
         });
+        let generations: Vec<u64> = [generation].into_iter().chain(later).collect();
+        let head =
+            |&generation| Head::read(files, manifest.id, FileName::Log { generation, shard });
+        let heads: Vec<Head> = generations.iter().map(head).collect::<Result<_, _>>()?;
+        let offset = heads[0].end();
         let mut log_scan = Self {
             shard,
-            generations: [generation].into_iter().chain(later).collect(),
+            generations,
+            heads,
             saved,
             last: saved,
-            end: Spot {
-                generation,
-                offset: FILE_HEADER_LEN,
-            },
+            end: Spot { generation, offset },
             replayed_bytes: 0,
             cut: None,
             is_gone: false,
             transactions: Vec::new(),
+            unclaimed: VecDeque::new(),
         };
-        let is_headless = files.owner(log_scan.file(generation))? != Ok(manifest.id);
+        let file = log_scan.file(generation);
+        let mut is_headless = files.owner(file)? != Ok(manifest.id);
+        if !is_headless && files.lens[&file] < offset {
+            is_headless = true;
+            let what = "the log was cut back to its header, and has lost any batches that it held";
+            files.verdicts.report(file, FILE_HEADER_LEN, what)?;
+        }
         let claimed = log_scan.scan(files, manifest, 0)?;
         let synced = claimed.max(manifest.synced[shard.index()]);
         if synced > log_scan.last {
             log_scan.forget();
             log_scan.scan(files, manifest, synced)?;
         }
+        log_scan.unclaimed.retain(|&(batch, _)| batch > synced);
         log_scan.is_gone = is_headless && log_scan.replayed_bytes == 0;
         Ok(log_scan)
     }
 
     fn forget(&mut self) {
         (self.last, self.replayed_bytes) = (self.saved, 0);
-        (self.end.generation, self.end.offset) = (self.generations[0], FILE_HEADER_LEN);
+        (self.end.generation, self.end.offset) = (self.generations[0], self.heads[0].end());
         self.transactions.clear();
+        self.unclaimed.clear();
+    }
+
+    /// Where the batches start that count, and may be in the kernel's cache alone.
+    pub fn first_unclaimed(&self) -> Option<Spot> {
+        let &(batch, start) = self.unclaimed.front()?;
+        (batch <= self.last).then_some(start)
     }
 
     pub fn file(&self, generation: u64) -> FileName {
@@ -111,6 +165,8 @@ impl LogScan {
         for (index, generation) in self.generations.clone().into_iter().enumerate() {
             let file = self.file(generation);
             let mut frames = files.frames(file, Salt::new(manifest.id, file));
+            frames.offset = self.heads[index].end();
+            beyond.synced = beyond.synced.max(self.heads[index].synced);
             let mut has_frames = false;
             while let Some(found) = frames.next()? {
                 if let Found::Intact(frame) | Found::Broken(frame) = found {
@@ -185,7 +241,11 @@ impl LogScan {
         if is_new {
             self.last = header.number;
             self.replayed_bytes += frame.end() - offset;
+            let start = Spot { generation, offset };
+            self.unclaimed.push_back((header.number, start));
         }
+        let is_claimed = |(batch, _): &mut (u64, Spot)| *batch <= header.synced;
+        while self.unclaimed.pop_front_if(is_claimed).is_some() {}
         if is_new && header.extra > 0 {
             let body = frames.body(frame)?;
             let trailer = &body[body.len().saturating_sub(header.extra as usize)..];

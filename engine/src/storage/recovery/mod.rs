@@ -11,8 +11,10 @@ mod log_scan;
 mod manifest;
 mod problem;
 mod replay;
+mod resume;
 mod rewrite;
 mod sectors;
+mod shared;
 mod snapshot;
 
 use std::sync::Arc;
@@ -27,6 +29,7 @@ use self::log_scan::LogScan;
 use self::problem::Verdicts;
 pub use self::problem::{Damage, StorageError};
 use super::checkpoint::{Coordinator, Plan};
+use super::log::head::HEAD_LEN;
 use super::log::{Appender, LogEnd};
 use super::message::COORDINATOR;
 use super::{Status, Store};
@@ -53,10 +56,34 @@ struct Resumed {
     snapshot_bytes: u64,
 }
 
-/// `seed` must be random.
+/// Gives a core for each of `config.threads`, or for each of the folder's shards if there is no room
+/// to move the keys. `seed` must be random.
 pub fn recover(
     folder: &dyn Folder,
     config: &Config,
+    now: Time,
+    seed: u64,
+) -> Result<Recovered, StorageError> {
+    let error = match recover_as(folder, config, config.threads, now, seed) {
+        Err(StorageError::Disk(error)) if error.lacks_room() => error,
+        outcome => return outcome,
+    };
+    let manifest = manifest::read(&Files::list(folder, Verdicts::Strict)?)?;
+    let (wanted, kept) = (config.threads, manifest.map_or(0, |it| it.logs.len()));
+    if kept == 0 || kept == wanted {
+        return Err(error.into());
+    }
+    warn!(
+        "running {kept} threads as before, and not {wanted}, until a start has room \
+         to move the keys: {error}"
+    );
+    recover_as(folder, config, kept, now, seed)
+}
+
+fn recover_as(
+    folder: &dyn Folder,
+    config: &Config,
+    shard_count: usize,
     now: Time,
     seed: u64,
 ) -> Result<Recovered, StorageError> {
@@ -70,9 +97,9 @@ pub fn recover(
             manifest
         }
     };
-    let start = Start::within(config.maxmemory, &manifest);
+    let start = Start::within(config.memory_limit(), &manifest);
     let Loaded { shards, scans } = load(&files, &manifest, &start)?;
-    let (mut catalog, shard_count) = (start.catalog, config.threads);
+    let mut catalog = start.catalog;
     for cut in scans.iter().filter_map(describe_cut) {
         warn!("cutting off {cut}");
     }
@@ -83,7 +110,12 @@ pub fn recover(
     let resumed = if shards.len() == shard_count {
         let pairs = shards.into_iter().zip(&scans);
         for_each(folder, pairs, |(shard, log_scan)| {
-            resume(&files, &manifest, shard, log_scan)
+            Ok(Resumed {
+                log: resume::resume(&files, manifest.id, log_scan)?,
+                saved: log_scan.saved,
+                snapshot_bytes: files.lens[&manifest.snapshot(shard.id)],
+                shard,
+            })
         })?
     } else {
         if !shards.is_empty() {
@@ -126,8 +158,9 @@ impl Resumed {
     fn afresh(shard: Shard, generation: u64, snapshot_bytes: u64) -> Self {
         let log = LogEnd {
             generation,
-            offset: FILE_HEADER_LEN,
+            offset: HEAD_LEN,
             previous: None,
+            first_marked: generation,
             batch: 0,
             replayed_bytes: 0,
         };
@@ -168,7 +201,7 @@ fn remove_needless(folder: &dyn Folder, manifest: &Manifest) -> Result<(), DiskE
     ops.push(DiskOp::SyncFolder);
     for file in Files::list(folder, Verdicts::Strict)?.lens.into_keys() {
         if !manifest.needs(file) {
-            ops.push(DiskOp::Remove(file));
+            ops.remove(file);
         }
     }
     ops.run(folder)
@@ -182,45 +215,6 @@ fn raise_format(folder: &dyn Folder, manifest: &Manifest) -> Result<(), StorageE
         rewrite::commit(folder, manifest)?;
     }
     Ok(())
-}
-
-/// Cuts a log where its log scan ends, and syncs all of it. Later files go first, as they may claim
-/// that what is cut was synced.
-fn resume(
-    files: &Files,
-    manifest: &Manifest,
-    shard: Shard,
-    log_scan: &LogScan,
-) -> Result<Resumed, StorageError> {
-    let (end, first) = (log_scan.end, log_scan.generations[0]);
-    let mut ops = OpQueue::default();
-    for &generation in log_scan.generations.iter().rev() {
-        let file = log_scan.file(generation);
-        if generation > end.generation {
-            ops.push(DiskOp::Remove(file));
-            ops.push(DiskOp::SyncFolder);
-            continue;
-        }
-        ops.push(DiskOp::Open(file));
-        if generation == end.generation {
-            ops.push(DiskOp::Truncate(file, end.offset));
-        }
-        ops.sync_and_close(file);
-    }
-    ops.run(files.folder)?;
-    let log = LogEnd {
-        generation: end.generation,
-        offset: end.offset,
-        previous: (first < end.generation).then_some(first),
-        batch: log_scan.last,
-        replayed_bytes: log_scan.replayed_bytes,
-    };
-    Ok(Resumed {
-        snapshot_bytes: files.lens[&manifest.snapshot(shard.id)],
-        shard,
-        log,
-        saved: log_scan.saved,
-    })
 }
 
 fn equip(

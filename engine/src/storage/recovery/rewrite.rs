@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::load::for_each;
 use super::problem::StorageError;
-use crate::disk::frame::file_header;
 use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskOp, FileName, Folder};
 use crate::keyspace::{Content, Db, Shard};
 use crate::routing::Router;
 use crate::storage::checkpoint::{Plan, Report, Saver};
+use crate::storage::log::head;
 
 /// Deals the keys out to a number of shards.
 pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
@@ -46,7 +46,7 @@ pub fn rewrite(
         };
         let mut saver = Saver::new(plan.clone(), shard.id, None);
         saver.ops().push(DiskOp::Create(log));
-        saver.ops().write(log, 0, file_header(plan.id));
+        saver.ops().write(log, 0, head::new(plan.id, log));
         saver.ops().sync_and_close(log);
         shard.cut_for(generation);
         while !saver.is_done() {

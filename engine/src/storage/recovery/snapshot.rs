@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::files::{Files, Found, Frame, Window};
 use super::problem::{StorageError, Verdicts, describe_key};
+use super::shared::Shared;
 use crate::disk::FileName;
+use crate::disk::blob::Blob;
 use crate::disk::bulk::{CHECKSUM_LEN, Place, Source};
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt};
@@ -34,6 +36,7 @@ struct Blobs<'a> {
     files: &'a Files<'a>,
     id: FolderId,
     start: &'a Start,
+    shared: &'a Shared,
     windows: BTreeMap<u32, (Window<'a>, Salt)>,
     key: Key,
     /// What stands behind the last `Malformed`.
@@ -74,6 +77,10 @@ impl Source for Blobs<'_> {
         Err(Malformed("a blob cannot be read"))
     }
 
+    fn share(&self, place: Place, blob: Blob) -> Blob {
+        self.shared.blob(place, blob)
+    }
+
     fn cools(&self, place: Place) -> Option<&Catalog> {
         self.start
             .leaves_on_disk(place)
@@ -98,6 +105,7 @@ pub fn load(
     id: FolderId,
     file: FileName,
     start: &Start,
+    shared: &Shared,
     shard: &mut Shard,
 ) -> Result<u64, StorageError> {
     files.check_header(file, id)?;
@@ -105,6 +113,7 @@ pub fn load(
         files,
         id,
         start,
+        shared,
         windows: BTreeMap::new(),
         key: Key::default(),
         error: None,
@@ -183,6 +192,7 @@ impl Loader<'_> {
                 expires_at_ms,
             } = &self.blobs.key;
             if !value.is_void() {
+                let value = self.blobs.shared.value(value);
                 shard.put(*db, name, Content::restored(value), *expires_at_ms);
             }
         }

@@ -175,3 +175,30 @@ fn a_stop_waits_for_a_manifest_that_is_being_written() {
     rig.stalls = |_| false;
     assert_eq!(reopen(rig.stop(), 2).ask("GET a"), "$1 1");
 }
+
+#[test]
+fn what_copies_share_is_written_once_also_after_a_failed_checkpoint() {
+    let (mut rig, mut random) = (Rig::new(3, &[]), fastrand::Rng::with_seed(1));
+    for fails_first in [false, true, false] {
+        let before = rig.disk.contents().segment_bytes_written;
+        add_entries(&mut rig, "", 1200, &mut random);
+        (0..9).for_each(|copy| drop(rig.ask(&format!("COPY stream copy{copy} REPLACE"))));
+        if fails_first {
+            rig.stalls = |op| matches!(op, DiskOp::Create(FileName::NextManifest));
+            rig.ask("SAVE");
+            rig.disk.contents().is_full = true;
+            rig.stalls = |_| false;
+            rig.settle();
+            assert!(rig.received(0).starts_with("-ERR"));
+            rig.disk.contents().is_full = false;
+        }
+        assert_eq!(rig.ask("SAVE"), "+OK");
+        let written = rig.disk.contents().segment_bytes_written - before;
+        assert!(written < 4_000_000, "{written}");
+        let expected = rig.ask("XRANGE stream - +");
+        let mut reopened = reopen(rig.disk.after_power_cut(), 3);
+        for copy in [0, 4, 8] {
+            assert!(reopened.ask(&format!("XRANGE copy{copy} - +")) == expected);
+        }
+    }
+}

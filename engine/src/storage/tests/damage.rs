@@ -278,3 +278,42 @@ fn a_repair_reads_on_past_a_bad_sector_but_not_past_a_lack_of_rights() {
     let read = "EXISTS first;EXISTS second;EXISTS third";
     assert_eq!(reopen(salvage(&disk), 1).ask(read), ":1 :0 :1");
 }
+
+fn assert_refused_and_repaired(disk: Memory, file: FileName) {
+    salvage(&disk);
+    match Rig::open(disk, 1, &[]) {
+        Err(StorageError::Damaged(damage)) => assert_eq!(damage.file, file),
+        _ => panic!("the start accepts the folder"),
+    }
+}
+
+#[test]
+fn after_a_kill_a_log_that_loses_a_synced_batch_is_damaged() {
+    let mut rig = Rig::new(1, ALWAYS);
+    for name in ["first", "second", "last"] {
+        rig.ask(&format!("SET {name} 1"));
+    }
+    rig.pass_ms(10);
+    let last = find(&rig.disk.contents().files[&LOG].bytes, "last");
+    for kept in FILE_HEADER_LEN as usize..last {
+        let short = rig.disk.after_kill();
+        short.change(LOG, |bytes| bytes.truncate(kept));
+        assert_refused_and_repaired(short, LOG);
+    }
+    let zeroed = rig.disk.after_kill();
+    zeroed.change(LOG, |bytes| bytes[last..].fill(0));
+    assert_refused_and_repaired(zeroed, LOG);
+}
+
+#[test]
+fn after_a_kill_the_later_file_of_a_log_is_missed() {
+    let mut rig = Rig::new(1, ALWAYS);
+    rig.stalls = |op| matches!(op, DiskOp::Create(FileName::Snapshot { .. }));
+    rig.ask("SET before 1;BGSAVE");
+    rig.ask("SET after 1");
+    rig.pass_ms(10);
+    let (disk, generation, shard) = (rig.disk.after_kill(), 2, ShardId(0));
+    let later = FileName::Log { generation, shard };
+    disk.contents().files.remove(&later).unwrap();
+    assert_refused_and_repaired(disk, LOG);
+}

@@ -190,3 +190,28 @@ fn a_failed_sync_stops_the_server() {
     let failure = rig.failure.unwrap().to_string();
     assert_eq!(failure, "cannot sync 00000001-000.log: bad sector");
 }
+
+#[test]
+fn what_a_failed_sync_left_in_the_cache_is_on_disk_after_a_restart() {
+    for has_rotated in [false, true] {
+        let mut rig = Rig::new(1, &[]);
+        rig.ask("SET synced 1");
+        rig.pass_ms(1000);
+        rig.ask("SET cached 2");
+        if has_rotated {
+            rig.stalls = |op| matches!(op, DiskOp::Create(FileName::Snapshot { .. }));
+            rig.ask("BGSAVE");
+        }
+        rig.ask("SET later 3");
+        rig.disk.contents().fails_syncs = true;
+        rig.pass_ms(1000);
+        assert!(rig.failure.is_some());
+
+        let disk = rig.disk.after_kill();
+        disk.contents().fails_syncs = false;
+        let (mut rig, read) = (reopen(disk, 1), "MGET synced cached later");
+        assert_eq!(rig.ask(read), "*3 $1 1 $1 2 $1 3");
+        let mut rig = reopen(rig.disk.after_power_cut(), 1);
+        assert_eq!(rig.ask(read), "*3 $1 1 $1 2 $1 3");
+    }
+}

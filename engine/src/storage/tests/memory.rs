@@ -1,6 +1,6 @@
 //! A folder in memory, which knows what has been synced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::{Mutex, MutexGuard};
 
@@ -10,6 +10,8 @@ use crate::disk::{DiskOp, FileName, Folder};
 pub struct MemoryFile {
     pub bytes: Vec<u8>,
     synced: Vec<u8>,
+    /// The offsets that a failed sync has left in the cache alone, until they are written again.
+    forgotten: BTreeSet<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -107,7 +109,13 @@ impl Folder for Memory {
     fn perform(&self, op: &DiskOp) -> io::Result<()> {
         let mut contents = self.contents();
         match op {
-            DiskOp::Sync(_) if contents.fails_syncs => return Err(io::Error::other("bad sector")),
+            DiskOp::Sync(file) if contents.fails_syncs => {
+                let file = contents.with_room(file, 0)?;
+                file.synced.resize(file.bytes.len(), 0);
+                let differs = |&at: &usize| file.bytes[at] != file.synced[at];
+                file.forgotten = (0..file.bytes.len()).filter(differs).collect();
+                return Err(io::Error::other("bad sector"));
+            }
             DiskOp::Create(file) => drop(contents.files.insert(*file, MemoryFile::default())),
             DiskOp::Open(file) => assert!(contents.files.contains_key(file)),
             DiskOp::Close(_) | DiskOp::SyncFolder => {}
@@ -122,6 +130,8 @@ impl Folder for Memory {
                 }
                 let file = contents.with_room(file, offset + bytes.len() as u64)?;
                 overwrite(&mut file.bytes, *offset, bytes);
+                let written = *offset as usize..*offset as usize + bytes.len();
+                file.forgotten.retain(|at| !written.contains(at));
                 if *syncs {
                     overwrite(&mut file.synced, *offset, bytes);
                 }
@@ -141,7 +151,10 @@ impl Folder for Memory {
                 .truncate(*len as usize),
             DiskOp::Sync(file) => {
                 let file = contents.with_room(file, 0)?;
-                file.synced = file.bytes.clone();
+                let before = std::mem::replace(&mut file.synced, file.bytes.clone());
+                for &at in file.forgotten.range(..before.len().min(file.synced.len())) {
+                    file.synced[at] = before[at];
+                }
             }
             DiskOp::SwitchManifest => {
                 let next = contents.files.remove(&FileName::NextManifest).unwrap();

@@ -3,9 +3,11 @@
 use super::memory::Memory;
 use super::rig::key_on;
 use super::*;
+use crate::ShardId;
 use crate::disk::frame::FolderId;
 use crate::disk::manifest::{Manifest, SegmentUse};
 use crate::disk::{DiskOp, FileName};
+use crate::storage::Status;
 use crate::storage::checkpoint::Plan;
 
 fn on_small_disk(threads: usize) -> Rig {
@@ -70,6 +72,15 @@ fn compaction_moves_a_bounded_amount_at_a_time() {
 }
 
 #[test]
+fn the_headroom_grows_with_the_snapshots_however_large_they_are() {
+    let mut manifest = Manifest::empty(FolderId(1));
+    manifest.logs = vec![1];
+    let status = Status::new(&manifest, Default::default(), 0);
+    status.describe_log(ShardId(0), 0, 40 << 30, false);
+    assert!(status.headroom_bytes(0) >= 40 << 30);
+}
+
+#[test]
 fn a_capped_stream_runs_on_a_disk_that_is_smaller_than_a_long_log() {
     let mut rig = on_small_disk(2);
     for number in 0..1000 {
@@ -94,17 +105,84 @@ fn deletions_on_a_full_disk_are_logged_and_never_half_a_transaction() {
     );
 }
 
-#[test]
-fn deletions_stop_before_the_log_would_and_reads_go_on() {
-    let mut rig = Rig::new(1, &[]);
-    let name = |number| format!("{number:01000}");
-    (0..300).for_each(|key| drop(rig.ask(&format!("SET {} 1", name(key)))));
-    rig.disk.contents().is_full = true;
+/// A full disk with 300 keys, each of which takes a kilobyte to delete.
+fn full_of_long_names(options: &str) -> Rig {
+    let mut rig = on_small_disk(1);
+    rig.ask("CONFIG SET auto-aof-rewrite-percentage 0");
+    (0..300).for_each(|key| drop(rig.ask(&format!("SET {key:01000} 1 {options}"))));
     fill(&mut rig, "RPUSH big");
-    let deleted = (0..300).take_while(|&key| rig.ask(&format!("DEL {}", name(key))) == ":1");
+    rig
+}
+
+fn delete_patiently(rig: &mut Rig, key: usize) -> String {
+    let reply = rig.ask(&format!("DEL {key:01000}"));
+    if reply.is_empty() {
+        rig.pass_ms(100);
+    }
+    reply + &rig.received(0)
+}
+
+#[test]
+fn deletions_on_a_full_disk_wait_for_the_headroom_and_are_not_refused() {
+    let mut rig = full_of_long_names("");
+    (0..300).for_each(|key| assert_eq!(delete_patiently(&mut rig, key), ":1"));
+    assert!(rig.ask("SET a 1").starts_with("-MISCONF"));
+}
+
+#[test]
+fn without_headroom_deletions_stop_before_the_log_would_and_reads_go_on() {
+    let mut rig = full_of_long_names("");
+    rig.disk.contents().is_full = true;
+    let deleted = (0..300).take_while(|&key| delete_patiently(&mut rig, key) == ":1");
     let deleted = deleted.count();
     assert!((10..300).contains(&deleted), "{deleted}");
     assert_eq!(rig.ask("DBSIZE"), format!(":{}", 301 - deleted));
+}
+
+#[test]
+fn keys_expire_on_a_full_disk() {
+    let mut rig = full_of_long_names("EX 1000");
+    rig.pass_ms(1_000_000);
+    (0..20).for_each(|_| rig.pass_ms(100));
+    assert_eq!(rig.ask("DBSIZE"), ":1");
+    assert!(rig.ask("SET a 1").starts_with("-MISCONF"));
+}
+
+/// 200 strings of 20 KB each.
+fn overwrite_all(rig: &mut Rig, round: usize) {
+    for key in 0..200 {
+        let reply = rig.ask(&with_value(&format!("SET {key}"), round));
+        assert_eq!(reply, "+OK", "key {key} of round {round}");
+    }
+}
+
+#[test]
+fn a_checkpoint_starts_while_it_fits_and_before_any_write_is_refused() {
+    for threads in [1, 3] {
+        let disk = Memory::default();
+        disk.contents().capacity = Some(16 << 20);
+        let mut rig = Rig::open(disk, threads, &[]).unwrap();
+        (0..8).for_each(|round| overwrite_all(&mut rig, round));
+        assert!(rig.ask("INFO persistence").contains("bgsave_status:ok"));
+    }
+}
+
+#[test]
+fn a_start_without_room_to_move_the_keys_keeps_the_threads_that_it_had() {
+    let mut rig = Rig::new(2, &[]);
+    overwrite_all(&mut rig, 0);
+    rig.ask("SAVE;SET logged 1");
+    let disk = rig.stop();
+    let capacity = disk.total_bytes() + (1 << 20);
+    disk.contents().capacity = Some(capacity);
+    let read = "DBSIZE;CONFIG GET threads";
+    let mut rig = reopen(disk, 3);
+    assert_eq!(rig.ask(read), ":201 *2 $7 threads $1 2");
+    assert!(rig.disk.total_bytes() < capacity);
+
+    rig.disk.contents().capacity = None;
+    let mut rig = reopen(rig.disk.after_power_cut(), 3);
+    assert_eq!(rig.ask(read), ":201 *2 $7 threads $1 3");
 }
 
 #[test]

@@ -240,3 +240,23 @@ fn a_log_cut_short_after_a_clean_stop_is_refused_and_a_repair_keeps_the_others()
         assert_eq!(client.call("EXISTS a b c").integer() > 0, threads > 1);
     }
 }
+
+#[test]
+fn a_log_cut_short_after_a_kill_is_refused() {
+    let mut server = launch(2, "always").flags(NO_AUTOMATIC_CHECKPOINTS).start();
+    server
+        .client()
+        .check("XADD events 1 f in-a-log", r#""1-0""#);
+    let read = || folder::read(&folder::path(&server));
+    let (file, offset) = find(&read(), "in-a-log");
+    // The mark after the header says which batch is synced.
+    ringtide_tests::wait_until("the mark is written", || read()[&file][36] == 1);
+    server.kill();
+    let mut files = folder::read(&folder::path(&server));
+    for kept in [offset, 64, 24] {
+        files.get_mut(&file).unwrap().truncate(kept);
+        folder::restore(&server, &files);
+        assert_names(&folder::refusal(&server), &file, kept);
+        assert_names(&folder::check(&server, &[], 1), &file, kept);
+    }
+}

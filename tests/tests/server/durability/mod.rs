@@ -9,6 +9,7 @@ mod full_disk;
 mod history;
 mod image;
 mod kills;
+mod memory;
 mod restarts;
 
 use ringtide_tests::Launch;

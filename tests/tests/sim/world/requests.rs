@@ -70,6 +70,9 @@ impl World {
             Some(error) => {
                 self.faults.has_struck = true;
                 self.disk.perform_partly(core, op, &mut self.random);
+                if error.kind() != ErrorKind::StorageFull {
+                    self.disk.fail_sync(core, op);
+                }
                 Err(error)
             }
             None => self.disk.perform(core, op, running.asked_at),

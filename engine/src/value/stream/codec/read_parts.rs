@@ -2,10 +2,10 @@
 
 use super::fields::{Ids, read_ids, read_retry};
 use super::part_tag as tag;
-use crate::disk::bulk::Source;
+use crate::disk::bulk::{Place, Source};
 use crate::disk::cold::Age;
 use crate::disk::wire::{Input, Malformed};
-use crate::value::codec::{Field, UNKNOWN_PART as UNKNOWN, read_blob, read_bounded, require};
+use crate::value::codec::{Field, UNKNOWN_PART as UNKNOWN, load_blob, read_bounded, require};
 use crate::value::stream::entries::{self, Outline, SealedBlock};
 use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered, Stream};
 
@@ -90,10 +90,14 @@ impl StreamReader {
         source: &mut dyn Source,
     ) -> Result<(), Malformed> {
         let outline = Outline::decode(&mut input.0)?;
-        let Some(bytes) = read_blob(input, source)? else {
+        let place = Place::read(input)?;
+        let Some(mut bytes) = load_blob(place, source)? else {
             return Ok(());
         };
-        let catalog = bytes.home().get().and_then(|place| source.cools(place));
+        let catalog = source.cools(place);
+        if catalog.is_none() {
+            bytes = source.share(place, bytes);
+        }
         let (block, entries) = (SealedBlock::new(outline, bytes), self.draft.entries());
         require(
             !source.verifies() || block.verify().is_ok(),

@@ -28,6 +28,7 @@ impl Command {
     pub fn may_block(&self) -> bool {
         match self.keyword(0).as_str() {
             "BLPOP" | "BRPOP" | "BLMOVE" | "BRPOPLPUSH" | "BLMPOP" => true,
+            "BZPOPMIN" | "BZPOPMAX" | "BZMPOP" => true,
             "XREAD" | "XREADGROUP" => self.mentions("BLOCK"),
             _ => false,
         }

@@ -3,6 +3,7 @@
 #![deny(missing_docs)]
 
 mod decimal;
+mod double;
 mod error;
 mod inline;
 mod reply;

@@ -1,6 +1,6 @@
 //! Writes replies and requests.
 
-use crate::{Value, decimal};
+use crate::{Value, decimal, double};
 
 /// A tag, a number and CR LF.
 const MAX_HEADER_LEN: usize = decimal::MAX_LEN + 3;
@@ -145,16 +145,11 @@ impl<'a> Writer<'a> {
 
     /// A double, in the fewest digits that read back the same. A bulk string in RESP2.
     pub fn double(&mut self, value: f64) {
-        let text = if value.is_nan() {
-            "nan".to_owned()
-        } else if value == 0.0 || (1e-6..1e19).contains(&value.abs()) {
-            value.to_string()
-        } else if value.abs() < 1.0 {
-            format!("{value:e}")
+        if value.abs() <= double::MAX_WHOLE && (value as i64 as f64).to_bits() == value.to_bits() {
+            self.line_or_bulk(b',', itoa::Buffer::new().format(value as i64));
         } else {
-            format!("{value:e}").replace('e', "e+")
-        };
-        self.line_or_bulk(b',', &text);
+            self.line_or_bulk(b',', double::Text::of(value).as_str());
+        }
     }
 
     /// A boolean. The integer 1 or 0 in RESP2.

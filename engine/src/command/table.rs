@@ -6,14 +6,18 @@ use std::sync::LazyLock;
 use super::parse::is;
 use super::spec::{Access, Handler, KeySpec, Place, Spec};
 use super::{
-    Error, admin, connection, key, list, persistence, pubsub, stream, string, transaction,
+    Error, admin, connection, hash, key, list, persistence, pubsub, set, sorted_set, stream,
+    string, transaction,
 };
 use crate::spec::Signature;
 
-const FAMILIES: [(&str, &[Spec]); 9] = [
+const FAMILIES: [(&str, &[Spec]); 12] = [
     ("stream", stream::COMMANDS),
     ("pubsub", pubsub::COMMANDS),
     ("list", list::COMMANDS),
+    ("hash", hash::COMMANDS),
+    ("set", set::COMMANDS),
+    ("sorted-set", sorted_set::COMMANDS),
     ("string", string::COMMANDS),
     ("generic", key::COMMANDS),
     ("transactions", transaction::COMMANDS),

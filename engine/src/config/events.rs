@@ -66,6 +66,12 @@ const ALWAYS_SHOWN: &[(char, EventClasses)] = &[
 ];
 
 impl EventClasses {
+    /// The kinds of channel that name the fields of a hash.
+    pub const SUBKEY_FORMS: Self = Self::SUBKEYSPACE
+        .union(Self::SUBKEYEVENT)
+        .union(Self::SUBKEYSPACE_ITEM)
+        .union(Self::SUBKEYSPACE_EVENT);
+
     fn common() -> Self {
         COMMON.iter().map(|&(_, class)| class).collect()
     }

@@ -3,6 +3,7 @@
 mod content;
 mod cut;
 mod database;
+mod fields;
 mod group_timers;
 pub mod journal;
 mod shard;

@@ -23,6 +23,7 @@ pub struct ShardCounts {
     pub hits: u64,
     pub misses: u64,
     pub expired_keys: u64,
+    pub expired_fields: u64,
 }
 
 pub struct Shard {
@@ -100,7 +101,8 @@ impl Shard {
                 self.cut.preserve(db, position, database);
                 self.subscribed
                     .end(db, name, &database.record(position).value);
-                std::mem::replace(&mut database.record_mut(position).value, value)
+                database
+                    .replace(position, value)
                     .discard(&mut self.lazy_free);
                 position
             }
@@ -150,7 +152,12 @@ impl Shard {
                 self.subscribed.end(db, &record.name, &record.value);
                 record.value.discard(&mut self.lazy_free)
             }
-            (_, value) => value.apply(effect, &mut self.lazy_free),
+            (_, value) => {
+                let old_ms = value.next_expiry_ms();
+                value.apply(effect, &mut self.lazy_free);
+                let new_ms = value.next_expiry_ms();
+                database.move_field_expiry(position, old_ms, new_ms);
+            }
         }
     }
 

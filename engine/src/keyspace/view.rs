@@ -149,19 +149,32 @@ impl<'a> Keyspace<'a> {
         database.expires_at_ms(key.position)
     }
 
-    /// Removes a key whose time has passed. While that cannot be logged it stays, and looks missing.
+    /// Removes a key whose time has passed, or else some of its fields whose time has. While that
+    /// cannot be logged they stay, and look missing.
     #[cold]
     pub fn expire(&mut self, held: usize, db: Db, position: u32) {
         let shard = &mut self.shards[held];
         if !shard.journal.admits_expiry() {
             return;
         }
-        let name = shard.database(db).record(position).name.clone();
-        shard.apply(db, position, &Effect::Delete);
-        shard.counts.expired_keys += 1;
         let selected = std::mem::replace(&mut self.db, db);
-        self.notify(EventClasses::EXPIRED, "expired", &name);
+        if shard.database(db).is_expired(position, self.now_ms) {
+            let name = shard.database(db).record(position).name.clone();
+            shard.apply(db, position, &Effect::Delete);
+            shard.counts.expired_keys += 1;
+            self.notify(EventClasses::EXPIRED, "expired", &name);
+        } else {
+            self.expire_some_fields(Key {
+                held: held as u16,
+                db,
+                position,
+            });
+        }
         self.db = selected;
+    }
+
+    pub(super) fn shard_of(&mut self, key: Key) -> &mut Shard {
+        &mut self.shards[usize::from(key.held)]
     }
 
     #[inline]

@@ -62,6 +62,9 @@ bitflags! {
         const CONNECTION = 1 << 5;
         const TRANSACTION = 1 << 6;
         const ADMIN = 1 << 7;
+        const HASH = 1 << 12;
+        const SET = 1 << 13;
+        const SORTED_SET = 1 << 14;
     }
 
     /// What a command does to a key, in the words of Redis's key specifications.

@@ -11,6 +11,8 @@ use crate::keyspace::{Db, Shard};
 pub struct DatabaseReport {
     pub keys: u64,
     pub expiring_keys: u64,
+    /// Those with fields that expire.
+    pub expiring_hashes: u64,
     /// The sum of the times at which those expire.
     pub expiry_sum_ms: u128,
 }
@@ -20,6 +22,7 @@ pub struct ShardReport {
     pub hits: u64,
     pub misses: u64,
     pub expired_keys: u64,
+    pub expired_fields: u64,
 }
 
 impl ShardReport {
@@ -30,6 +33,7 @@ impl ShardReport {
             *report = DatabaseReport {
                 keys: database.len() as u64,
                 expiring_keys: database.expiring_len() as u64,
+                expiring_hashes: database.expiring_hash_len() as u64,
                 expiry_sum_ms: database.expiry_sum_ms(),
             };
         }
@@ -38,6 +42,7 @@ impl ShardReport {
             hits: shard.counts.hits,
             misses: shard.counts.misses,
             expired_keys: shard.counts.expired_keys,
+            expired_fields: shard.counts.expired_fields,
         }
     }
 }

@@ -21,7 +21,7 @@
 use smallvec::SmallVec;
 
 use crate::disk::blob::Blob;
-use crate::disk::bulk::{Place, Sink, Source};
+use crate::disk::bulk::{Home, Place, Sink, Source};
 use crate::disk::cold::ColdBlob;
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 
@@ -89,9 +89,15 @@ impl<'a> Slice<'a> {
 
     /// Stores the blob first if it has no place.
     pub fn place(&mut self, blob: &Blob) -> Place {
-        self.sink.keep(blob.home()).unwrap_or_else(|| {
-            self.stored_bytes += blob.len();
-            self.sink.store(blob.home(), blob)
+        self.place_with(blob.home(), || &**blob)
+    }
+
+    /// The same for bytes that are made only if they have to be stored.
+    pub fn place_with<B: AsRef<[u8]>>(&mut self, home: &Home, make: impl FnOnce() -> B) -> Place {
+        self.sink.keep(home).unwrap_or_else(|| {
+            let bytes = make();
+            self.stored_bytes += bytes.as_ref().len();
+            self.sink.store(home, bytes.as_ref())
         })
     }
 

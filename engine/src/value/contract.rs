@@ -38,6 +38,11 @@ pub trait Type: Clone + Default {
         false
     }
 
+    /// When the first of its own parts expires.
+    fn next_expiry_ms(&self) -> Option<u64> {
+        None
+    }
+
     fn memory_bytes(&self) -> usize;
 
     /// Frees a small value at once, and leaves the bulk of a large one in the lazy-free queue.

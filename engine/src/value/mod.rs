@@ -2,8 +2,12 @@
 
 pub mod codec;
 mod contract;
+pub mod hash;
 pub mod list;
+pub mod members;
 mod register;
+pub mod set;
+pub mod sorted_set;
 pub mod stream;
 pub mod string;
 mod want;
@@ -15,4 +19,7 @@ register::types! {
     String(string::Text),
     List(Box<list::List>),
     Stream(Box<stream::Stream>),
+    Hash(hash::Hash),
+    Set(set::Set),
+    SortedSet(sorted_set::SortedSet),
 }

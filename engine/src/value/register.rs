@@ -94,6 +94,13 @@ macro_rules! types {
                 }
             }
 
+            #[inline]
+            pub fn next_expiry_ms(&self) -> Option<u64> {
+                match self {
+                    $(Self::$name(it) => Type::next_expiry_ms(it),)+
+                }
+            }
+
             pub fn memory_bytes(&self) -> usize {
                 match self {
                     $(Self::$name(it) => Type::memory_bytes(it),)+

@@ -7,10 +7,13 @@ use regex_lite::Regex;
 use ringtide_tests::{Reply, Server, check_generated, page_path, run_examples};
 
 /// Each group of `COMMAND DOCS`, and its heading.
-const GROUPS: [(&str, &str); 8] = [
+const GROUPS: [(&str, &str); 11] = [
     ("stream", "Streams"),
     ("pubsub", "Pub/sub"),
     ("list", "Lists"),
+    ("hash", "Hashes"),
+    ("set", "Sets"),
+    ("sorted-set", "Sorted sets"),
     ("string", "Strings"),
     ("generic", "Keys"),
     ("transactions", "Transactions"),

@@ -28,7 +28,7 @@ impl TimeForm {
     }
 
     /// The length of a unit, and the Unix time that zero stands for.
-    fn scale_ms(self, now_ms: u64) -> (u64, u64) {
+    pub fn scale_ms(self, now_ms: u64) -> (u64, u64) {
         match self {
             Self::Seconds => (1000, now_ms),
             Self::Milliseconds => (1, now_ms),
@@ -37,7 +37,7 @@ impl TimeForm {
         }
     }
 
-    fn unix_ms(self, time: i64, now_ms: u64) -> Option<i64> {
+    pub fn unix_ms(self, time: i64, now_ms: u64) -> Option<i64> {
         let (unit_ms, origin_ms) = self.scale_ms(now_ms);
         time.checked_mul(unit_ms as i64)?
             .checked_add_unsigned(origin_ms)

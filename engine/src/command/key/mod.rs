@@ -1,6 +1,6 @@
 //! The commands on keys of any type.
 
-mod errors;
+pub(super) mod errors;
 mod expiry;
 mod object;
 mod presence;

@@ -57,6 +57,9 @@ fn encoding(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
             Value::List(list) if list.chunks().nth(1).is_none() => "listpack",
             Value::List(_) => "quicklist",
             Value::Stream(_) => "stream",
+            Value::Hash(hash) => hash.encoding(),
+            Value::Set(set) => set.encoding(),
+            Value::SortedSet(set) => set.encoding(),
         });
     }
     Ok(())

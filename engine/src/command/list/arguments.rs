@@ -22,6 +22,28 @@ pub fn count(arg: &[u8], least: usize) -> Option<usize> {
     (count >= least).then_some(count)
 }
 
+/// Reads the number of keys, the keys, an end and perhaps a count, as `LMPOP` takes them.
+pub fn multi_pop<'a, E>(
+    args: &'a [&'a [u8]],
+    parse_end: fn(&[u8]) -> Result<E, Error>,
+) -> Result<(&'a [&'a [u8]], E, usize), Error> {
+    let key_count = self::count(args[0], 1).ok_or(errors::NO_KEYS)?;
+    let Some((names, [end, options @ ..])) = args[1..].split_at_checked(key_count) else {
+        return Err(Error::SYNTAX);
+    };
+    let end = parse_end(end)?;
+    let (count, excess) = match options {
+        [word, count, excess @ ..] if is(word, "COUNT") => {
+            (self::count(count, 1).ok_or(errors::NO_COUNT)?, excess)
+        }
+        excess => (1, excess),
+    };
+    if !excess.is_empty() {
+        return Err(Error::SYNTAX);
+    }
+    Ok((names, end, count))
+}
+
 /// A number whose sign says from which end to count.
 pub fn directed_count(arg: &[u8]) -> Result<(End, usize), Error> {
     match integer(arg)? {

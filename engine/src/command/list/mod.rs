@@ -1,35 +1,22 @@
 //! The commands on lists.
 
-mod arguments;
+pub(super) mod arguments;
 mod edit;
-mod errors;
+pub(super) mod errors;
 mod pop;
 mod push;
 mod read;
 mod reply;
 
+use super::members::key_specs::{DELETES, INSERTS, MEASURES, POPS, READS, UPDATES, each, popped};
 use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, flags};
 use crate::value::list::End::{Left, Right};
 
-const MEASURES: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RO))];
-const READS: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RO | ACCESS))];
-const INSERTS: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RW | INSERT))];
-const UPDATES: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RW | UPDATE))];
-const DELETES: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RW | DELETE))];
-const POPS: &[KeySpec] = &[popped(Place::At(1))];
-const POPS_BEFORE_TIMEOUT: &[KeySpec] = &[popped(Place::From {
-    first: 1,
-    step: 1,
-    spare: 1,
-})];
+const POPS_BEFORE_TIMEOUT: &[KeySpec] = &[popped(each(1, 1))];
 const MOVES: &[KeySpec] = &[
     popped(Place::At(1)),
     KeySpec(Place::At(2), flags!(Access: RW | INSERT)),
 ];
-
-const fn popped(place: Place) -> KeySpec {
-    KeySpec(place, flags!(Access: RW | ACCESS | DELETE))
-}
 
 const fn list(name: &'static str, arity: i32, handler: KeyedHandler) -> Spec {
     Spec::keyed(name, arity, handler).categories(Categories::LIST)

@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 use super::reply::{write_end, write_items};
 use super::{arguments, errors, push};
 use crate::command::key::delete;
-use crate::command::parse::is;
 use crate::command::{Context, Error, Role};
 use crate::config::EventClasses;
 use crate::keyspace::{Effect, Key, Keyspace, Kind, Want};
@@ -79,20 +78,7 @@ struct MultiPop<'a> {
 impl<'a> MultiPop<'a> {
     /// `args` starts at the number of keys.
     fn parse(args: &'a [&'a [u8]]) -> Result<Self, Error> {
-        let key_count = arguments::count(args[0], 1).ok_or(errors::NO_KEYS)?;
-        let Some((names, [end, options @ ..])) = args[1..].split_at_checked(key_count) else {
-            return Err(Error::SYNTAX);
-        };
-        let end = arguments::end(end)?;
-        let (count, excess) = match options {
-            [word, count, excess @ ..] if is(word, "COUNT") => {
-                (arguments::count(count, 1).ok_or(errors::NO_COUNT)?, excess)
-            }
-            excess => (1, excess),
-        };
-        if !excess.is_empty() {
-            return Err(Error::SYNTAX);
-        }
+        let (names, end, count) = arguments::multi_pop(args, arguments::end)?;
         Ok(Self { names, end, count })
     }
 

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::ops::{Add, Neg, Sub};
 
-use rustc_apfloat::ieee::X87DoubleExtended as X87;
-use rustc_apfloat::{Float, Round, Status};
+use rustc_apfloat::ieee::{Double, X87DoubleExtended as X87};
+use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
 /// No number is spelled with this many bytes.
 const TEXT_LIMIT: usize = 5 * 1024;
@@ -52,6 +52,12 @@ impl LongDouble {
 
     pub fn is_finite(self) -> bool {
         self.0.is_finite()
+    }
+
+    /// The nearest double.
+    pub fn to_double(self) -> f64 {
+        let double: Double = self.0.convert(&mut false).value;
+        f64::from_bits(double.to_bits() as u64)
     }
 
     /// Saturates at the limits of the result.

@@ -2,7 +2,7 @@
 
 mod comparison;
 mod counter;
-mod errors;
+pub(super) mod errors;
 mod get;
 mod increx;
 mod lifetime;

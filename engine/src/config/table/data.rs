@@ -62,6 +62,83 @@ pub const SETTINGS: &[Setting] = &[
         show: |config| config.stream_idmp_maxsize.to_string(),
     },
     Setting {
+        name: "hash-max-listpack-entries",
+        aliases: &["hash-max-ziplist-entries"],
+        syntax: "COUNT",
+        help: "The most fields of a hash that is packed into one allocation",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=i64::MAX).map(|value| config.hash_max_listpack_entries = value)
+        },
+        show: |config| config.hash_max_listpack_entries.to_string(),
+    },
+    Setting {
+        name: "hash-max-listpack-value",
+        aliases: &["hash-max-ziplist-value"],
+        syntax: "BYTES",
+        help: "The longest field or value of a packed hash of more than a few fields",
+        is_mutable: true,
+        parse: |config, text| {
+            memory(text, 0..=i64::MAX).map(|value| config.hash_max_listpack_value = value as usize)
+        },
+        show: |config| config.hash_max_listpack_value.to_string(),
+    },
+    Setting {
+        name: "set-max-intset-entries",
+        aliases: &[],
+        syntax: "COUNT",
+        help: "The most members of a set of integers that is packed, in their order",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=i64::MAX).map(|value| config.set_max_intset_entries = value)
+        },
+        show: |config| config.set_max_intset_entries.to_string(),
+    },
+    Setting {
+        name: "set-max-listpack-entries",
+        aliases: &[],
+        syntax: "COUNT",
+        help: "The most members of any other set that is packed",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=i64::MAX).map(|value| config.set_max_listpack_entries = value)
+        },
+        show: |config| config.set_max_listpack_entries.to_string(),
+    },
+    Setting {
+        name: "set-max-listpack-value",
+        aliases: &[],
+        syntax: "BYTES",
+        help: "The longest member of a packed set of more than a few members",
+        is_mutable: true,
+        parse: |config, text| {
+            memory(text, 0..=i64::MAX).map(|value| config.set_max_listpack_value = value as usize)
+        },
+        show: |config| config.set_max_listpack_value.to_string(),
+    },
+    Setting {
+        name: "zset-max-listpack-entries",
+        aliases: &["zset-max-ziplist-entries"],
+        syntax: "COUNT",
+        help: "The most members of a sorted set that is packed",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=i64::MAX).map(|value| config.zset_max_listpack_entries = value)
+        },
+        show: |config| config.zset_max_listpack_entries.to_string(),
+    },
+    Setting {
+        name: "zset-max-listpack-value",
+        aliases: &["zset-max-ziplist-value"],
+        syntax: "BYTES",
+        help: "The longest member of a packed sorted set of more than a few members",
+        is_mutable: true,
+        parse: |config, text| {
+            memory(text, 0..=i64::MAX).map(|value| config.zset_max_listpack_value = value as usize)
+        },
+        show: |config| config.zset_max_listpack_value.to_string(),
+    },
+    Setting {
         name: "notify-keyspace-events",
         aliases: &[],
         syntax: "LETTERS",

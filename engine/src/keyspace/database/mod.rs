@@ -61,6 +61,8 @@ pub struct Database {
     end: u32,
     /// The time and position of the key that expires first on each page.
     next_expiries: BTreeSet<(u64, u32)>,
+    /// For each hash with fields that expire, the earliest time and its position.
+    field_expiries: BTreeSet<(u64, u32)>,
     expiring_len: usize,
     expiry_sum_ms: u128,
 }
@@ -72,6 +74,11 @@ impl Database {
 
     pub fn expiring_len(&self) -> usize {
         self.expiring_len
+    }
+
+    /// How many hashes have fields that expire.
+    pub fn expiring_hash_len(&self) -> usize {
+        self.field_expiries.len()
     }
 
     /// The sum of all times of expiry, from which the average time to live follows.
@@ -142,7 +149,7 @@ impl Database {
             self.pages.push(Page::default());
         }
         let number = *self.open_pages.last().expect("a page is open") as usize;
-        let page = &mut self.pages[number];
+        let (page, field_expiry_ms) = (&mut self.pages[number], value.next_expiry_ms());
         let record = Record {
             name: name.into(),
             used_s: 0,
@@ -159,7 +166,33 @@ impl Database {
             self.hasher.hash_one(&*record.name)
         };
         (self.index).insert(self.hasher.hash_one(name), position, hash_at);
+        self.move_field_expiry(position, None, field_expiry_ms);
         position
+    }
+
+    /// Returns the value that the key had.
+    pub(super) fn replace(&mut self, position: u32, value: Value) -> Value {
+        let new_ms = value.next_expiry_ms();
+        let old = std::mem::replace(&mut self.record_mut(position).value, value);
+        self.move_field_expiry(position, old.next_expiry_ms(), new_ms);
+        old
+    }
+
+    /// Follows a change to [`Value::next_expiry_ms`].
+    #[inline]
+    pub(super) fn move_field_expiry(
+        &mut self,
+        position: u32,
+        old_ms: Option<u64>,
+        new_ms: Option<u64>,
+    ) {
+        if old_ms != new_ms {
+            self.field_expiries
+                .extend(new_ms.map(|at_ms| (at_ms, position)));
+            if let Some(old_ms) = old_ms {
+                self.field_expiries.remove(&(old_ms, position));
+            }
+        }
     }
 
     pub(super) fn remove(&mut self, position: u32) -> Record {
@@ -170,6 +203,7 @@ impl Database {
         }
         let record = self.pages[page].remove(slot);
         (self.index).remove(self.hasher.hash_one(&*record.name), position);
+        self.move_field_expiry(position, record.value.next_expiry_ms(), None);
         self.len -= 1;
         record
     }
@@ -206,9 +240,10 @@ impl Database {
         }
     }
 
-    /// The time and position of the key that expires first.
+    /// The time and position of the key that expires first, or whose field does.
     pub fn next_expiry(&self) -> Option<(u64, u32)> {
-        self.next_expiries.first().copied()
+        let firsts = [&self.next_expiries, &self.field_expiries].map(BTreeSet::first);
+        firsts.into_iter().flatten().min().copied()
     }
 
     pub fn discard(self, lazy_free: &mut LazyFree) {
@@ -237,7 +272,10 @@ impl Garbage for Flushed {
             .pop()
             .into_iter()
             .flat_map(Page::into_records);
-        records.for_each(|record| record.value.discard(values));
+        for record in records {
+            database.field_expiries.pop_last();
+            record.value.discard(values);
+        }
         database.next_expiries.pop_last();
         database.index.free_some() && database.pages.is_empty() && values.is_empty()
     }

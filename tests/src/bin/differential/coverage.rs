@@ -7,7 +7,15 @@ use ringtide_tests::{Client, Command, Reply};
 use crate::record::Exchange;
 
 /// Every command that Redis puts in one of these groups must be reached.
-const GROUPS: [&str; 4] = ["stream", "list", "pubsub", "transactions"];
+const GROUPS: [&str; 7] = [
+    "stream",
+    "list",
+    "hash",
+    "set",
+    "sorted-set",
+    "pubsub",
+    "transactions",
+];
 
 /// And these.
 const COMMANDS: &str = "SET GET GETDEL GETEX MGET MSET SETNX SETEX PSETEX APPEND STRLEN INCR DECR \

@@ -43,7 +43,19 @@ pub fn generate(grammar: &Grammar, only: &[String], seed: u64) -> Vec<Step> {
     let rng = &mut expander.rng;
     let mut families: Vec<_> = grammar.families.iter().collect();
     if only.is_empty() {
-        let main = ["streams", "streams", "lists", "strings", "keys", "pubsub"][rng.usize(..6)];
+        let main = rng
+            .choice([
+                "streams",
+                "streams",
+                "lists",
+                "strings",
+                "hashes",
+                "sets",
+                "sorted-sets",
+                "keys",
+                "pubsub",
+            ])
+            .expect("there are some");
         families.retain(|family| family.name == main || rng.u8(..4) == 0);
     } else {
         families.retain(|family| only.iter().any(|name| name == family.name));

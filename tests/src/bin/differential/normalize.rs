@@ -110,6 +110,30 @@ fn blank_bulk(reply: &mut Reply) {
     }
 }
 
+/// In a skiplist Redis keeps the sign of a zero, and its `ZSCAN` spells scores in another way.
+fn respell_scores(reply: &mut Reply, is_scan: bool) {
+    match reply {
+        Reply::Line(line) if line == ",-0" => *line = ",0".into(),
+        Reply::Bulk(text) if is_scan || text == b"-0" => {
+            if let Ok(score) = String::from_utf8_lossy(text).parse::<f64>() {
+                *text = (score + 0.0).to_string().into();
+            }
+        }
+        _ => items(reply)
+            .iter_mut()
+            .for_each(|item| respell_scores(item, is_scan)),
+    }
+}
+
+/// Leaves the shape of a random draw.
+fn blank_members(reply: &mut Reply) {
+    match reply {
+        Reply::Line(line) if line.starts_with(',') => *line = ",?".into(),
+        _ => blank_bulk(reply),
+    }
+    items(reply).iter_mut().for_each(blank_members);
+}
+
 /// Leaves only the kind of an aggregate.
 fn blank_items(reply: &mut Reply) {
     if let Reply::Array(items) | Reply::Map(items) | Reply::Set(items) = reply {
@@ -159,6 +183,9 @@ struct Blanker {
 
 impl Blanker {
     fn reply(&mut self, command: &Command, reply: &mut Reply) {
+        if command.keyword(0).trim_start_matches('B').starts_with('Z') {
+            respell_scores(reply, command.keyword(0) == "ZSCAN");
+        }
         match (command.keyword(0).as_str(), command.keyword(1).as_str()) {
             ("XINFO" | "XGROUP" | "PUBSUB" | "OBJECT", "HELP") | ("COMMAND", "DOCS" | "LIST") => {
                 blank_items(reply);
@@ -168,6 +195,24 @@ impl Blanker {
             ("TTL" | "EXPIRETIME", _) | ("OBJECT", "IDLETIME") => self.time(reply, 1000),
             ("PTTL" | "PEXPIRETIME", _) => self.time(reply, 1),
             ("KEYS", _) | ("PUBSUB", "CHANNELS" | "SHARDCHANNELS") => items(reply).sort(),
+            ("HTTL" | "HEXPIRETIME", _) => {
+                items(reply).iter_mut().for_each(|it| self.time(it, 1000))
+            }
+            ("HPTTL" | "HPEXPIRETIME", _) => {
+                items(reply).iter_mut().for_each(|it| self.time(it, 1))
+            }
+            ("HKEYS" | "HVALS" | "SMEMBERS" | "SPOP" | "SUNION" | "SINTER" | "SDIFF", _) => {
+                items(reply).sort()
+            }
+            ("HGETALL", _) => items(reply).as_chunks_mut::<2>().0.sort(),
+            ("HRANDFIELD" | "SRANDMEMBER" | "ZRANDMEMBER", _) => blank_members(reply),
+            (name @ ("HSCAN" | "SSCAN" | "ZSCAN"), _) => match items(reply) {
+                [_, found] if name == "SSCAN" || command.mentions("NOVALUES") => {
+                    items(found).sort()
+                }
+                [_, found] => items(found).as_chunks_mut::<2>().0.sort(),
+                _ => {}
+            },
             ("CONFIG", "GET") => items(reply).as_chunks_mut::<2>().0.sort(),
             ("CLIENT", "ID") | ("COMMAND", "COUNT") | ("MEMORY", _) => blank_number(reply),
             ("CLIENT", "INFO" | "LIST") => keep_lines(reply, client_line),

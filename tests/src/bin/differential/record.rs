@@ -85,7 +85,10 @@ fn shows_the_shards_of_a_wake(speaker: usize, heard: &[Vec<Heard>]) -> bool {
     let is_miss = |one: &Heard| one.command.is_none() && one.reply.to_string().contains("keymiss");
     let is_push = |one: &Heard| matches!(one.reply, Reply::Push(_));
     wakes.any(|(name, reply)| {
-        let has_other_sources = ["BLPOP", "BRPOP", "BLMPOP", "XREAD"].contains(&name.as_str());
+        let has_other_sources = [
+            "BLPOP", "BRPOP", "BLMPOP", "BZPOPMIN", "BZPOPMAX", "BZMPOP", "XREAD",
+        ]
+        .contains(&name.as_str());
         (has_other_sources && reply.to_string().starts_with("-WRONGTYPE"))
             || heard.iter().flatten().any(is_miss)
             || heard[speaker].iter().any(is_push)

@@ -14,10 +14,12 @@ pub const LAPSE: Duration = Duration::from_millis(3);
 /// The name of the connection that watches over the others.
 pub const OBSERVER: &str = "observer";
 
-const RESET: [&str; 6] = [
+const RESET: [&str; 8] = [
     "FLUSHALL",
     "CONFIG SET notify-keyspace-events ''",
     "CONFIG SET stream-node-max-entries 100",
+    "CONFIG SET hash-max-listpack-entries 512 zset-max-listpack-entries 128",
+    "CONFIG SET set-max-listpack-entries 128 set-max-intset-entries 512",
     "CONFIG SET slowlog-max-len 128",
     "CONFIG SET slowlog-log-slower-than -1",
     "SLOWLOG RESET",

@@ -106,6 +106,7 @@ pub fn stats(text: &mut Text, session: &Session) {
         );
     }
     text.field("rejected_connections", total.rejected_connections);
+    text.field("expired_subkeys", count(|shard| shard.expired_fields));
     text.field("expired_keys", count(|shard| shard.expired_keys));
     text.field("evicted_keys", 0);
     text.field("keyspace_hits", count(|shard| shard.hits));
@@ -220,12 +221,13 @@ pub fn keyspace(text: &mut Text, session: &Session) {
             continue;
         }
         let expiring: u64 = parts.clone().map(|part| part.expiring_keys).sum();
+        let hashes: u64 = parts.clone().map(|part| part.expiring_hashes).sum();
         let expiry_sum_ms: u128 = parts.map(|part| part.expiry_sum_ms).sum();
         let mean_expiry_ms = (expiry_sum_ms / u128::from(expiring.max(1))) as u64;
         let ttl_ms = mean_expiry_ms.saturating_sub(session.now.unix_ms());
         text.field(
             format_args!("db{index}"),
-            format_args!("keys={keys},expires={expiring},avg_ttl={ttl_ms},subexpiry=0"),
+            format_args!("keys={keys},expires={expiring},avg_ttl={ttl_ms},subexpiry={hashes}"),
         );
     }
 }

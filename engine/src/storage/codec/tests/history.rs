@@ -16,6 +16,20 @@ use crate::value::string::StringEffect;
 /// For keys, groups, consumers, producers and messages alike.
 pub const NAMES: [&[u8]; 5] = [b"", b"a", b"\xff\0", b"orders", &[b'n'; 130]];
 
+/// A database, an index into [`NAMES`], and a type. Streams have the most kinds of change.
+const KEYS: [(i64, usize, Kind); 10] = [
+    (0, 0, Kind::List),
+    (15, 0, Kind::List),
+    (15, 1, Kind::String),
+    (0, 3, Kind::Stream),
+    (0, 3, Kind::Stream),
+    (0, 4, Kind::Stream),
+    (0, 4, Kind::Stream),
+    (0, 1, Kind::Hash),
+    (0, 2, Kind::Set),
+    (15, 2, Kind::SortedSet),
+];
+
 /// Every key, with its time of expiry.
 pub fn keys(shard: &Shard) -> impl Iterator<Item = (Db, &[u8], &Value, Option<u64>)> {
     Db::all().flat_map(move |db| {
@@ -68,10 +82,7 @@ impl History {
             1..8 => self.now_ms + self.rng.u64(..1500),
             _ => self.now_ms,
         };
-        let (db, index) = self
-            .rng
-            .choice([(0, 0), (15, 0), (15, 1), (0, 3), (0, 3), (0, 4), (0, 4)])
-            .unwrap();
+        let (db, index, kind) = self.rng.choice(KEYS).unwrap();
         let (db, name) = (Db::new(db).unwrap(), NAMES[index]);
         self.key = (db, name);
         let database = self.shard.database(db);
@@ -85,7 +96,7 @@ impl History {
                 encode_flush(self.records.last_mut().unwrap(), db);
                 self.shard.flush(db);
             }
-            (None, _) | (_, 1) => self.put(index, expiry),
+            (None, _) | (_, 1) => self.put(kind, expiry),
             (_, 2) => self.apply(Effect::Delete),
             (_, 3..12) => self.apply(Effect::ExpireAt(expiry)),
             (Some(Value::String(_)), _) => {
@@ -94,22 +105,22 @@ impl History {
             }
             (Some(Value::List(list)), _) => self.change_list(&list),
             (Some(Value::Stream(stream)), _) => self.change_stream(&stream),
+            (Some(value), _) => self.change_members(&value),
         }
     }
 
-    fn put(&mut self, kind: usize, expires_at_ms: Option<u64>) {
+    fn put(&mut self, kind: Kind, expires_at_ms: Option<u64>) {
         let ((db, name), text, mut record) = (self.key, self.text(), Vec::new());
         let content = match kind {
-            0 => Content::Empty(Kind::List),
-            1 => Content::String(&text),
-            _ => Content::Empty(Kind::Stream),
+            Kind::String => Content::String(&text),
+            _ => Content::Empty(kind),
         };
         encode_put(&mut record, db, name, &content, expires_at_ms);
         self.records.push(record);
         self.shard.put(db, name, content, expires_at_ms);
     }
 
-    fn apply(&mut self, effect: Effect) {
+    pub(super) fn apply(&mut self, effect: Effect) {
         let ((db, name), mut record) = (self.key, Vec::new());
         encode_effect(&mut record, db, name, &effect);
         self.records.push(record);
@@ -118,7 +129,7 @@ impl History {
     }
 
     /// A number of any width below 2^63.
-    fn any(&mut self) -> u64 {
+    pub(super) fn any(&mut self) -> u64 {
         self.rng.u64(..) >> self.rng.u32(1..64)
     }
 
@@ -126,7 +137,7 @@ impl History {
         self.rng.choice(NAMES).unwrap()
     }
 
-    fn text(&mut self) -> Vec<u8> {
+    pub(super) fn text(&mut self) -> Vec<u8> {
         match self.rng.u8(..60) {
             0 => vec![self.rng.u8(..); self.rng.usize(..6000)],
             1..15 => vec![self.rng.u8(..); self.rng.usize(..400)],

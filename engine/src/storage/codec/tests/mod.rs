@@ -2,6 +2,7 @@
 
 mod format;
 mod history;
+mod members;
 mod observe;
 mod records;
 mod segment;

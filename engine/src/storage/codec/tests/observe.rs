@@ -29,6 +29,25 @@ pub fn value(value: &Value) -> Vec<String> {
             vec![format!("list {} {items:?}", list.len())]
         }
         Value::Stream(it) => stream(it),
+        Value::Hash(it) => it
+            .fields()
+            .map(|(field, value, at_ms)| format!("field {} {} {at_ms:?}", hash(field), hash(value)))
+            .collect(),
+        Value::Set(it) => it
+            .members()
+            .map(|member| format!("{} {}", it.encoding(), hash(member)))
+            .collect(),
+        Value::SortedSet(it) => it
+            .members()
+            .map(|(member, score)| {
+                format!(
+                    "{} {} {score} {:?}",
+                    it.encoding(),
+                    hash(member),
+                    it.score(member)
+                )
+            })
+            .collect(),
     }
 }
 

@@ -2,10 +2,13 @@ use super::history::{History, keys};
 use super::segment::Segment;
 use super::{flipped, new_shard, observe, replay_all};
 use crate::disk::wire::Input;
-use crate::keyspace::{Content, Value};
+use crate::keyspace::{Content, Effect, Value};
 use crate::lazy_free::LazyFree;
 use crate::storage::codec::{ValueReader, ValueWriter};
+use crate::value::hash::Hash;
 use crate::value::list::{End, List, ListEffect};
+use crate::value::members::Limits;
+use crate::value::sorted_set::{SortedSet, SortedSetEffect};
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{CountChange, GroupEffect, Position, Stream, StreamEffect, StreamId};
 
@@ -65,6 +68,59 @@ fn long_stream() -> Value {
     Value::Stream(Box::new(stream))
 }
 
+const LIMITS: Limits = Limits {
+    entries: 8,
+    item_bytes: 64,
+};
+
+fn long_sorted_set() -> Value {
+    let mut set = SortedSet::default();
+    (0..9000).for_each(|n| set.insert((format!("{n:020}").as_bytes(), n.into()), LIMITS));
+    Value::SortedSet(set)
+}
+
+fn long_hash() -> Value {
+    let mut hash = Hash::default();
+    for n in 0..3000u64 {
+        hash.insert(&n.to_le_bytes(), &[7; 50], LIMITS);
+        hash.set_expiry(&n.to_le_bytes(), (n % 2 == 0).then_some(n));
+    }
+    Value::Hash(hash)
+}
+
+#[test]
+fn a_checkpoint_of_a_queue_of_members_stores_only_its_ends_again() {
+    let mut segment = Segment::default();
+    let mut value = segment.reload(&long_sorted_set());
+    let stored = segment.bytes.len();
+    let put = SortedSetEffect::Put {
+        members: &[(b"last", 1e9)],
+        limits: LIMITS,
+    };
+    for effect in [put, SortedSetEffect::RemoveRanks(0..100)] {
+        value.apply(&Effect::SortedSet(effect), &mut LazyFree::default());
+    }
+    assert_eq!(
+        observe::value(&segment.reload(&value)),
+        observe::value(&value)
+    );
+    assert!((1..4096).contains(&(segment.bytes.len() - stored)));
+}
+
+#[test]
+fn fields_that_are_given_up_take_their_times_of_expiry_with_them() {
+    let mut segment = Segment {
+        lost: vec![0],
+        ..Segment::default()
+    };
+    let Value::Hash(hash) = segment.reload(&long_hash()) else {
+        unreachable!()
+    };
+    assert!((3000 - 64..3000).contains(&hash.len()));
+    let expiring = hash.fields().filter(|(.., at_ms)| at_ms.is_some()).count();
+    assert_eq!(hash.expired_len(u64::MAX), expiring);
+}
+
 #[test]
 fn a_loaded_snapshot_looks_like_the_original_and_goes_on_like_it() {
     for seed in 0..12 {
@@ -98,7 +154,13 @@ fn a_loaded_snapshot_looks_like_the_original_and_goes_on_like_it() {
 #[test]
 fn a_large_value_is_written_in_bounded_slices() {
     let text = Value::String(Vec::from_iter((0..200_000).map(|n| (n % 251) as u8)).into());
-    for value in [text, long_list(), long_stream()] {
+    for value in [
+        text,
+        long_list(),
+        long_stream(),
+        long_sorted_set(),
+        long_hash(),
+    ] {
         let (mut writer, mut segment) = (ValueWriter::new(value), Segment::default());
         let (mut out, mut slices, mut is_done) = (Vec::new(), 0, false);
         while !is_done {
@@ -117,7 +179,7 @@ fn a_large_value_is_written_in_bounded_slices() {
 
 #[test]
 fn sealed_bytes_are_stored_once_even_across_a_restart_and_a_deletion() {
-    for mut value in [long_list(), long_stream()] {
+    for mut value in [long_list(), long_stream(), long_sorted_set(), long_hash()] {
         let mut segment = Segment::default();
         let loaded = segment.reload(&value);
         let stored = segment.bytes.len();
@@ -136,7 +198,11 @@ fn sealed_bytes_are_stored_once_even_across_a_restart_and_a_deletion() {
 
 #[test]
 fn a_blob_that_is_given_up_takes_only_its_own_items() {
-    for (value, left) in [(long_list(), 3000 - 40), (long_stream(), 3000 - 2)] {
+    for (value, left) in [
+        (long_list(), 3000 - 40),
+        (long_stream(), 3000 - 2),
+        (long_sorted_set(), 9000 - 64),
+    ] {
         let mut segment = Segment {
             lost: vec![0],
             ..Segment::default()
@@ -144,7 +210,8 @@ fn a_blob_that_is_given_up_takes_only_its_own_items() {
         let len = match segment.reload(&value) {
             Value::List(list) => list.len(),
             Value::Stream(stream) => stream.entries().len() as usize,
-            Value::String(_) => unreachable!(),
+            Value::SortedSet(set) => set.len(),
+            _ => unreachable!(),
         };
         assert_eq!(len, left);
     }

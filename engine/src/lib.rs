@@ -20,6 +20,7 @@ mod label;
 mod lazy_free;
 mod pubsub;
 mod rdb;
+mod rdb_value;
 mod routing;
 mod server;
 mod spec;

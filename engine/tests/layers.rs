@@ -15,7 +15,7 @@ const MODULES: &[&str] = &[
     "base", "glob", "label", "lazy_free", "sync", "tree", "routing",
     "config",
     "disk", "driver",
-    "value",
+    "value", "rdb_value",
     "keyspace",
     "storage", "rdb",
     "spec",

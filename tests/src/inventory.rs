@@ -1,4 +1,4 @@
-//! All that a server shows of its streams, lists and strings, one fact a line.
+//! All that a server shows of its keys, but for arrays and the types of modules, one fact a line.
 
 use crate::{Client, Command, Reply};
 
@@ -30,9 +30,26 @@ fn describe_key(client: &mut Client, key: &Reply, name: &str, lines: &mut Vec<St
         "+string" => lines.push(fact(name, "text", &ask("GET", ""))),
         "+list" => lines.push(fact(name, "items", &ask("LRANGE", "0 -1"))),
         "+stream" => describe_fields(name, "", &ask("XINFO STREAM", "FULL COUNT 0"), lines),
+        "+set" => lines.push(fact(name, "members", &ask("SORT", "ALPHA"))),
+        "+zset" => lines.push(fact(name, "scores", &ask("ZRANGE", "0 -1 WITHSCORES"))),
+        "+hash" => {
+            let mut pairs = ask("HGETALL", "").items().as_chunks::<2>().0.to_vec();
+            pairs.sort();
+            for [field, value] in pairs {
+                lines.push(fact(name, &field.to_string(), &value));
+                let expiry = Command::from("HPEXPIRETIME").arg(key.bytes());
+                // An older server does not know the command.
+                if let Reply::Array(times) =
+                    client.call(expiry.arg("FIELDS").arg("1").arg(field.bytes()))
+                {
+                    lines.push(fact(name, &format!("{field} expires"), &times[0]));
+                }
+            }
+        }
         _ => return false,
     }
-    lines.push(fact(name, "expires", &ask("PEXPIRETIME", "")));
+    let expiry = client.call(Command::from("PEXPIRETIME").arg(key.bytes()));
+    lines.push(fact(name, "expires", &expiry));
     true
 }
 

@@ -211,10 +211,12 @@ impl Selector {
         let mut real = specs.filter(|spec| !spec.1.contains(Access::NOT_KEY));
         real.find_map(|&KeySpec(place, access)| {
             let needed = KeyRights::needed(command, access, args);
-            place.indices(args).find(|&index| {
-                let mut enough = patterns.iter().filter(|(_, has)| has.contains(needed));
-                !enough.any(|(pattern, _)| pattern.glob.matches(args[index]))
-            })
+            let enough = || patterns.iter().filter(|(_, has)| has.contains(needed));
+            if let Some(index) = place.open_pattern(args) {
+                return (!enough().any(|(pattern, _)| *pattern.text == *b"*")).then_some(index);
+            }
+            let is_refused = |&index: &usize| !enough().any(|(it, _)| it.glob.matches(args[index]));
+            place.indices(args).find(is_refused)
         })
     }
 

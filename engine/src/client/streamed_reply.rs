@@ -62,8 +62,11 @@ impl StreamedReply for Withheld {
             if start.len() >= WITHHELD_BYTES {
                 break;
             }
+            let len = start.len();
             match rest.prepare(block_cache) {
                 Readiness::Ready if rest.write_some(start) => self.rest = None,
+                // It works out its length first, which takes many turns.
+                Readiness::Ready if start.len() == len => break,
                 Readiness::Ready => {}
                 Readiness::Waiting => return Readiness::Waiting,
                 Readiness::Failed(fault) => {

@@ -115,6 +115,7 @@ pub struct Config {
     pub metrics_port: u16,
     pub metrics_max_streams: usize,
     pub metrics_max_groups: usize,
+    pub(crate) inert: table::Inert,
     /// In batches. A core sends each other core a few a turn. Only the simulator changes it.
     #[doc(hidden)]
     pub ring_capacity: usize,
@@ -227,6 +228,7 @@ impl Default for Config {
             metrics_port: 0,
             metrics_max_streams: 1000,
             metrics_max_groups: 1000,
+            inert: table::Inert::default(),
             ring_capacity: 64,
             checkpoint_slice_bytes: 64 << 10,
         }

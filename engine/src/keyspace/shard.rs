@@ -88,6 +88,7 @@ impl Shard {
         let value = match content {
             Content::String(text) => Value::String(text.into()),
             Content::Empty(kind) => kind.empty(),
+            Content::Dumped { value, .. } => value,
             Content::Copy { value, .. } => {
                 self.copies += 1;
                 value

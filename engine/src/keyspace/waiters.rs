@@ -227,6 +227,18 @@ impl Waiters {
         None
     }
 
+    /// How many keys a client waits on, and on how many of those a deletion would end a wait.
+    pub fn count_keys(&self) -> (u64, u64) {
+        let (mut keys, mut needed_keys) = (0, 0);
+        for line in self.lines.iter().flat_map(|lines| lines.values()) {
+            let mut waiting = line.places.iter().filter(|(_, waiter)| waiter.is_waiting());
+            keys += u64::from(waiting.clone().next().is_some());
+            let is_needed = line.has_stream_wants && waiting.any(|(want, _)| want.is_met(None, 0));
+            needed_keys += u64::from(is_needed);
+        }
+        (keys, needed_keys)
+    }
+
     /// Drops the places of clients that no longer wait.
     pub fn sweep(&mut self) {
         (self.kept, self.added) = (0, 0);

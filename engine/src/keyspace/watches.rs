@@ -61,6 +61,13 @@ impl Watches {
         touched.for_each(|(_, watchers)| break_all(&watchers));
     }
 
+    /// How many keys a client watches whose transaction can still succeed.
+    pub fn count_keys(&self) -> u64 {
+        let is_live = |watch: &Weak<Watch>| watch.upgrade().is_some_and(|it| !it.is_broken());
+        let all = self.keys.iter().flat_map(|keys| keys.values());
+        all.filter(|watchers| watchers.iter().any(is_live)).count() as u64
+    }
+
     /// Drops the entries of clients that no longer watch.
     pub fn sweep(&mut self) {
         (self.kept, self.added) = (0, 0);

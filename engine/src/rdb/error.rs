@@ -11,9 +11,9 @@ pub enum DumpError {
     /// The header is not that of Redis or Valkey.
     #[error("it does not start as an RDB file does")]
     NotRdb,
-    /// The header, which is shown, names a format that is too old or too new.
+    /// The header, which is shown, names a format that is too new.
     #[error(
-        "its format is {0}, and this version reads REDIS0009 to REDIS0014 (Redis 5 to 8.8) and \
+        "its format is {0}, and this version reads REDIS0001 to REDIS0014 (up to Redis 8.8) and \
          VALKEY080 (Valkey 9.0 and 9.1)"
     )]
     Format(String),
@@ -40,24 +40,4 @@ pub enum DumpError {
 fn in_key(key: &Option<Vec<u8>>) -> String {
     let describe = |key: &Vec<u8>| format!(" in the key \"{}\",", key.escape_ascii());
     key.as_ref().map(describe).unwrap_or_default()
-}
-
-/// A [`DumpError`] that does not yet know its place.
-#[derive(Debug)]
-pub enum Fault {
-    Damage(&'static str),
-    Other(DumpError),
-}
-
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::UnexpectedEof => Self::Damage("the file ends too soon"),
-            _ => Self::Other(error.into()),
-        }
-    }
-}
-
-pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Fault> {
-    holds.then_some(()).ok_or(Fault::Damage(otherwise))
 }

@@ -1,21 +1,14 @@
 //! Reading the RDB files of Redis and Valkey.
 //!
-//! One pass turns a file into shards. Memory grows only with bytes that were really read, and each
-//! turn of each loop takes at least one byte, so no length or count in a file has to be trusted.
+//! One pass turns a file into shards. [`crate::rdb_value`] reads each value.
 
 mod error;
-mod foreign;
-mod input;
-mod list;
-mod packed;
 mod reader;
-mod stream;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod value;
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 
 pub use error::DumpError;
 pub use summary::{DumpSummary, KindCounts};
@@ -26,6 +19,8 @@ use crate::driver::Time;
 use crate::keyspace::Shard;
 use crate::storage::{self, StorageError};
 
+const BUFFER_BYTES: usize = 64 << 10;
+
 /// The keys of an RDB file, dealt out to shards.
 pub struct Dump {
     shards: Vec<Shard>,
@@ -35,6 +30,7 @@ pub struct Dump {
 impl Dump {
     /// Reads a file to its end, and verifies its checksum. Keys that expired before `now_ms` go.
     pub fn read(source: &mut dyn Read, config: &Config, now_ms: u64) -> Result<Self, DumpError> {
+        let source = &mut BufReader::with_capacity(BUFFER_BYTES, source);
         reader::Reader::new(source, config, now_ms).run()
     }
 

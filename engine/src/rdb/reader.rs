@@ -1,25 +1,30 @@
 //! The file as a whole: a header of nine bytes, records, and a checksum.
 
-use std::io::Read;
-use std::ops::RangeInclusive;
+use std::io::BufRead;
 
 use super::Dump;
-use super::error::{DumpError, Fault, require};
-use super::foreign::{self, Part};
-use super::input::Input;
+use super::error::DumpError;
 use super::summary::DumpSummary;
-use super::value::{Dialect, Encoding, Found};
 use crate::config::Config;
-use crate::keyspace::{Content, Db, Shard, Value};
+use crate::keyspace::{Content, Db, Shard};
+use crate::label::Label;
+use crate::rdb_value::foreign::{self, Part};
+use crate::rdb_value::{
+    Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Settings, VALKEY_FORMAT,
+    require,
+};
 use crate::routing::Router;
 
-const REDIS_FORMATS: RangeInclusive<&[u8]> = b"0009"..=b"0014";
-const VALKEY_FORMAT: &[u8] = b"080";
+const FIRST_FORMAT_WITH_CHECKSUM: u16 = 5;
+/// A server that sends its dump without knowing the size ends it with so many hexadecimal digits.
+const END_MARK_BYTES: usize = 40;
 /// How much of a key's name an error shows.
 const SHOWN_NAME_BYTES: usize = 100;
 
 /// The records that are not keys.
 mod code {
+    /// In Valkey's dialect.
+    pub const SLOT_IMPORT: u8 = 0xF3;
     pub const SLOT_SIZES: u8 = 0xF4;
     pub const FUNCTIONS: u8 = 0xF5;
     pub const MODULE_DATA: u8 = 0xF7;
@@ -28,13 +33,26 @@ mod code {
     pub const PROPERTY: u8 = 0xFA;
     pub const DATABASE_SIZES: u8 = 0xFB;
     pub const EXPIRY: u8 = 0xFC;
+    pub const EXPIRY_IN_SECONDS: u8 = 0xFD;
     pub const DATABASE: u8 = 0xFE;
     pub const END: u8 = 0xFF;
 }
 
+enum Failure {
+    Whole(DumpError),
+    /// At the place that the input has come to.
+    At(Fault),
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::At(fault)
+    }
+}
+
 pub struct Reader<'a> {
     input: Input<'a>,
-    config: &'a Config,
+    settings: Settings,
     now_ms: u64,
     router: Router,
     dump: Dump,
@@ -46,11 +64,11 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: &'a mut dyn Read, config: &'a Config, now_ms: u64) -> Self {
+    pub fn new(source: &'a mut dyn BufRead, config: &Config, now_ms: u64) -> Self {
         let router = Router::new(config.threads);
         Self {
-            input: Input::new(source),
-            config,
+            input: Input::checksummed(source),
+            settings: Settings::of(config),
             now_ms,
             dump: Dump {
                 shards: router.shards().map(Shard::new).collect(),
@@ -66,23 +84,50 @@ impl<'a> Reader<'a> {
     pub fn run(mut self) -> Result<Dump, DumpError> {
         match self.read_file() {
             Ok(()) => Ok(self.dump),
-            Err(Fault::Other(error)) => Err(error),
-            Err(Fault::Damage(what)) => {
-                let shorten = |name: Vec<u8>| name[..name.len().min(SHOWN_NAME_BYTES)].to_vec();
-                let (offset, key) = (self.input.offset(), self.name.map(shorten));
-                Err(DumpError::Damaged { offset, key, what })
+            Err(Failure::Whole(error)) => Err(error),
+            Err(Failure::At(Fault::Source(error))) => Err(error.into()),
+            Err(Failure::At(Fault::TooLarge)) => {
+                Err(self.damaged("a value has an impossible size"))
             }
+            Err(Failure::At(Fault::Damage(what))) => Err(self.damaged(what)),
         }
     }
 
-    fn read_file(&mut self) -> Result<(), Fault> {
-        let dialect = dialect_of(self.input.array()?).map_err(Fault::Other)?;
+    fn damaged(self, what: &'static str) -> DumpError {
+        let shorten = |name: Vec<u8>| name[..name.len().min(SHOWN_NAME_BYTES)].to_vec();
+        let (offset, key) = (self.input.offset(), self.name.map(shorten));
+        DumpError::Damaged { offset, key, what }
+    }
+
+    fn read_file(&mut self) -> Result<(), Failure> {
+        let (dialect, format) = format_of(self.input.array()?).map_err(Failure::Whole)?;
         loop {
             let input = &mut self.input;
             match input.byte()? {
-                code::END => return self.read_end(),
+                code::END => return Ok(self.read_end(format)?),
                 code::DATABASE => self.database = input.length()?,
                 code::EXPIRY => self.expires_at_ms = Some(input.time_ms()?.unwrap_or(0)),
+                code::EXPIRY_IN_SECONDS => {
+                    let at_s = i32::from_le_bytes(input.array()?)
+                        .try_into()
+                        .unwrap_or(0u64);
+                    self.expires_at_ms = Some(at_s * 1000);
+                }
+                KEY_METADATA if dialect == Dialect::Redis => {
+                    foreign::pass_key_metadata(input)?;
+                    self.dump
+                        .summary
+                        .extras
+                        .count("what modules attached to keys");
+                }
+                code::SLOT_IMPORT => {
+                    input.string()?;
+                    foreign::pass_counted(input, &[Part::Length; 2])?;
+                    self.dump
+                        .summary
+                        .extras
+                        .count("unfinished imports of slots");
+                }
                 code::PROPERTY => self.read_property()?,
                 code::DATABASE_SIZES => foreign::pass(input, &[Part::Length; 2])?,
                 code::SLOT_SIZES => foreign::pass(input, &[Part::Length; 3])?,
@@ -98,7 +143,7 @@ impl<'a> Reader<'a> {
                 }
                 code => {
                     let offset = input.offset() - 1;
-                    let unknown = || Fault::Other(DumpError::UnknownRecord { offset, code });
+                    let unknown = || Failure::Whole(DumpError::UnknownRecord { offset, code });
                     self.read_key(Encoding::of(code, dialect).ok_or_else(unknown)?)?;
                 }
             }
@@ -118,17 +163,24 @@ impl<'a> Reader<'a> {
 
     fn read_key(&mut self, encoding: Encoding) -> Result<(), Fault> {
         let name = self.name.insert(self.input.string()?);
-        let found = encoding.read(&mut self.input, self.config)?;
+        let found = encoding.read(&mut self.input, &self.settings)?;
         let (summary, expires_at_ms) = (&mut self.dump.summary, self.expires_at_ms.take());
+        let describe = |kind: &str| {
+            format!(
+                "\"{}\" ({kind}, database {})",
+                Label::of(name).as_str(),
+                self.database
+            )
+        };
         match (found, self.database.try_into().ok().and_then(Db::new)) {
             _ if expires_at_ms.is_some_and(|at_ms| at_ms < self.now_ms) => summary.expired += 1,
-            (_, None) => {
+            // No command can see an empty collection, in Redis either.
+            (Found::Value(value), _) if value.is_void() => {}
+            (Found::Value(value), None) => {
                 let kind = format!("in database {}", self.database);
-                summary.unsupported.count(kind);
+                summary.leave_out(kind.into(), || describe(value.type_name()));
             }
-            (Found::Foreign(kind), _) => summary.unsupported.count(kind),
-            // No command can see an empty list, in Redis either.
-            (Found::Value(Value::List(list)), _) if list.len() == 0 => {}
+            (Found::Foreign(kind), _) => summary.leave_out(kind.clone(), || describe(&kind)),
             (Found::Value(value), Some(db)) => {
                 let shard = &mut self.dump.shards[self.router.shard_of(name).index()];
                 require(shard.database(db).find(name).is_none(), "it comes twice")?;
@@ -140,25 +192,39 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn read_end(&mut self) -> Result<(), Fault> {
-        let computed = self.input.checksum();
-        let stored = u64::from_le_bytes(self.input.array()?);
-        self.dump.summary.has_checksum = stored != 0;
-        let is_intact = stored == 0 || stored == computed;
-        require(is_intact, "the checksum does not match")?;
-        let what = "more follows the checksum, as in an append-only file";
-        require(self.input.is_at_end()?, what)
+    fn read_end(&mut self, format: u16) -> Result<(), Fault> {
+        let input = &mut self.input;
+        if format >= FIRST_FORMAT_WITH_CHECKSUM {
+            let computed = input.checksum();
+            let stored = u64::from_le_bytes(input.array()?);
+            self.dump.summary.has_checksum = stored != 0;
+            require(
+                stored == 0 || Some(stored) == computed,
+                "the checksum does not match",
+            )?;
+        }
+        let mut mark_bytes = 0;
+        while !input.is_at_end()? {
+            mark_bytes += 1;
+            let is_mark = mark_bytes <= END_MARK_BYTES && input.byte()?.is_ascii_hexdigit();
+            require(
+                is_mark,
+                "more follows the checksum, as in an append-only file",
+            )?;
+        }
+        Ok(())
     }
 }
 
-fn dialect_of(header: [u8; 9]) -> Result<Dialect, DumpError> {
-    let digits_after = |word: &[u8]| {
-        let rest = header.strip_prefix(word);
-        rest.filter(|rest| rest.iter().all(u8::is_ascii_digit))
+fn format_of(header: [u8; 9]) -> Result<(Dialect, u16), DumpError> {
+    let number_after = |word: &[u8]| {
+        let digits = header.strip_prefix(word)?;
+        digits.iter().all(u8::is_ascii_digit).then_some(())?;
+        str::from_utf8(digits).ok()?.parse().ok()
     };
-    match (digits_after(b"REDIS"), digits_after(b"VALKEY")) {
-        (Some(format), _) if REDIS_FORMATS.contains(&format) => Ok(Dialect::Redis),
-        (_, Some(VALKEY_FORMAT)) => Ok(Dialect::Valkey),
+    match (number_after(b"REDIS"), number_after(b"VALKEY")) {
+        (Some(format @ 1..=NEWEST_FORMAT), _) => Ok((Dialect::Redis, format)),
+        (_, Some(VALKEY_FORMAT)) => Ok((Dialect::Valkey, VALKEY_FORMAT)),
         (None, None) => Err(DumpError::NotRdb),
         _ => Err(DumpError::Format(header.escape_ascii().to_string())),
     }

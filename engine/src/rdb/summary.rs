@@ -6,6 +6,7 @@ use std::fmt;
 
 /// Modules name their own types, so a file could hold any number of them.
 const MAX_KINDS: usize = 32;
+const MAX_NAMED_KEYS: usize = 10_000;
 
 /// What an RDB file held.
 #[derive(Debug, Default)]
@@ -15,6 +16,8 @@ pub struct DumpSummary {
     pub taken: KindCounts,
     /// The live keys that were left out, by type or by their database if there is no such here.
     pub unsupported: KindCounts,
+    /// The first 10,000 of those, each as in `"name" (array, database 0)`.
+    pub unsupported_keys: Vec<String>,
     /// How many keys were left out because their time was up.
     pub expired: u64,
     /// What else was left out: libraries of functions, and data of modules that is in no key.
@@ -23,8 +26,17 @@ pub struct DumpSummary {
     pub written_at_s: Option<u64>,
     /// Whether the file says that it is only the start of an append-only log.
     pub is_base_of_log: bool,
-    /// False for a file that was written with `rdbchecksum no`.
+    /// False for a file that was written with `rdbchecksum no`, or in a format below 5.
     pub has_checksum: bool,
+}
+
+impl DumpSummary {
+    pub(super) fn leave_out(&mut self, kind: Cow<'static, str>, key: impl FnOnce() -> String) {
+        if self.unsupported_keys.len() < MAX_NAMED_KEYS {
+            self.unsupported_keys.push(key());
+        }
+        self.unsupported.count(kind);
+    }
 }
 
 /// Counts by kind. It is shown as `hash: 2, set: 1`.

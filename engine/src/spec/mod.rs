@@ -113,6 +113,10 @@ pub enum Place {
         keyword: &'static str,
         first: usize,
     },
+    /// What follows the last `STORE` among the options of `SORT`.
+    SortTarget,
+    /// No argument: the patterns of `SORT` lead to any keys. See [`Self::open_pattern`].
+    SortPatterns,
 }
 
 impl Place {
@@ -135,6 +139,11 @@ impl Place {
                 let index = values.find(|index| is(args[index - 1], keyword));
                 (index.map_or(0..0, |index| index..index + 1), 1)
             }
+            Self::SortTarget => {
+                let targets = sort_operands(args).filter(|index| is(args[index - 1], "STORE"));
+                (targets.last().map_or(0..0, |index| index..index + 1), 1)
+            }
+            Self::SortPatterns => (0..0, 1),
             Self::Streams => {
                 let first = streams_keyword(args).map_or(args.len(), |keyword| keyword + 1);
                 let rest = args.len() - first;
@@ -146,6 +155,22 @@ impl Place {
         };
         range.step_by(step)
     }
+
+    /// The first argument through which the request can reach keys that it does not name. It then
+    /// needs every shard, and the right to every key.
+    pub fn open_pattern(self, args: &[&[u8]]) -> Option<usize> {
+        let is_open = |&index: &usize| !is(args[index - 1], "STORE") && args[index].contains(&b'*');
+        (self == Self::SortPatterns).then(|| sort_operands(args).find(is_open))?
+    }
+}
+
+/// The arguments that follow `BY`, `GET` or `STORE`, any of which may look like an option itself.
+fn sort_operands(args: &[&[u8]]) -> impl Iterator<Item = usize> {
+    let mut indices = 2..args.len();
+    std::iter::from_fn(move || {
+        indices.find(|&index| ["BY", "GET", "STORE"].iter().any(|it| is(args[index], it)))?;
+        indices.next()
+    })
 }
 
 /// Steps over the options, since a group or a consumer may itself be named `STREAMS`.

@@ -46,7 +46,8 @@ impl Signature {
 
     /// The shards that it must hold.
     pub fn shards(&self, args: &[&[u8]], router: Router) -> ShardSet {
-        if self.has(Flags::ALL_SHARDS) {
+        let is_open = |key: &KeySpec| key.0.open_pattern(args).is_some();
+        if self.has(Flags::ALL_SHARDS) || self.keys.iter().any(is_open) {
             return router.shards().collect();
         }
         self.keys(args)

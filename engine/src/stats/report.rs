@@ -23,6 +23,10 @@ pub struct ShardReport {
     pub misses: u64,
     pub expired_keys: u64,
     pub expired_fields: u64,
+    pub watched_keys: u64,
+    pub blocking_keys: u64,
+    /// Those of them whose deletion would end a wait.
+    pub needed_keys: u64,
 }
 
 impl ShardReport {
@@ -37,8 +41,12 @@ impl ShardReport {
                 expiry_sum_ms: database.expiry_sum_ms(),
             };
         }
+        let (blocking_keys, needed_keys) = shard.waiters.count_keys();
         Self {
             databases,
+            watched_keys: shard.watches.count_keys(),
+            blocking_keys,
+            needed_keys,
             hits: shard.counts.hits,
             misses: shard.counts.misses,
             expired_keys: shard.counts.expired_keys,

@@ -237,6 +237,9 @@ impl Loader {
                 false => format!("cannot use {given:?} as {}", directive.spelling()),
             })?,
         }
+        if setting.is_inert() && !self.origins.places.contains_key(name) {
+            self.origins.inapplicable.push(name.to_owned());
+        }
         if name == "appendonly" {
             self.asks_for_log = std::mem::replace(&mut self.config.appendonly, true);
         }

@@ -17,6 +17,9 @@ use self::progress::Progress;
 use crate::disk::{DataFolder, FOLDER_NAME};
 use crate::host;
 
+/// How many of the keys that stop an import are named.
+const EXAMPLES: usize = 10;
+
 /// Imports the RDB file, if there is one and no ringtide data yet. With a log the keys go to the
 /// data folder. Without one they are returned.
 ///
@@ -99,10 +102,11 @@ fn read(config: &Config, path: &Path, now: Time, signals: &mut Signals) -> anyho
     let dump = Dump::read(&mut Progress::new(file, signals)?, config, now.unix_ms())?;
     let unsupported = &dump.summary().unsupported;
     if unsupported.total() > 0 && !config.rdb_skip_unsupported {
+        let examples = &dump.summary().unsupported_keys;
         bail!(
-            "it has keys that ringtide cannot hold ({unsupported}). Only streams, lists and \
-             strings in databases 0 to 15 are imported. To leave the others out, start with \
-             --rdb-skip-unsupported yes"
+            "it has keys that ringtide cannot hold ({unsupported}), such as {}. To leave them out, \
+             start with --rdb-skip-unsupported yes",
+            examples[..examples.len().min(EXAMPLES)].join(", ")
         );
     }
     Ok(dump)
@@ -121,13 +125,21 @@ fn report_losses(summary: &DumpSummary, path: &Path) {
     if summary.unsupported.total() > 0 {
         let keys = &summary.unsupported;
         warn!("skipping the keys of {path:?} that ringtide cannot hold ({keys})");
+        for key in &summary.unsupported_keys {
+            warn!("skipping the key {key}");
+        }
+        if let unnamed @ 1.. = keys.total() - summary.unsupported_keys.len() as u64 {
+            warn!("skipping {unnamed} more keys");
+        }
     }
     if summary.extras.total() > 0 {
         let extras = &summary.extras;
         warn!("skipping the parts of {path:?} that are not keys ({extras})");
     }
     if !summary.has_checksum {
-        warn!("{path:?} has no checksum (rdbchecksum no), so damage to it may go unnoticed");
+        warn!(
+            "{path:?} has no checksum (rdbchecksum no, or an old format), so damage to it may go unnoticed"
+        );
     }
     if summary.is_base_of_log {
         warn!("{path:?} is the base of an append-only log, so it lacks any later writes");

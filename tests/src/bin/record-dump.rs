@@ -14,7 +14,7 @@ struct Options {
     /// The server that loads it
     reader: PathBuf,
     file: PathBuf,
-    /// Write only what ringtide can hold
+    /// Write only a few streams, lists and strings
     #[arg(long)]
     supported_only: bool,
 }
@@ -77,7 +77,7 @@ const WHERE_KNOWN: &str = "
     XNACK released workers FATAL IDS 1 1-0";
 
 /// Each type in each of its encodings.
-const FOREIGN: &str = "
+const COLLECTIONS: &str = "
     HSET hash:plain f v
     HSET hash:table f LONG
     HSET hash:small f v
@@ -88,7 +88,7 @@ const FOREIGN: &str = "
     ZADD zset:small 1 a
     ZADD zset:large 1.5 LONG";
 
-const FOREIGN_WHERE_KNOWN: &str = "
+const COLLECTIONS_WHERE_KNOWN: &str = "
     HPEXPIREAT hash:small 9999999999999 FIELDS 1 f
     HPEXPIREAT hash:large 9999999999999 FIELDS 1 f
     ARSET array 5 a 7 1.5 LONG
@@ -112,8 +112,8 @@ fn main() {
     run(&mut client, WHERE_KNOWN, TOO_NEW);
     if !options.supported_only {
         write_encodings(&mut client);
-        run(&mut client, FOREIGN, &[]);
-        run(&mut client, FOREIGN_WHERE_KNOWN, TOO_NEW);
+        run(&mut client, COLLECTIONS, &[]);
+        run(&mut client, COLLECTIONS_WHERE_KNOWN, TOO_NEW);
         client.call(Command::from("FUNCTION LOAD").arg(FUNCTION));
     }
     // It is in the file, and has expired by the time that the file is loaded.

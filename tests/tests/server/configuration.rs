@@ -132,15 +132,36 @@ fn a_flag_takes_words_that_start_with_one_dash() {
 fn what_does_not_apply_is_listed_in_one_warning() {
     let files = Files::new(
         "hz 10\nhz 20\ncluster-enabled no\nmaxmemory-policy allkeys-lru\ndatabases 4\n\
-         replicaof 127.0.0.1 1\nslaveof no one\nloadmodule ./modules/rejson.so",
+         replicaof 127.0.0.1 1\nslaveof no one\nloadmodule ./modules/rejson.so\n\
+         list-max-ziplist-size 5\nlist-max-listpack-size 7",
     );
     let log = files
         .start(&["--supervised", "systemd", "--daemonize", "no"])
         .log();
     let warnings: Vec<_> = log.lines().filter(|it| it.contains("not apply")).collect();
     let names = ": hz, cluster-enabled, maxmemory-policy allkeys-lru, databases 4, replicaof, \
-                 slaveof, loadmodule, supervised, daemonize";
+                 slaveof, loadmodule, list-max-listpack-size, supervised, daemonize";
     assert!(matches!(warnings[..], [it] if it.ends_with(names)), "{log}");
+}
+
+#[test]
+fn an_encoding_that_ringtide_lacks_can_be_set_and_the_log_says_that_it_has_no_effect() {
+    let server = Files::new("list-compress-depth 2").start(&[]);
+    let mut client = server.client();
+    client.check(
+        "CONFIG GET list-compress-depth",
+        r#"["list-compress-depth" "2"]"#,
+    );
+    client.check("CONFIG SET list-max-ziplist-size 5", "+OK");
+    client.check(
+        "CONFIG GET list-max-listpack-size",
+        r#"["list-max-listpack-size" "5"]"#,
+    );
+    ringtide_tests::wait_until("it is logged", || {
+        server
+            .log()
+            .contains("CONFIG SET list-max-listpack-size. No effect")
+    });
 }
 
 #[test]

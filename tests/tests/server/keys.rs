@@ -105,3 +105,40 @@ fn a_small_string_takes_less_than_sixty_bytes() {
     let each = (fill(1..BATCHES) - before) / (1000 * (BATCHES - 1));
     assert!(each < 60, "{each} bytes");
 }
+
+#[test]
+fn keys_count_as_blocking_or_watched_only_while_a_client_is_there() {
+    at_each_thread_count(|server| {
+        let mut admin = server.client();
+        admin.check("XGROUP CREATE s g $ MKSTREAM", "+OK");
+        let commands = [
+            "BLPOP a b 0",
+            "BLPOP b c 0",
+            "XREAD BLOCK 0 STREAMS t $",
+            "XREADGROUP GROUP g ann BLOCK 0 STREAMS s >",
+            "WATCH x y",
+            "WATCH y z",
+        ];
+        let crowd = commands.map(|command| {
+            let mut client = server.client();
+            client.send(command);
+            client
+        });
+        let expect = |counts: [u64; 3]| {
+            let mut admin = server.client();
+            let fields = [
+                "total_blocking_keys",
+                "total_blocking_keys_on_nokey",
+                "total_watched_keys",
+            ];
+            wait_until("the counts are right", || {
+                fields.map(|it| admin.info("clients", it)) == counts
+            });
+        };
+        expect([5, 1, 3]);
+        admin.pipeline(["RPUSH a job", "SET x 1"]);
+        expect([4, 1, 2]);
+        drop(crowd);
+        expect([0, 0, 0]);
+    });
+}

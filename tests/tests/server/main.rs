@@ -11,6 +11,7 @@ mod blocking;
 mod cases;
 mod configuration;
 mod conflation;
+mod dumps;
 mod durability;
 mod expiry;
 mod following;

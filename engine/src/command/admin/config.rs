@@ -90,6 +90,9 @@ fn set(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
             _ => Ok(()),
         }
     })?;
+    for (setting, _) in changes.iter().filter(|(setting, _)| setting.is_inert()) {
+        tracing::warn!("CONFIG SET {}. {}", setting.name, setting.help);
+    }
     session.reply.ok();
     Ok(())
 }

@@ -17,6 +17,29 @@ pub const NO_FREQUENCY: Error = Error::fixed(
      when switching between policies at runtime LRU and LFU data will take some time to adjust.",
 );
 
+pub const BUSY_KEY: Error = Error::fixed("BUSYKEY Target key name already exists.");
+pub const INVALID_TTL: Error = Error::fixed("ERR Invalid TTL value, must be >= 0");
+pub const INVALID_IDLE_TIME: Error = Error::fixed("ERR Invalid IDLETIME value, must be >= 0");
+pub const INVALID_FREQUENCY: Error =
+    Error::fixed("ERR Invalid FREQ value, must be >= 0 and <= 255");
+pub const BAD_FOOTER: Error = Error::fixed("ERR DUMP payload version or checksum are wrong");
+pub const BAD_PAYLOAD: Error = Error::fixed("ERR Bad data format");
+
+pub const NOT_A_WEIGHT: Error =
+    Error::fixed("ERR One or more scores can't be converted into double");
+pub const LONG_SORT: Error =
+    Error::fixed("ERR the values that GET gathers are longer than transaction-reply-limit");
+
+pub fn foreign_payload(kind: &str) -> Error {
+    Error::new(format!(
+        "ERR Bad data format: this server has no type {kind}"
+    ))
+}
+
+pub fn large_payload(setting: &str) -> Error {
+    Error::new(format!("ERR the payload unpacks to more than {setting}"))
+}
+
 pub fn unsupported_option(word: &[u8]) -> Error {
     Error::join(&[b"ERR Unsupported option ", word])
 }

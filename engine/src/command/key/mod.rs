@@ -1,11 +1,14 @@
 //! The commands on keys of any type.
 
+mod dump;
 pub(super) mod errors;
 mod expiry;
 mod object;
 mod presence;
 mod random;
+mod restore;
 mod scan;
+mod sort;
 mod transfer;
 
 pub use expiry::{TimeForm, clear_expiry, expire_at};
@@ -27,6 +30,9 @@ const READ: KeySpec = KeySpec(Place::At(1), flags!(Access: RO | ACCESS));
 const UPDATES: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RW | UPDATE))];
 const RENAMED: KeySpec = KeySpec(Place::At(1), flags!(Access: RW | ACCESS | DELETE));
 const REPLACED: KeySpec = KeySpec(Place::At(2), flags!(Access: OW | UPDATE));
+
+const SORT_PATTERNS: KeySpec = KeySpec(Place::SortPatterns, flags!(Access: RO | ACCESS));
+const SORTS: Categories = flags!(Categories: SET | SORTED_SET | LIST | DANGEROUS);
 
 const fn key(name: &'static str, arity: i32, handler: KeyedHandler) -> Spec {
     Spec::keyed(name, arity, handler).categories(Categories::KEYSPACE)
@@ -165,6 +171,35 @@ pub const COMMANDS: &[Spec] = &[
         .doc(
             "key index",
             "Moves a key to another database, unless its name is taken there.",
+        ),
+    key("dump", 2, dump::dump)
+        .flags(flags!(Flags: READONLY | LONG_REPLY))
+        .keys(&[READ])
+        .doc("key", "Gives a key's value in the format of Redis, for RESTORE."),
+    key("restore", -4, restore::restore)
+        .flags(flags!(Flags: WRITE | DENYOOM))
+        .categories(flags!(Categories: KEYSPACE | DANGEROUS))
+        .keys(&[KeySpec(Place::At(1), flags!(Access: OW | UPDATE))])
+        .doc(
+            "key ttl-ms payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+            "Makes a key from what DUMP gave, here or on Redis or Valkey.",
+        ),
+    key("sort", -2, |context, args| sort::sort(context, args, true))
+        .flags(flags!(Flags: WRITE | DENYOOM | LONG_REPLY))
+        .categories(SORTS)
+        .keys(&[READ, SORT_PATTERNS, KeySpec(Place::SortTarget, flags!(Access: OW | UPDATE))])
+        .doc(
+            "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA] \
+             [STORE destination]",
+            "Sorts the elements of a list, set or sorted set, and returns or stores them.",
+        ),
+    key("sort_ro", -2, |context, args| sort::sort(context, args, false))
+        .flags(flags!(Flags: READONLY | LONG_REPLY))
+        .categories(SORTS)
+        .keys(&[READ, SORT_PATTERNS])
+        .doc(
+            "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]",
+            "The same as SORT, without STORE.",
         ),
     Spec::container("object", object::SUBCOMMANDS).doc("", "Tells how a key is kept."),
     key("randomkey", 1, random::randomkey)

@@ -8,6 +8,8 @@ mod range;
 mod read;
 mod remove;
 
+pub use self::bounds::score;
+
 use self::bounds::By;
 use self::remove::End::{Max, Min};
 use super::members::key_specs::{

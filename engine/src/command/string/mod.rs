@@ -12,6 +12,7 @@ mod set;
 mod unsent;
 
 pub use long_double::LongDouble;
+pub use unsent::Unsent;
 
 use super::key::TimeForm::{Milliseconds, Seconds};
 use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, flags};

@@ -6,6 +6,7 @@ use std::ops::Range;
 use ringtide_resp::{Protocol, Writer};
 
 use crate::client::StreamedReply;
+use crate::command::Context;
 use crate::value::string::Text;
 
 pub const SLICE_BYTES: usize = 128 * 1024;
@@ -22,6 +23,18 @@ pub struct Unsent {
 }
 
 impl Unsent {
+    /// Ends a reply with these values: at once if they are short, and else in slices.
+    pub fn reply_with(context: &mut Context, values: Vec<Option<Text>>) {
+        let excerpts = values.into_iter().map(|value| {
+            let range = 0..value.as_ref()?.len();
+            Some((value?, range))
+        });
+        let mut unsent = Self::new(excerpts, context.reply.protocol());
+        if !unsent.write_some(context.reply.buffer()) {
+            context.continue_with(unsent);
+        }
+    }
+
     pub fn new(values: impl IntoIterator<Item = Option<Excerpt>>, protocol: Protocol) -> Self {
         Self {
             values: values.into_iter().collect(),

@@ -3,11 +3,14 @@
 mod access;
 mod data;
 mod import;
+mod inert;
 mod limits;
 mod metrics;
 mod network;
 mod process;
 mod storage;
+
+pub use inert::Inert;
 
 use super::{Config, SettingError};
 
@@ -37,6 +40,7 @@ impl Setting {
         ("Limits", limits::SETTINGS),
         ("Data", data::SETTINGS),
         ("Metrics", metrics::SETTINGS),
+        ("Without effect", inert::SETTINGS),
     ];
 
     pub fn all() -> impl Iterator<Item = &'static Self> {

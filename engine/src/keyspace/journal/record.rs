@@ -11,13 +11,17 @@
 //! | 0x05 | `DELETE` | |
 //! | 0x06 | `EXPIRE_AT` | an option of the expiry |
 //! | 0xf0 | `SWAP` | the other database's byte |
+//! | 0xf1 | `RESTORE` | an option of the expiry; [settings](Settings); a payload of `DUMP` as bytes |
 
 use crate::disk::wire::{Input, Malformed, put_bytes};
 use crate::keyspace::{Content, Db, Effect, Kind, Shard};
+use crate::rdb_value::payload::Payload;
+use crate::rdb_value::{Found, Settings};
 use crate::value::codec::Field;
 
 const FLUSH: u8 = 0x01;
 const SWAP: u8 = 0xF0;
+const RESTORE: u8 = 0xF1;
 
 pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
     out.extend_from_slice(&[FLUSH, db.index() as u8]);
@@ -38,12 +42,20 @@ pub fn encode_put(
     let tag = match content {
         Content::String(_) => Kind::String.put_tag(),
         Content::Empty(kind) => kind.put_tag(),
+        Content::Dumped { .. } => RESTORE,
         Content::Copy { .. } => unreachable!("a copy is logged as an export and an import"),
     };
     write_head(out, tag, db, name);
     expires_at_ms.put(out);
-    if let Content::String(text) = content {
-        put_bytes(out, text);
+    match *content {
+        Content::String(text) => put_bytes(out, text),
+        Content::Dumped {
+            payload, settings, ..
+        } => {
+            settings.put(out);
+            put_bytes(out, payload.bytes());
+        }
+        Content::Empty(_) | Content::Copy { .. } => {}
     }
 }
 
@@ -96,8 +108,32 @@ pub fn replay<'a>(
         shard.put(db, name, content, expires_at_ms);
         return Ok(None);
     }
+    if tag == RESTORE {
+        return restore(input, shard, db, name).map(|()| None);
+    }
     let outcome = Effect::read_record(tag, input, |effect| apply(shard, db, name, effect))?;
     Ok(outcome.err().map(|why| Misfit { db, name, why }))
+}
+
+#[inline(never)]
+fn restore(input: &mut Input, shard: &mut Shard, db: Db, name: &[u8]) -> Result<(), Malformed> {
+    const UNREADABLE: Malformed = Malformed("a record restores what cannot be read");
+    let (expires_at_ms, settings) = (Field::read(input)?, &Settings::read(input)?);
+    let payload = Payload::verify(input.bytes()?).ok_or(UNREADABLE)?;
+    let Ok(Found::Value(value)) = payload.read(settings, u64::MAX) else {
+        return Err(UNREADABLE);
+    };
+    shard.put(
+        db,
+        name,
+        Content::Dumped {
+            value,
+            payload,
+            settings,
+        },
+        expires_at_ms,
+    );
+    Ok(())
 }
 
 #[inline]

@@ -29,6 +29,20 @@ const MEMBERS: Tags = Tags {
     leaf: 0x91,
 };
 
+impl Field for SetLimits {
+    fn put(self, out: &mut Vec<u8>) {
+        self.listpack.put(out);
+        put_number(out, self.integers as u64);
+    }
+
+    fn read(input: &mut Input) -> Result<Self, Malformed> {
+        Ok(Self {
+            listpack: Field::read(input)?,
+            integers: input.narrow()?,
+        })
+    }
+}
+
 impl Type for Set {
     const NAME: &str = "set";
     const PUT_TAG: u8 = 0xB0;
@@ -63,8 +77,7 @@ impl Type for Set {
     fn write_record(effect: &SetEffect, out: &mut Vec<u8>) -> u8 {
         match *effect {
             SetEffect::Add { members, limits } => {
-                limits.listpack.put(out);
-                put_number(out, limits.integers as u64);
+                limits.put(out);
                 write_items(out, members);
                 ADD
             }
@@ -83,10 +96,7 @@ impl Type for Set {
         let items = &mut Items::new();
         Ok(then(match tag {
             ADD => SetEffect::Add {
-                limits: SetLimits {
-                    listpack: Field::read(input)?,
-                    integers: input.narrow()?,
-                },
+                limits: Field::read(input)?,
                 members: read_items(input, items)?,
             },
             REMOVE => SetEffect::Remove {

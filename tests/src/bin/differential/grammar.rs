@@ -10,7 +10,8 @@
 //! | `open template`, `close template` | commands for the start and the end of an episode |
 //!
 //! In a template, `a | b` is a choice, `( a )` groups, `[ a ]` is optional, `{ a }` comes one to
-//! three times, and `;` separates commands. `@a` stands for the ID of connection `a`.
+//! three times, and `;` separates commands. `@a` stands for the ID of connection `a`. In a word, `%`
+//! and a letter stand for a control byte, from `%@` for 0 on.
 
 use std::collections::HashMap;
 
@@ -98,6 +99,16 @@ impl Family {
     }
 }
 
+fn bytes_of(word: &str) -> Vec<u8> {
+    let mut bytes = word.bytes().peekable();
+    let mut next = || {
+        let byte = bytes.next()?;
+        let letter = bytes.next_if(|letter| byte == b'%' && (b'@'..=b'O').contains(letter));
+        Some(letter.map_or(byte, |letter| letter - b'@'))
+    };
+    std::iter::from_fn(&mut next).collect()
+}
+
 fn parse(text: &str) -> Template {
     let words = shlex::split(text).expect("balanced quotes");
     parse_until(&mut words.into_iter(), None)
@@ -158,7 +169,7 @@ impl<'a> Expander<'a> {
     pub fn commands(&mut self, template: &Template) -> Vec<Command> {
         self.expand(template);
         let words = std::mem::take(&mut self.words);
-        let command = |words: &[String]| Command(words.iter().map(|w| w.clone().into()).collect());
+        let command = |words: &[String]| Command(words.iter().map(|w| bytes_of(w)).collect());
         words.split(|word| word == ";").map(command).collect()
     }
 

@@ -191,7 +191,7 @@ impl Blanker {
                 blank_items(reply);
             }
             ("COMMAND", _) if command.0.len() == 1 => blank_items(reply),
-            ("RANDOMKEY", _) | ("OBJECT", "ENCODING") => blank_bulk(reply),
+            ("RANDOMKEY" | "DUMP", _) | ("OBJECT", "ENCODING") => blank_bulk(reply),
             ("TTL" | "EXPIRETIME", _) | ("OBJECT", "IDLETIME") => self.time(reply, 1000),
             ("PTTL" | "PEXPIRETIME", _) => self.time(reply, 1),
             ("KEYS", _) | ("PUBSUB", "CHANNELS" | "SHARDCHANNELS") => items(reply).sort(),

@@ -284,6 +284,25 @@ fn a_damaged_block_is_an_error_that_names_its_place_and_spares_the_others() {
 }
 
 #[test]
+fn a_dump_reads_its_blocks_from_disk_and_never_passes_damage_on() {
+    let server = Launch::ringtide(2).flags(&["--maxmemory", "16mb"]).start();
+    let mut client = server.client();
+    let numbers = 1..8 * ENTRIES_A_MIB;
+    append(&mut client, "s", numbers.clone());
+    client.check("XDEL s 1 40", ":2");
+    let warm = client.call("DUMP s");
+    freeze(&server);
+    assert!(figure(&mut client, "cold_bytes") > 7 * MIB);
+    flip_a_byte_of(&server, 300);
+    client.check("DUMP s", "-ERR ...segment...");
+    flip_a_byte_of(&server, 300);
+    let replies = client.transaction(["DUMP s", "DEL s"]);
+    assert!(replies[0] == warm);
+    client.check(Command::from("RESTORE s 0").arg(warm.bytes()), "+OK");
+    assert_entries(client.call("XRANGE s 40 +").items(), 41..numbers.end);
+}
+
+#[test]
 fn a_segment_that_is_gone_is_an_error_and_its_entries_can_be_trimmed() {
     let mut server = Server::start(2);
     let mut client = server.client();

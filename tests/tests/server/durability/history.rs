@@ -44,6 +44,7 @@ const MOVES: &str = "
     COPY <stream> <stream> DB <other> REPLACE
     COPY <key> <string> DB <other> REPLACE
     MOVE <key> <other>
+    SORT <list> ALPHA LIMIT 0 9 GET '#' GET string* STORE <list>
     DEL <key> <key>
     PEXPIREAT <key> 1
     XTRIM <stream> MAXLEN 0

@@ -20,25 +20,32 @@ fn assert_holds(server: &Server, name: &str) {
 }
 
 #[test]
-fn the_file_of_each_release_arrives_whole_once_its_other_types_are_waived() {
-    let (old, new) = ("", "array: 2, ");
+fn the_file_of_each_release_arrives_whole_and_the_keys_that_it_skips_are_named() {
     let releases = [
-        ("redis-6.2", old),
-        ("redis-7.0", old),
-        ("redis-7.2", old),
-        ("redis-7.4", old),
-        ("redis-8.6", old),
-        ("redis-8.8", new),
-        ("valkey-9.1", old),
+        "redis-6.2",
+        "redis-7.0",
+        "redis-7.2",
+        "redis-7.4",
+        "redis-8.6",
+        "redis-8.8",
+        "valkey-9.1",
     ];
-    for ((name, arrays), threads) in releases.into_iter().zip(THREAD_COUNTS.iter().cycle()) {
+    for (name, threads) in releases.into_iter().zip(THREAD_COUNTS.iter().cycle()) {
         let mut server = stopped_with(&[("dump.rdb", &sample(&format!("{name}.rdb")))]);
-        let counts = format!("cannot hold ({arrays}hash: 4, set: 3, zset: 2)");
-        assert_refused(&mut server, &[], &counts);
-        assert_logged(&server, "--rdb-skip-unsupported yes");
-
-        server.restart_as(Launch::ringtide(*threads).flags(&["--rdb-skip-unsupported", "yes"]));
-        assert_logged(&server, &counts);
+        let (has_arrays, mut launch) = (name == "redis-8.8", Launch::ringtide(*threads));
+        let array = r#""array:cursor" (array, database 0)"#;
+        if has_arrays {
+            assert_refused(&mut server, &[], "cannot hold (array: 2)");
+            assert_logged(&server, array);
+            assert_logged(&server, "--rdb-skip-unsupported yes");
+            launch = launch.flags(&["--rdb-skip-unsupported", "yes"]);
+        }
+        server.restart_as(launch);
+        assert_eq!(
+            server.log().contains(&format!("skipping the key {array}")),
+            has_arrays
+        );
+        assert_logged(&server, "hash: 4, list: 3, set: 3");
         assert_logged(&server, "and 1 had expired");
         let names_functions = server.log().contains("libraries of functions: 1");
         assert_eq!(names_functions, name != "redis-6.2", "{name}");

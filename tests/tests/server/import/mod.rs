@@ -2,6 +2,7 @@
 
 mod contents;
 mod interruptions;
+mod old_formats;
 mod refusals;
 
 use std::fs;
@@ -10,13 +11,13 @@ use std::path::Path;
 use ringtide_tests::{Launch, Server};
 
 /// One of the files that `scripts/record-dumps` makes.
-fn sample(name: &str) -> Vec<u8> {
+pub fn sample(name: &str) -> Vec<u8> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("data/rdb");
     fs::read(folder.join(name)).unwrap()
 }
 
 /// A server that has ended without making any data, in a directory with these files.
-fn stopped_with(files: &[(&str, &[u8])]) -> Server {
+pub fn stopped_with(files: &[(&str, &[u8])]) -> Server {
     let mut server = Launch::ringtide(1).flags(&["--version"]).spawn();
     assert!(server.wait_for_exit().success());
     for (name, bytes) in files {

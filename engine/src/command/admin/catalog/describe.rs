@@ -21,7 +21,11 @@ pub fn write(reply: &mut Writer, command: &Command) {
         reply,
         flags.map(|(name, _)| name.to_lowercase()).chain(movable),
     );
-    let Span { first, last, step } = span.unwrap_or_default();
+    let fixed = spec
+        .keys
+        .iter()
+        .take_while(|key| self::span(&[**key]).is_some());
+    let Span { first, last, step } = self::span(&spec.keys[..fixed.count()]).unwrap_or_default();
     [first, last, step]
         .into_iter()
         .for_each(|number| reply.integer(number));
@@ -97,6 +101,7 @@ fn write_key(reply: &mut Writer, command: &Command, &KeySpec(place, access): &Ke
         // The shortest request ends with the keyword, a key and an ID.
         Place::Streams => write_keyword(reply, "STREAMS", i64::from(command.spec.arity.abs()) - 3),
         Place::Option { keyword, first } => write_keyword(reply, keyword, first as i64),
+        Place::SortTarget | Place::SortPatterns => write_rule(reply, "unknown", &[]),
     }
     reply.bulk("find_keys");
     let range = |last, step, limit| [("lastkey", last), ("keystep", step), ("limit", limit)];
@@ -104,6 +109,7 @@ fn write_key(reply: &mut Writer, command: &Command, &KeySpec(place, access): &Ke
     let (kind, figures) = match place {
         Place::At(_) | Place::Option { .. } => ("range", range(0, 1, 0)),
         Place::From { step, spare, .. } => ("range", range(-1 - spare as i64, step as i64, 0)),
+        Place::SortTarget | Place::SortPatterns => return write_rule(reply, "unknown", &[]),
         Place::Streams => ("range", range(-1, 1, 2)),
         Place::CountedAt(_) => ("keynum", counted(1)),
         Place::PairsCountedAt(_) => ("keynum", counted(2)),

@@ -58,6 +58,13 @@ pub fn clients(text: &mut Text, session: &Session) {
     text.field("watching_clients", count(|core| core.counts.watching));
     let timed = count(|core| core.counts.blocked_with_timeout);
     text.field("clients_in_timeout_table", timed);
+    let keys = |figure: fn(&ShardReport) -> u64| sum(session, |(_, shard)| figure(shard));
+    text.field("total_watched_keys", keys(|shard| shard.watched_keys));
+    text.field("total_blocking_keys", keys(|shard| shard.blocking_keys));
+    text.field(
+        "total_blocking_keys_on_nokey",
+        keys(|shard| shard.needed_keys),
+    );
 }
 
 pub fn memory(text: &mut Text, session: &Session) {

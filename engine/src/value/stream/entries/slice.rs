@@ -29,4 +29,17 @@ impl Entries {
         }
         Some((count, last?))
     }
+
+    /// Appends the entries of one block in the same form, from `first` on. Returns their IDs.
+    pub fn write_block(&self, first: StreamId, out: &mut Vec<u8>) -> Vec<StreamId> {
+        let Some(block) = self.block_from(first) else {
+            return Vec::new();
+        };
+        let mut renderer = Renderer::new();
+        renderer.enter(block);
+        let written = block
+            .scan_from(first)
+            .take_while(|entry| renderer.write(entry, out));
+        written.map(|entry| entry.id).collect()
+    }
 }

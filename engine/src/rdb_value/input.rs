@@ -8,30 +8,40 @@
 //! | `C0`, `C1`, `C2` | | the digits of a little-endian integer of 8, 16 or 32 bits |
 //! | `C3` | | the packed length, the full length, and LZF data |
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead};
 
 use crc::{CRC_64_REDIS, Crc, Digest, Table};
 
-use super::error::{Fault, require};
+use super::fault::{Fault, require};
 
-static CHECKSUM: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
+pub(super) static CHECKSUM: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
 
-const BUFFER_BYTES: usize = 64 * 1024;
 /// At best, three bytes of LZF stand for 264.
 const MAX_LZF_RATIO: u64 = 88;
 
 pub struct Input<'a> {
-    source: BufReader<&'a mut dyn Read>,
-    digest: Digest<'static, u64, Table<16>>,
+    source: &'a mut dyn BufRead,
+    digest: Option<Digest<'static, u64, Table<16>>>,
     offset: u64,
+    /// By how much what is read may yet outgrow its bytes.
+    growth_bytes: u64,
 }
 
 impl<'a> Input<'a> {
-    pub fn new(source: &'a mut dyn Read) -> Self {
+    /// For a file, whose checksum follows it.
+    pub fn checksummed(source: &'a mut dyn BufRead) -> Self {
         Self {
-            source: BufReader::with_capacity(BUFFER_BYTES, source),
-            digest: CHECKSUM.digest(),
+            digest: Some(CHECKSUM.digest()),
+            ..Self::limited(source, u64::MAX)
+        }
+    }
+
+    pub fn limited(source: &'a mut dyn BufRead, growth_bytes: u64) -> Self {
+        Self {
+            source,
+            digest: None,
             offset: 0,
+            growth_bytes,
         }
     }
 
@@ -40,8 +50,27 @@ impl<'a> Input<'a> {
     }
 
     /// Of all that has been read.
-    pub fn checksum(&self) -> u64 {
-        self.digest.clone().finalize()
+    pub fn checksum(&self) -> Option<u64> {
+        self.digest.clone().map(Digest::<u64, Table<16>>::finalize)
+    }
+
+    fn cover(&mut self, bytes: &[u8]) {
+        if let Some(digest) = &mut self.digest {
+            digest.update(bytes);
+        }
+    }
+
+    pub(super) fn growth_bytes(&self) -> u64 {
+        self.growth_bytes
+    }
+
+    /// Accounts for memory that no bytes of the source stand for.
+    pub(super) fn grow(&mut self, bytes: u64) -> Result<(), Fault> {
+        self.growth_bytes = self
+            .growth_bytes
+            .checked_sub(bytes)
+            .ok_or(Fault::TooLarge)?;
+        Ok(())
     }
 
     pub fn is_at_end(&mut self) -> Result<bool, Fault> {
@@ -51,7 +80,7 @@ impl<'a> Input<'a> {
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         let mut bytes = [0; N];
         self.source.read_exact(&mut bytes)?;
-        self.digest.update(&bytes);
+        self.cover(&bytes);
         self.offset += N as u64;
         Ok(bytes)
     }
@@ -95,7 +124,7 @@ impl<'a> Input<'a> {
     }
 
     /// Grows with what it has read, so a false length allocates nothing.
-    fn bytes(&mut self, len: u64) -> Result<Vec<u8>, Fault> {
+    pub(super) fn bytes(&mut self, len: u64) -> Result<Vec<u8>, Fault> {
         let mut bytes = Vec::new();
         while let missing @ 1.. = len - bytes.len() as u64 {
             let buffered = self.source.fill_buf()?;
@@ -107,7 +136,7 @@ impl<'a> Input<'a> {
             self.source.consume(taken);
             self.offset += taken as u64;
         }
-        self.digest.update(&bytes);
+        self.cover(&bytes);
         Ok(bytes)
     }
 
@@ -116,6 +145,7 @@ impl<'a> Input<'a> {
         let (packed_len, len) = (self.length()?, self.length()?);
         let packed = self.bytes(packed_len)?;
         require(len <= packed_len * MAX_LZF_RATIO, MISMATCH)?;
+        self.grow(len.saturating_sub(packed_len))?;
         let mut bytes = vec![0; len as usize];
         let unpacked = lzf_rust::decompress(&packed, &mut bytes);
         require(unpacked.ok() == Some(bytes.len()), MISMATCH)?;

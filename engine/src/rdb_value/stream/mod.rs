@@ -4,13 +4,13 @@ mod group;
 mod idempotency;
 mod node;
 
-use super::error::{Fault, require};
+pub(super) use node::HAS_SHARED_NAMES;
+
+use super::fault::{Fault, require};
 use super::input::Input;
-use crate::config::Config;
-use crate::value::stream::entries::{BlockLimits, Entries};
-use crate::value::stream::{
-    Counters, Draft, Idempotency, IdempotencyLimits, MAX_COUNT, Stream, StreamId,
-};
+use super::settings::Settings;
+use crate::value::stream::entries::Entries;
+use crate::value::stream::{Counters, Draft, Idempotency, MAX_COUNT, Stream, StreamId};
 
 /// Each layout holds what those before it do, and what it is named for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,22 +27,14 @@ pub enum Layout {
     Releases,
 }
 
-pub fn read(input: &mut Input, layout: Layout, config: &Config) -> Result<Stream, Fault> {
-    let limits = BlockLimits {
-        max_entries: config.stream_node_max_entries,
-        max_bytes: config.stream_node_max_bytes,
-    };
+pub fn read(input: &mut Input, layout: Layout, settings: &Settings) -> Result<Stream, Fault> {
     let mut entries = Entries::default();
     for _ in 0..input.length()? {
-        node::read(input, &mut entries, limits)?;
+        node::read(input, &mut entries, settings.blocks)?;
     }
     let counters = read_counters(input, layout, entries.len())?;
 
-    let limits = IdempotencyLimits {
-        duration_s: config.stream_idmp_duration as u32,
-        max_messages: config.stream_idmp_maxsize as u32,
-    };
-    let mut draft = Draft::new(counters, Idempotency::restore(limits, (0, 0)));
+    let mut draft = Draft::new(counters, Idempotency::restore(settings.idempotency, (0, 0)));
     *draft.entries() = entries;
     for _ in 0..input.length()? {
         group::read(input, layout, counters, &mut draft)?;

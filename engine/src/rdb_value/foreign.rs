@@ -1,6 +1,6 @@
 //! Passing over the values that ringtide has no type for. None of them states its size.
 
-use super::error::Fault;
+use super::fault::Fault;
 use super::input::Input;
 
 #[derive(Clone, Copy)]
@@ -19,9 +19,8 @@ pub fn pass(input: &mut Input, parts: &[Part]) -> Result<(), Fault> {
     })
 }
 
-/// Passes `head`, a count, and `each` that many times.
-pub fn pass_counted(input: &mut Input, head: &[Part], each: &[Part]) -> Result<(), Fault> {
-    pass(input, head)?;
+/// A count, and `each` that many times.
+pub fn pass_counted(input: &mut Input, each: &[Part]) -> Result<(), Fault> {
     (0..input.length()?).try_for_each(|_| pass(input, each))
 }
 
@@ -38,12 +37,25 @@ pub fn pass_array(input: &mut Input) -> Result<(), Fault> {
     })
 }
 
-/// A module's ID, and tagged parts up to the tag 0. Returns the name of the module's type.
+/// A module's ID, and its data. Returns the name of the module's type.
 pub fn pass_module(input: &mut Input) -> Result<String, Fault> {
     let id = input.length()?;
+    pass_module_data(input).map(|()| module_name(id))
+}
+
+/// What modules have attached to a key: a count, and for each four bytes that name it, and its data.
+pub fn pass_key_metadata(input: &mut Input) -> Result<(), Fault> {
+    (0..input.length()?).try_for_each(|_| {
+        input.array::<4>()?;
+        pass_module_data(input)
+    })
+}
+
+/// Tagged parts up to the tag 0.
+fn pass_module_data(input: &mut Input) -> Result<(), Fault> {
     loop {
         match input.length()? {
-            0 => return Ok(module_name(id)),
+            0 => return Ok(()),
             1 | 2 => pass(input, &[Part::Length])?,
             3 => input.array::<4>().map(drop)?,
             4 => pass(input, &[Part::EightBytes])?,

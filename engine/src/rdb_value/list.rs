@@ -1,19 +1,30 @@
-//! Lists: a count of nodes, each of which packs some items.
+//! Lists: a count of items, or of nodes that each pack some.
 
-use super::error::Fault;
+use super::fault::Fault;
 use super::input::Input;
-use super::packed::{self, Item};
+use super::packed::{Item, Packing};
 use crate::lazy_free::LazyFree;
 use crate::value::list::{End, List, ListEffect};
 
 const ONE_ITEM: u64 = 1;
 const LISTPACK: u64 = 2;
 
-/// As Redis writes them before 7.0.
-pub fn read_ziplists(input: &mut Input) -> Result<List, Fault> {
+pub fn read_items(input: &mut Input) -> Result<List, Fault> {
     let mut list = List::default();
     for _ in 0..input.length()? {
-        push(&mut list, &packed::ziplist(&input.string()?)?);
+        push(&mut list, &[Item::Bytes(&input.string()?)]);
+    }
+    Ok(list)
+}
+
+/// As Redis writes them before 7.0.
+pub fn read_ziplists(input: &mut Input, count: u64) -> Result<List, Fault> {
+    let mut list = List::default();
+    for _ in 0..count {
+        push(
+            &mut list,
+            &Packing::Ziplist.unpack(&input.string()?, input)?,
+        );
     }
     Ok(list)
 }
@@ -23,7 +34,7 @@ pub fn read_listpacks(input: &mut Input) -> Result<List, Fault> {
     for _ in 0..input.length()? {
         match (input.length()?, input.string()?) {
             (ONE_ITEM, node) => push(&mut list, &[Item::Bytes(&node)]),
-            (LISTPACK, node) => push(&mut list, &packed::listpack(&node)?),
+            (LISTPACK, node) => push(&mut list, &Packing::Listpack.unpack(&node, input)?),
             _ => return Err(Fault::Damage("a node of a list is of an unknown kind")),
         }
     }

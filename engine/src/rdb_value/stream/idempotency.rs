@@ -1,8 +1,8 @@
 //! A stream's idempotency records: the limits, each producer's messages, and two totals.
 
 use super::{read_count, read_id};
-use crate::rdb::error::{Fault, require};
-use crate::rdb::input::Input;
+use crate::rdb_value::fault::{Fault, require};
+use crate::rdb_value::input::Input;
 use crate::value::stream::{Idempotency, IdempotencyLimits, Remembered, StreamId};
 
 struct Producer {

@@ -1,8 +1,8 @@
 //! A consumer group: its position, its pending entries, then who holds which of them.
 
 use super::{Layout, read_count, read_id, read_raw_id};
-use crate::rdb::error::{Fault, require};
-use crate::rdb::input::Input;
+use crate::rdb_value::fault::{Fault, require};
+use crate::rdb_value::input::Input;
 use crate::value::stream::entries::Entries;
 use crate::value::stream::{Counters, Delivery, Draft, Group, MAX_COUNT, Position, StreamId};
 

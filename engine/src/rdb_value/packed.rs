@@ -1,11 +1,12 @@
-//! Listpacks, and the ziplists that came before them: runs of strings and integers in one string.
+//! Listpacks, and the forms that came before them: runs of strings and integers in one string.
 
-use super::error::{Fault, require};
+use super::fault::{Fault, require};
+use super::input::Input;
 
 const END: u8 = 0xFF;
 /// A header that gives this count has lost track.
 const UNCOUNTED: u16 = u16::MAX;
-const MALFORMED: &str = "a listpack or ziplist is malformed";
+const MALFORMED: &str = "a listpack, ziplist, zipmap or intset is malformed";
 
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
@@ -23,22 +24,46 @@ impl Item<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Packing {
+    Listpack,
+    Ziplist,
+    Zipmap,
+    Intset,
+}
+
+impl Packing {
+    /// `bytes` came from `input`, which must allow for the list of items while that is kept.
+    pub fn unpack<'a>(self, bytes: &'a [u8], input: &Input) -> Result<Vec<Item<'a>>, Fault> {
+        let rest = Rest {
+            bytes,
+            max_items: (input.growth_bytes() / size_of::<Item>() as u64) as usize,
+        };
+        match self {
+            Self::Listpack => listpack(rest),
+            Self::Ziplist => ziplist(rest),
+            Self::Zipmap => zipmap(rest),
+            Self::Intset => intset(rest),
+        }
+    }
+}
+
 /// The size (4 bytes) and the count (2); each item, then its size; `END`.
-pub fn listpack(bytes: &[u8]) -> Result<Vec<Item<'_>>, Fault> {
-    let mut rest = Rest::after_size(bytes)?;
+fn listpack(mut rest: Rest<'_>) -> Result<Vec<Item<'_>>, Fault> {
+    rest.pass_total_size()?;
     let count = u16::from_le_bytes(rest.array()?);
     rest.items(count, |rest| {
-        let before = rest.0.len();
+        let before = rest.bytes.len();
         let item = rest.listpack_item()?;
-        rest.pass_size(before - rest.0.len())?;
+        rest.pass_size(before - rest.bytes.len())?;
         Ok(item)
     })
 }
 
 /// The size (4 bytes), the last item's offset (4) and the count (2); each item, after the size of
 /// the one before it; `END`.
-pub fn ziplist(bytes: &[u8]) -> Result<Vec<Item<'_>>, Fault> {
-    let mut rest = Rest::after_size(bytes)?;
+fn ziplist(mut rest: Rest<'_>) -> Result<Vec<Item<'_>>, Fault> {
+    rest.pass_total_size()?;
     rest.take(4)?;
     let count = u16::from_le_bytes(rest.array()?);
     rest.items(count, |rest| {
@@ -49,23 +74,62 @@ pub fn ziplist(bytes: &[u8]) -> Result<Vec<Item<'_>>, Fault> {
     })
 }
 
-struct Rest<'a>(&'a [u8]);
+/// A count of pairs that means little (1 byte); each name, and each value with the unused bytes
+/// after it; `END`.
+fn zipmap(mut rest: Rest<'_>) -> Result<Vec<Item<'_>>, Fault> {
+    rest.byte()?;
+    let mut is_value = true;
+    rest.items(UNCOUNTED, |rest| {
+        is_value = !is_value;
+        let len = match rest.byte()? {
+            0xFE => u32::from_le_bytes(rest.array()?),
+            END => return Err(Fault::Damage(MALFORMED)),
+            len => len.into(),
+        };
+        let unused = if is_value { rest.byte()? } else { 0 };
+        let item = Item::Bytes(rest.take(len as usize)?);
+        rest.take(unused.into()).map(|_| item)
+    })
+}
+
+/// The width (4 bytes) and the count (4); the integers.
+fn intset(mut rest: Rest<'_>) -> Result<Vec<Item<'_>>, Fault> {
+    let width = u32::from_le_bytes(rest.array()?) as usize;
+    let count = u32::from_le_bytes(rest.array()?) as usize;
+    require(
+        matches!(width, 2 | 4 | 8) && rest.bytes.len() == width * count,
+        MALFORMED,
+    )?;
+    if count > rest.max_items {
+        return Err(Fault::TooLarge);
+    }
+    (0..count).map(|_| rest.integer(width)).collect()
+}
+
+struct Rest<'a> {
+    bytes: &'a [u8],
+    max_items: usize,
+}
 
 impl<'a> Rest<'a> {
-    fn after_size(bytes: &'a [u8]) -> Result<Self, Fault> {
-        let mut rest = Self(bytes);
-        let size = u32::from_le_bytes(rest.array()?);
-        require(size as usize == bytes.len(), MALFORMED)?;
-        Ok(rest)
+    fn pass_total_size(&mut self) -> Result<(), Fault> {
+        let size = self.bytes.len();
+        require(
+            u32::from_le_bytes(self.array()?) as usize == size,
+            MALFORMED,
+        )
     }
 
     fn items(
         mut self,
         count: u16,
-        next: impl Fn(&mut Self) -> Result<Item<'a>, Fault>,
+        mut next: impl FnMut(&mut Self) -> Result<Item<'a>, Fault>,
     ) -> Result<Vec<Item<'a>>, Fault> {
         let mut items = Vec::new();
-        while self.0 != [END] {
+        while self.bytes != [END] {
+            if items.len() == self.max_items {
+                return Err(Fault::TooLarge);
+            }
             items.push(next(&mut self)?);
         }
         require(count == UNCOUNTED || items.len() == count.into(), MALFORMED)?;
@@ -130,7 +194,7 @@ impl<'a> Rest<'a> {
     }
 
     fn take(&mut self, len: usize) -> Result<&'a [u8], Fault> {
-        self.0.split_off(..len).ok_or(Fault::Damage(MALFORMED))
+        self.bytes.split_off(..len).ok_or(Fault::Damage(MALFORMED))
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {

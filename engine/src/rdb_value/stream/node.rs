@@ -8,21 +8,21 @@
 
 use smallvec::SmallVec;
 
-use crate::rdb::error::{Fault, require};
-use crate::rdb::input::Input;
-use crate::rdb::packed::{self, Item};
+use crate::rdb_value::fault::{Fault, require};
+use crate::rdb_value::input::Input;
+use crate::rdb_value::packed::{Item, Packing};
 use crate::value::stream::StreamId;
 use crate::value::stream::entries::{BlockLimits, Entries};
 
 const IS_DELETED: i64 = 1;
-const HAS_SHARED_NAMES: i64 = 2;
+pub const HAS_SHARED_NAMES: i64 = 2;
 const MALFORMED: &str = "a node of a stream is malformed";
 
 pub fn read(input: &mut Input, entries: &mut Entries, limits: BlockLimits) -> Result<(), Fault> {
     let base = input.string()?.try_into();
     let base = u128::from_be_bytes(base.map_err(|_| Fault::Damage(MALFORMED))?);
     let (base, bytes) = (StreamId::from_u128(base), input.string()?);
-    let items = packed::listpack(&bytes)?;
+    let items = Packing::Listpack.unpack(&bytes, input)?;
     let mut rest = Rest(&items);
     // The stream's length is checked as a whole, so the node's own counts are not needed.
     rest.take(2)?;
@@ -30,6 +30,8 @@ pub fn read(input: &mut Input, entries: &mut Entries, limits: BlockLimits) -> Re
     require(rest.integer()? == 0, MALFORMED)?;
 
     let mut last_id = entries.last_id().unwrap_or(StreamId::MIN);
+    // Shared names can make a node's entries far larger than its bytes.
+    let mut allowed_bytes = entries.memory_bytes() + bytes.len();
     let (mut fields, mut digits) = (Vec::new(), Vec::new());
     while !rest.0.is_empty() {
         let flags = rest.integer()?;
@@ -53,6 +55,9 @@ pub fn read(input: &mut Input, entries: &mut Entries, limits: BlockLimits) -> Re
             let texts: SmallVec<[_; 32]> = texts.map(|(item, digits)| item.text(digits)).collect();
             entries.append(id, &texts, limits);
             last_id = id;
+            let excess_bytes = entries.memory_bytes().saturating_sub(allowed_bytes);
+            input.grow(excess_bytes as u64)?;
+            allowed_bytes += excess_bytes;
         }
     }
     Ok(())

@@ -1,0 +1,73 @@
+//! What `DUMP` gives and `RESTORE` takes: a value's type and body, the number of the format (2
+//! bytes), and a checksum of all that (8). A checksum of zero stands for none.
+
+use crc::{Digest, Table};
+
+use super::input::CHECKSUM;
+use super::{Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Settings};
+use super::{VALKEY_FORMAT, foreign, require};
+
+pub const FOOTER_BYTES: usize = 10;
+
+/// A payload whose footer is in order.
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    bytes: &'a [u8],
+    dialect: Dialect,
+}
+
+impl<'a> Payload<'a> {
+    pub fn verify(bytes: &'a [u8]) -> Option<Self> {
+        let (covered, checksum) = bytes.split_last_chunk()?;
+        let dialect = match u16::from_le_bytes(*covered.last_chunk()?) {
+            ..=NEWEST_FORMAT => Dialect::Redis,
+            VALKEY_FORMAT => Dialect::Valkey,
+            _ => return None,
+        };
+        let checksum = u64::from_le_bytes(*checksum);
+        (checksum == 0 || checksum == CHECKSUM.checksum(covered)).then_some(Self { bytes, dialect })
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// Compression and shared names may make it larger than it is by at most `growth_bytes`.
+    pub fn read(self, settings: &Settings, growth_bytes: u64) -> Result<Found, Fault> {
+        let mut body = &self.bytes[..self.bytes.len() - FOOTER_BYTES];
+        let input = &mut Input::limited(&mut body, growth_bytes);
+        let mut code = input.byte()?;
+        if (code, self.dialect) == (KEY_METADATA, Dialect::Redis) {
+            foreign::pass_key_metadata(input)?;
+            code = input.byte()?;
+        }
+        let encoding = Encoding::of(code, self.dialect);
+        let found =
+            (encoding.ok_or(Fault::Damage("its type is unknown"))?).read(input, settings)?;
+        require(
+            !matches!(&found, Found::Value(value) if value.is_void()),
+            "it is empty",
+        )?;
+        Ok(found)
+    }
+}
+
+/// Follows the bytes of a payload that is being written, and ends it.
+pub struct Footer(Digest<'static, u64, Table<16>>);
+
+impl Footer {
+    pub fn new() -> Self {
+        Self(CHECKSUM.digest())
+    }
+
+    pub fn cover(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let (mut digest, format) = (self.0.clone(), NEWEST_FORMAT.to_le_bytes());
+        digest.update(&format);
+        out.extend_from_slice(&format);
+        out.extend_from_slice(&digest.finalize().to_le_bytes());
+    }
+}

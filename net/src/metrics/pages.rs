@@ -1,4 +1,4 @@
-//! What `/metrics` and `/healthz` answer.
+//! What `/metrics`, `/healthz` and `/livez` answer.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -43,8 +43,8 @@ impl Pages {
     }
 
     pub(super) async fn get(&self, method: &Method, path: &str, peer: &Peer) -> Response<String> {
-        if !matches!(path, "/metrics" | "/healthz") {
-            return line(StatusCode::NOT_FOUND, "try /metrics or /healthz");
+        if !matches!(path, "/metrics" | "/healthz" | "/livez") {
+            return line(StatusCode::NOT_FOUND, "try /metrics, /healthz or /livez");
         }
         if !matches!(*method, Method::GET | Method::HEAD) {
             let mut response = line(StatusCode::METHOD_NOT_ALLOWED, "use GET or HEAD");
@@ -53,7 +53,9 @@ impl Pages {
             return response;
         }
         let outcome = match self.cores.get() {
+            None if path == "/livez" => Ok(line(StatusCode::OK, "starting")),
             None => Err("starting".to_owned()),
+            Some(cores) if path == "/livez" => cores.pulse().await,
             Some(cores) if path == "/healthz" => cores.health().await,
             Some(cores) if cores.server.is_protected_from(peer) => {
                 let advice = "protected mode: set a password, or protected-mode no";
@@ -84,12 +86,17 @@ impl Pages {
 }
 
 impl Cores {
-    async fn health(&self) -> Result<Response<String>, String> {
+    async fn pulse(&self) -> Result<Response<String>, String> {
         self.ask(Server::ask_for_pulse, PULSE_TIMEOUT).await?;
+        Ok(line(StatusCode::OK, "ok"))
+    }
+
+    async fn health(&self) -> Result<Response<String>, String> {
+        let response = self.pulse().await?;
         if self.server.is_disk_full() {
             return Err("the disk is full, so writes are refused".to_owned());
         }
-        Ok(line(StatusCode::OK, "ok"))
+        Ok(response)
     }
 
     /// Waits until every core has answered.

@@ -11,7 +11,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "metrics-port",
         aliases: &[],
         syntax: "PORT",
-        help: "The port for /metrics and /healthz over HTTP, at the addresses of bind; 0 serves neither",
+        help: "The port for /metrics, /healthz and /livez over HTTP, at the addresses of bind; 0 serves none",
         is_mutable: false,
         parse: |config, text| integer(text, 0..=65535).map(|value| config.metrics_port = value),
         show: |config| config.metrics_port.to_string(),

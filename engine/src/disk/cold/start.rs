@@ -4,8 +4,10 @@ use super::catalog::Catalog;
 use crate::disk::bulk::Place;
 use crate::disk::manifest::Manifest;
 
-/// A start fills this part of the limit on memory with saved blocks. The log's replay comes on top.
+/// A start fills this part of the memory that is left with saved blocks.
 const SHARE_OF_MEMORY: u64 = 4;
+/// Small keys take about this many times their size on disk.
+const EXPANSION: u64 = 3;
 
 pub struct Start {
     pub catalog: Catalog,
@@ -15,15 +17,17 @@ pub struct Start {
 
 impl Start {
     /// Takes in what was written last, or everything if the limit is 0 or has room for it.
-    pub fn within(limit_bytes: u64, manifest: &Manifest) -> Self {
+    /// `other_bytes` is the length of the snapshots and logs, whose contents cannot stay on disk.
+    pub fn within(limit_bytes: u64, other_bytes: u64, manifest: &Manifest) -> Self {
+        let room_bytes = limit_bytes.saturating_sub(other_bytes.saturating_mul(EXPANSION));
         let segments = manifest.segments.iter();
         let live_bytes =
             segments.fold(0u64, |sum, (_, it)| sum.saturating_add(it.distinct_bytes()));
-        if limit_bytes == 0 || live_bytes <= limit_bytes / 2 {
+        if limit_bytes == 0 || live_bytes <= room_bytes / 2 {
             let (catalog, warm_from) = (Catalog::recovered(manifest), (0, 0));
             return Self { catalog, warm_from };
         }
-        Self::with_room(limit_bytes / SHARE_OF_MEMORY, manifest)
+        Self::with_room(room_bytes / SHARE_OF_MEMORY, manifest)
     }
 
     pub fn with_room(mut room_bytes: u64, manifest: &Manifest) -> Self {

@@ -97,7 +97,13 @@ fn recover_as(
             manifest
         }
     };
-    let start = Start::within(config.memory_limit(), &manifest);
+    let is_loaded_whole = |file| manifest.needs(file) && !matches!(file, FileName::Segment(_));
+    let others = files
+        .lens
+        .iter()
+        .filter(|(file, _)| is_loaded_whole(**file));
+    let other_bytes = others.map(|(_, len)| len).sum();
+    let start = Start::within(config.memory_limit(), other_bytes, &manifest);
     let Loaded { shards, scans } = load(&files, &manifest, &start)?;
     let mut catalog = start.catalog;
     for cut in scans.iter().filter_map(describe_cut) {

@@ -151,6 +151,7 @@ fn the_health_check_fails_while_the_disk_is_full() {
     fill(&mut server.client(), "jobs");
     let (status, cause) = scraper.request("GET /healthz");
     assert!(status == 503 && cause.contains("disk is full"), "{cause}");
+    assert_eq!(scraper.request("GET /livez").0, 200);
     assert_eq!(scraper.scrape()["disk_full"], 1.0);
     limit_file_size(&server, libc::RLIM_INFINITY);
     wait_until("it is healthy", || scraper.request("GET /healthz").0 == 200);

@@ -59,3 +59,15 @@ fn copies_stay_shared_after_a_restart() {
     client.check("APPEND text3 !", &format!(":{}", 4 * MIB + 1));
     client.check("STRLEN text4", &format!(":{}", 4 * MIB));
 }
+
+#[test]
+fn a_start_leaves_blocks_on_disk_to_make_room_for_what_cannot_stay_there() {
+    let mut server = Launch::ringtide(2).start();
+    let mut client = server.client();
+    for (write, mebibytes) in [("XADD stream * f", 7), ("APPEND text", 10)] {
+        (0..mebibytes).for_each(|_| drop(write_a_mebibyte(&mut client, write)));
+    }
+    client.check("SAVE", "+OK");
+    server.restart_as(Launch::ringtide(2).flags(&["--maxmemory", "16mb"]));
+    assert!(server.client().info("persistence", "cold_bytes") > 6 * MIB + MIB / 2);
+}

@@ -11,7 +11,8 @@ use crate::workload::spread::{
     Request::{Append, Poll, Transaction},
 };
 use crate::workload::{
-    Shape, append, durability, follow, group, growth, list, publish, range, replay,
+    Shape, append, durability, follow, group, growth, list, members, publish, range, replay,
+    small_keys,
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
@@ -109,6 +110,7 @@ pub fn rows() -> Vec<Row> {
     let suites = [
         ("table", table()),
         ("commands", commands()),
+        ("values", values()),
         ("follow", following()),
         ("latency", latencies()),
         ("cores", across_cores()),
@@ -165,6 +167,23 @@ fn commands() -> Vec<Row> {
             Fixed(publish::patterns_uncached)),
     ];
     rows.map(|row| row.target(1.0)).into()
+}
+
+#[rustfmt::skip]
+fn values() -> Vec<Row> {
+    let memory = |name, title, workload| {
+        Row { default_rounds: 1, ..row(name, title, Owned(workload)).target(1.0) }
+    };
+    vec![
+        row("hset", "HSET in 10,000 hashes of 8 fields, 16 × 128",
+            Shaped(members::hset, Shape::new(16, 128))).target(3.0),
+        row("zadd-zpopmin", "ZADD with ZPOPMIN, 10,000 members waiting, 16 × 128",
+            Shaped(members::zadd_and_pop, Shape::new(16, 128))).target(3.0),
+        memory("memory-strings", "Resident bytes a key, 2 million small strings", small_keys::strings),
+        memory("memory-hashes", "Resident bytes a key, 2 million hashes of 3 fields", small_keys::hashes),
+        memory("memory-sorted-sets", "Resident bytes a key, 2 million sorted sets of 3 members",
+            small_keys::sorted_sets),
+    ]
 }
 
 /// The peers have no `XSUBSCRIBE`, so their readers block.

@@ -55,6 +55,15 @@ fn read_key(rig: &mut Rig, link: Link, db: &str, name: &[u8]) -> Key {
     match bytes(&ask(&[b"TYPE", name])) {
         b"string" => replies.push(ask(&[b"GET", name])),
         b"list" => replies.push(ask(&[b"LRANGE", name, b"0", b"-1"])),
+        b"set" => replies.push(ask(&[b"SMEMBERS", name])),
+        b"zset" => replies.push(ask(&[b"ZRANGE", name, b"0", b"-1", b"WITHSCORES"])),
+        b"hash" => {
+            let pairs = ask(&[b"HGETALL", name]);
+            for field in items(&pairs).iter().step_by(2) {
+                replies.push(ask(&[b"HPEXPIRETIME", name, b"FIELDS", b"1", bytes(field)]));
+            }
+            replies.push(pairs);
+        }
         b"stream" => {
             replies.push(ask(&[b"XRANGE", name, b"-", b"+"]));
             replies.push(ask(&[b"XRETAIN", name]));

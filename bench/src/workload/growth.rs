@@ -13,7 +13,7 @@ use crate::session::Session;
 use crate::wire::{Pipeline, Pool, command, each, rendered};
 
 /// The growth of the server's resident memory since it was `before`, for each of `items`.
-fn resident(name: &str, session: &Session, before: u64, items: u64) -> Result<Figure> {
+pub fn resident(name: &str, session: &Session, before: u64, items: u64) -> Result<Figure> {
     let grown = session.server()?.resident_bytes()?.saturating_sub(before);
     Ok(Figure::new(name, Unit::Bytes, grown as f64 / items as f64))
 }

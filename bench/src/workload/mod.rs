@@ -9,9 +9,11 @@ pub mod group;
 pub mod growth;
 pub mod latency;
 pub mod list;
+pub mod members;
 pub mod publish;
 pub mod range;
 pub mod replay;
+pub mod small_keys;
 pub mod spread;
 #[cfg(test)]
 mod tests;

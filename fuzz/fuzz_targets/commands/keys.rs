@@ -108,6 +108,9 @@ pub fn key_command(model: &mut Model, draft: &mut Draft) -> Reply {
             Some(Data::Text(_)) => "string".into(),
             Some(Data::List(_)) => "list".into(),
             Some(Data::Stream(_)) => "stream".into(),
+            Some(Data::Hash(_)) => "hash".into(),
+            Some(Data::Set(_)) => "set".into(),
+            Some(Data::SortedSet(_)) => "zset".into(),
         }),
     })
 }

@@ -16,11 +16,11 @@ fn list<'a>(model: &'a mut Model, key: &'static str) -> Result<&'a mut Items, &'
     }
 }
 
-fn from_start(items: &Items, index: i64) -> i64 {
+fn from_start<T>(items: &[T], index: i64) -> i64 {
     index + if index < 0 { items.len() as i64 } else { 0 }
 }
 
-fn range(items: &Items, first: i64, last: i64) -> Range<usize> {
+pub fn range<T>(items: &[T], first: i64, last: i64) -> Range<usize> {
     let clamp = |index: i64| index.clamp(0, items.len() as i64) as usize;
     let end = clamp(from_start(items, last).saturating_add(1));
     clamp(from_start(items, first)).min(end)..end

@@ -10,6 +10,7 @@
 mod groups;
 mod keys;
 mod lists;
+mod members;
 mod model;
 mod policies;
 mod soup;
@@ -41,6 +42,10 @@ fuzz_target!(|data: &[u8]| {
     let (mut config, folder) = (Config::default(), Memory::default());
     config.threads = 1 + choices.below(3);
     config.stream_node_max_entries = choices.pick(&[3, 1, 100]);
+    let packed = [128, 3, 0][data.len() % 3];
+    config.hash_max_listpack_entries = packed;
+    config.set_max_listpack_entries = packed;
+    config.zset_max_listpack_entries = packed;
     config.appendfsync = choices.pick(&[SyncPolicy::EverySecond, SyncPolicy::Always]);
     let (has_log, has_soup) = (choices.one_in(3), choices.one_in(2));
     if has_log && data.len().is_multiple_of(2) {

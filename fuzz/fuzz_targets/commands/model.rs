@@ -6,7 +6,7 @@ use ringtide_fuzz::choices::Choices;
 use ringtide_resp::Value;
 
 use crate::streams::Stream;
-use crate::{groups, keys, lists, policies, streams};
+use crate::{groups, keys, lists, members, policies, streams};
 
 pub type Args = Vec<Vec<u8>>;
 /// An error is known by its first word.
@@ -14,13 +14,16 @@ pub type Reply = Result<Value, &'static str>;
 type Family = fn(&mut Model, &mut Draft) -> Reply;
 
 /// Each pair is meant for one type, and between them they reach every shard.
-pub const KEYS: [&str; 6] = ["a", "b", "l", "m", "s", "x"];
+pub const KEYS: [&str; 12] = ["a", "b", "l", "m", "s", "x", "h", "i", "t", "u", "y", "z"];
 
 #[derive(Clone)]
 pub enum Data {
     Text(Vec<u8>),
     List(Vec<Vec<u8>>),
     Stream(Stream),
+    Hash(members::Hash),
+    Set(members::Set),
+    SortedSet(members::SortedSet),
 }
 
 #[derive(Clone)]
@@ -53,6 +56,9 @@ impl Model {
             keys::string_command,
             keys::key_command,
             policies::command,
+            members::hash_command,
+            members::set_command,
+            members::sorted_set_command,
         ]);
         self.command_of(family, choices)
     }
@@ -74,7 +80,16 @@ impl Model {
     pub fn drop_dead_keys(&mut self) {
         let now_ms = self.now_ms;
         self.keys.retain(|_, record| {
-            let is_empty = matches!(&record.data, Data::List(items) if items.is_empty());
+            let is_empty = match &mut record.data {
+                Data::Text(_) | Data::Stream(_) => false,
+                Data::List(items) => items.is_empty(),
+                Data::Set(set) => set.is_empty(),
+                Data::SortedSet(set) => set.is_empty(),
+                Data::Hash(hash) => {
+                    hash.retain(|_, (_, at_ms)| at_ms.is_none_or(|at_ms| at_ms >= now_ms));
+                    hash.is_empty()
+                }
+            };
             !is_empty && record.expires_ms.is_none_or(|at_ms| at_ms >= now_ms)
         });
     }

@@ -23,6 +23,7 @@ mod limits_abuse;
 mod logs;
 mod long_items;
 mod manual;
+mod members;
 mod metrics;
 mod monitor;
 mod notifications;

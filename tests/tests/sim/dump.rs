@@ -56,6 +56,8 @@ impl Dump {
     async fn read(mut connection: Connection) -> Outcome<Self> {
         let listed = connection.call("KEYS *").await?;
         let mut keys: Vec<&str> = listed.items().iter().map(Reply::text).collect();
+        // These are about to expire.
+        keys.retain(|key| !key.ends_with(":brief"));
         keys.sort_unstable();
         keys.iter()
             .for_each(|key| connection.send(format!("TYPE {key}")));
@@ -64,6 +66,9 @@ impl Dump {
             let commands = match connection.read().await?.to_string().as_str() {
                 "+string" => vec![format!("GET {key}")],
                 "+list" => vec![format!("LRANGE {key} 0 -1")],
+                "+hash" => vec![format!("HGETALL {key}")],
+                "+set" => vec![format!("SMEMBERS {key}")],
+                "+zset" => vec![format!("ZRANGE {key} 0 -1 WITHSCORES")],
                 _ => vec![
                     format!("XRANGE {key} - +"),
                     format!("XINFO GROUPS {key}"),
@@ -97,7 +102,7 @@ impl Dump {
         self.0.get(key).map(|replies| &replies[0])
     }
 
-    /// The items of a list, or the entries of a stream.
+    /// The items of a list, the entries of a stream, or the members of another type.
     pub fn items(&self, key: &str) -> &[Reply] {
         self.value(key).map_or(&[], Reply::items)
     }

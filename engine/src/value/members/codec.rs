@@ -44,6 +44,12 @@ impl Field for Limits {
 
 /// `written` counts entries. Returns whether all are written.
 pub fn write(body: Body, tags: Tags, written: &mut usize, slice: &mut Slice) -> bool {
+    if body.len() == 0 {
+        // Only a damaged log leaves such a value. Its first part still has to say what type it is.
+        slice
+            .out
+            .extend_from_slice(&[tags.packed, Encoding::Listpack as u8, 0]);
+    }
     while *written < body.len() && slice.has_room() {
         match body {
             Body::Packed(packed) => {

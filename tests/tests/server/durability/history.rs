@@ -30,6 +30,17 @@ const TIMELESS: &str = "
     XADD <stream> <new> f <small> g <value>
     XADD <stream> MAXLEN ~ 20 <new> f <value>
     XDEL <stream> <id> <id>
+    HSET <hash> <value> <value> <small> <value>
+    HSETEX <hash> PXAT <future> FIELDS 1 <small> <value>
+    HINCRBY <hash> <small> 7
+    HGETEX <hash> PERSIST FIELDS 1 <small>
+    HDEL <hash> <small>
+    SADD <set> <value> <value> <small>
+    SMOVE <set> <set> <small>
+    ZADD <zset> <small> <value> 0.<small> <value> -inf <small>
+    ZINCRBY <zset> 1.5 <small>
+    ZMPOP 2 <zset> <zset> MAX
+    ZREM <zset> <small>
     PEXPIREAT <key> <future>
     PERSIST <key>
     <move>";
@@ -43,6 +54,11 @@ const MOVES: &str = "
     COPY <stream> <stream> REPLACE
     COPY <stream> <stream> DB <other> REPLACE
     COPY <key> <string> DB <other> REPLACE
+    RENAME <hash> <hash>
+    COPY <zset> <zset> REPLACE
+    SDIFFSTORE <set> <set> <set>
+    ZUNIONSTORE <zset> 2 <zset> <set>
+    ZREMRANGEBYSCORE <zset> 1 3
     MOVE <key> <other>
     SORT <list> ALPHA LIMIT 0 9 GET '#' GET string* STORE <list>
     DEL <key> <key>
@@ -138,10 +154,10 @@ impl History {
         match kind {
             "move" => self.line_of(MOVES),
             "cleanup" => self.line_of(CLEANUPS),
-            "key" => self.line_of("<string>\n<list>\n<stream>"),
+            "key" => self.line_of("<string>\n<list>\n<stream>\n<hash>\n<set>\n<zset>"),
             "string" => format!("string{}", random.u8(..5)),
             "list" | "stream" | "consumer" => format!("{kind}{}", random.u8(..3)),
-            "group" => format!("group{}", random.u8(..2)),
+            "group" | "hash" | "set" | "zset" => format!("{kind}{}", random.u8(..2)),
             "other" => self.other_database.to_string(),
             "small" => random.u8(..5).to_string(),
             "future" => random.u64(5_000_000_000_000..6_000_000_000_000).to_string(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ringtide_tests::{Client, Reply, Server};
+use ringtide_tests::{Client, Command, Reply, Server};
 
 /// The time of expiry and the whole value, by database and key.
 #[derive(PartialEq)]
@@ -22,11 +22,21 @@ impl Image {
                 let read = match client.call(format!("TYPE {key}")).to_string().as_str() {
                     "+string" => format!("GET {key}"),
                     "+list" => format!("LRANGE {key} 0 -1"),
+                    "+hash" => format!("HGETALL {key}"),
+                    "+set" => format!("SMEMBERS {key}"),
+                    "+zset" => format!("ZRANGE {key} 0 -1 WITHSCORES"),
                     "+stream" => format!("XINFO STREAM {key} FULL COUNT 0"),
                     other => panic!("{key} has the type {other}"),
                 };
                 let expiry = client.call(format!("PEXPIRETIME {key}"));
-                image.insert((database, key.to_owned()), (expiry, client.call(read)));
+                let mut value = client.call(&read);
+                if let (true, Reply::Array(pairs)) = (read.starts_with("HGETALL"), &mut value) {
+                    let expiry = |field: &Reply| {
+                        Command::from(format!("HPEXPIRETIME {key} FIELDS 1")).arg(field.bytes())
+                    };
+                    pairs.extend(client.pipeline(pairs.iter().step_by(2).map(expiry)));
+                }
+                image.insert((database, key.to_owned()), (expiry, value));
             }
         }
         Self(image)

@@ -13,6 +13,7 @@ mod precedence;
 mod pubsub;
 mod queues;
 mod retries;
+mod schedule;
 mod streams;
 mod timeouts;
 mod watchers;
@@ -49,6 +50,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
         Rc::new(carousel::Carousel::new(sim)),
         Rc::new(followers::Followers::new(sim)),
         Rc::new(queues::Queues::new(sim)),
+        Rc::new(schedule::Schedule::new(sim)),
         Rc::new(retries::Retries::new(sim)),
         Rc::new(streams::Streams::new(sim)),
     ]

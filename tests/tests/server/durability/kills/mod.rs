@@ -7,6 +7,7 @@ mod capped;
 mod groups;
 mod jobs;
 mod retries;
+mod schedule;
 mod shuffle;
 mod subscribers;
 mod tallies;
@@ -105,6 +106,7 @@ fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
         Box::new(groups::Groups::new(client)),
         Box::new(jobs::Jobs::default()),
         Box::new(retries::Retries::new(client)),
+        Box::new(schedule::Schedule::new(client)),
         Box::new(subscribers::Subscribers::default()),
         Box::new(tallies::Tallies::default()),
         Box::new(shuffle::Shuffle::new(random.u64(..), 1)),

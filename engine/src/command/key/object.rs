@@ -4,6 +4,7 @@ use super::errors;
 use crate::command::help::HELP;
 use crate::command::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, flags};
 use crate::command::{Context, Error};
+use crate::config::EventClasses;
 use crate::keyspace::{Key, Value};
 use crate::value::string::Text;
 
@@ -42,7 +43,11 @@ pub const SUBCOMMANDS: &[Spec] = &[
 
 /// Replies with null if the key is missing.
 fn find(context: &mut Context, args: &[&[u8]]) -> Option<Key> {
+    // As in Redis, a miss is counted but not announced.
+    let classes = context.keys.event_classes;
+    context.keys.event_classes.remove(EventClasses::KEY_MISS);
     let key = context.keys.find_to_inspect(args[2]);
+    context.keys.event_classes = classes;
     if key.is_none() {
         context.reply.null_bulk();
     }

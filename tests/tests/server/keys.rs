@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringtide_tests::{Command, Launch, Server, at_each_thread_count, wait_until};
+use ringtide_tests::{Launch, Server, at_each_thread_count, wait_until};
 
 #[test]
 fn randomkey_favours_no_shard_and_no_key_behind_a_gap() {
@@ -88,22 +88,27 @@ fn a_long_range_is_that_of_the_moment_and_a_wide_gap_outlives_a_restart() {
     assert_eq!(server.client().call("DIGEST k"), digest);
 }
 
-/// Redis 8.8 takes 62 bytes for each of these.
+/// The count is a thirty-second of two million, where the tables of both servers are as full.
 #[test]
-fn a_small_string_takes_less_than_sixty_bytes() {
-    const BATCHES: u64 = 110;
+fn a_small_string_hash_or_sorted_set_takes_some_tens_of_bytes() {
+    const KEYS: u64 = 62_500;
     let server = Launch::ringtide(1).flags(&["--appendonly", "no"]).start();
     let mut client = server.client();
-    let mut fill = |batches: std::ops::Range<u64>| {
-        for batch in batches {
-            let add = |mset: Command, n| mset.arg(format!("key:{batch:06}{n:06}")).arg("value");
-            client.check((0..1000).fold(Command::from("MSET"), add), "+OK");
+    let writes = [("SET", "value"), ("HSET", "f v"), ("ZADD", "1 a")];
+    let mut sizes = Vec::new();
+    for (db, (command, rest)) in writes.into_iter().enumerate() {
+        client.check(format!("SELECT {db}"), "+OK");
+        let before = client.info("memory", "used_memory");
+        for first in (0..KEYS).step_by(500) {
+            client.pipeline((first..first + 500).map(|n| format!("{command} key:{n} {rest}")));
         }
-        client.info("memory", "used_memory")
-    };
-    let before = fill(0..1);
-    let each = (fill(1..BATCHES) - before) / (1000 * (BATCHES - 1));
-    assert!(each < 60, "{each} bytes");
+        sizes.push((client.info("memory", "used_memory") - before) / KEYS);
+    }
+    // Redis 8.8 takes 62.7 bytes for each. The figure in `INFO` is a byte or two off.
+    assert!(
+        sizes[0] <= 50 && sizes[1..].iter().all(|it| *it <= 65),
+        "{sizes:?}"
+    );
 }
 
 #[test]

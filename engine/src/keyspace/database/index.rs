@@ -1,38 +1,50 @@
 //! From the hash of a name to the key's position, by extendible hashing.
 //!
-//! A directory picks one of many small tables by some bits of the hash. A table that is full splits
-//! in two, so no insertion moves more than a few thousand entries, however many there are.
+//! A directory picks one of many small tables by the hash. A table that is full splits, so no
+//! insertion moves more than a few thousand entries, however many there are.
+
+use std::iter::repeat_n;
+use std::ops::Range;
 
 use hashbrown::HashTable;
 
 /// A full table of at least this many entries splits instead of growing.
 const SPLIT_LEN: usize = 1024;
-/// A table takes its bucket from the lowest bits of a hash, and its tag from the highest seven.
-const DIRECTORY_SHIFT: u32 = 24;
+/// The first table splits five ways, and later ones in two. The index then doubles only after the
+/// table of Redis has, at each power of two, and so is the smaller of them for any number of keys.
+const FIRST_WAYS: usize = 5;
 
 #[derive(Default)]
 struct Segment {
     positions: HashTable<u32>,
-    /// How many of the directory's bits its entries have in common.
-    depth: u32,
+    /// It has the `rank`th of `peers` equal parts of the directory.
+    rank: u32,
+    peers: u32,
 }
 
 #[derive(Default)]
 pub struct Index {
-    /// The number of a segment for each value of the bits. Its length is zero or a power of two.
+    /// The number of a segment for each equal range of hashes.
     directory: Vec<u32>,
     segments: Vec<Segment>,
 }
 
-fn directory_bits(hash: u64) -> usize {
-    (hash >> DIRECTORY_SHIFT) as usize
+/// Which of so many equal ranges the hash lies in. A table takes its bucket from the lowest bits of
+/// a hash and its tag from the highest seven, so this takes those between.
+#[inline]
+fn range_of(hash: u64, ranges: usize) -> usize {
+    ((u64::from((hash >> 24) as u32) * ranges as u64) >> 32) as usize
 }
 
 impl Index {
     #[inline]
     fn segment_of(&self, hash: u64) -> Option<usize> {
-        let mask = self.directory.len().wrapping_sub(1);
-        Some(*self.directory.get(directory_bits(hash) & mask)? as usize)
+        Some(*self.directory.get(range_of(hash, self.directory.len()))? as usize)
+    }
+
+    fn cells_of(&self, segment: &Segment) -> Range<usize> {
+        let width = self.directory.len() / segment.peers as usize;
+        segment.rank as usize * width..(segment.rank as usize + 1) * width
     }
 
     #[inline]
@@ -44,44 +56,49 @@ impl Index {
     /// `hash_at` gives the hash of a position that was inserted before.
     pub fn insert(&mut self, hash: u64, position: u32, hash_at: impl Fn(u32) -> u64) {
         if self.segments.is_empty() {
-            self.segments.push(Segment::default());
+            self.segments.push(Segment {
+                peers: 1,
+                ..Segment::default()
+            });
             self.directory.push(0);
         }
         let mut number = self.segment_of(hash).expect("there is a segment");
         let positions = &self.segments[number].positions;
         if positions.len() >= SPLIT_LEN && positions.len() == positions.capacity() {
-            self.split(number, hash, &hash_at);
+            self.split(number, &hash_at);
             number = self.segment_of(hash).expect("there is a segment");
         }
         let positions = &mut self.segments[number].positions;
         positions.insert_unique(hash, position, |it| hash_at(*it));
     }
 
-    /// `hash` is one that belongs to the segment.
     #[cold]
-    fn split(&mut self, number: usize, hash: u64, hash_at: &impl Fn(u32) -> u64) {
-        let Segment { positions, depth } = std::mem::take(&mut self.segments[number]);
-        let bit = 1 << depth;
-        if bit == self.directory.len() {
-            self.directory.extend_from_within(..);
+    fn split(&mut self, number: usize, hash_at: &impl Fn(u32) -> u64) {
+        let old = std::mem::take(&mut self.segments[number]);
+        let ways = if old.peers == 1 { FIRST_WAYS } else { 2 };
+        let (first, peers) = (old.rank as usize * ways, old.peers as usize * ways);
+        if peers > self.directory.len() {
+            let finer = self.directory.iter().flat_map(|&it| repeat_n(it, ways));
+            self.directory = finer.collect();
         }
-        let mut halves = [(); 2].map(|()| Segment {
-            positions: HashTable::with_capacity(SPLIT_LEN),
-            depth: depth + 1,
-        });
+        let mut parts = Vec::from_iter((first..first + ways).map(|rank| Segment {
+            positions: HashTable::with_capacity(old.positions.len() / ways + SPLIT_LEN / 16),
+            rank: rank as u32,
+            peers: peers as u32,
+        }));
         // All hashes come first, so that the reads of the names overlap.
-        let hashed: Vec<_> = positions.into_iter().map(|it| (hash_at(it), it)).collect();
+        let hashed = Vec::from_iter(old.positions.into_iter().map(|it| (hash_at(it), it)));
         for (hash, position) in hashed {
-            let half = &mut halves[usize::from(directory_bits(hash) & bit != 0)];
-            (half.positions).insert_unique(hash, position, |it| hash_at(*it));
+            let part = &mut parts[range_of(hash, peers) - first];
+            (part.positions).insert_unique(hash, position, |it| hash_at(*it));
         }
-        let [low, high] = halves;
-        let first = directory_bits(hash) & (bit - 1) | bit;
-        for entry in self.directory[first..].iter_mut().step_by(2 * bit) {
-            *entry = self.segments.len() as u32;
+        let mut parts = parts.into_iter();
+        self.segments[number] = parts.next().expect("there are several");
+        for part in parts {
+            let cells = self.cells_of(&part);
+            self.directory[cells].fill(self.segments.len() as u32);
+            self.segments.push(part);
         }
-        self.segments[number] = low;
-        self.segments.push(high);
     }
 
     pub fn remove(&mut self, hash: u64, position: u32) {

@@ -1,7 +1,8 @@
-//! A key's name and value, in 48 bytes. A short name and a short string need no more than that.
+//! A key's name and value, in 40 bytes. A short name and a short string need no more than that.
 
 use std::ops::Deref;
 
+use crate::base::SlimBox;
 use crate::keyspace::Value;
 
 const INLINE_BYTES: usize = 18;
@@ -15,7 +16,7 @@ pub struct Record {
     pub value: Value,
 }
 
-const _: () = assert!(size_of::<Record>() <= 48, "every key pays for this");
+const _: () = assert!(size_of::<Record>() <= 40, "every key pays for this");
 
 impl Record {
     pub fn memory_bytes(&self) -> usize {
@@ -31,12 +32,8 @@ pub struct Name(Bytes);
 
 enum Bytes {
     Inline(u8, [u8; INLINE_BYTES]),
-    Boxed(Boxed),
+    Boxed(SlimBox<[u8]>),
 }
-
-/// The lower alignment leaves room for `used_s` beside a name.
-#[repr(Rust, packed(4))]
-struct Boxed(Box<[u8]>);
 
 impl From<&[u8]> for Name {
     #[inline]
@@ -47,7 +44,7 @@ impl From<&[u8]> for Name {
                 start.copy_from_slice(name);
                 Bytes::Inline(name.len() as u8, bytes)
             }
-            None => Bytes::Boxed(Boxed(name.into())),
+            None => Bytes::Boxed(SlimBox(name.into())),
         })
     }
 }
@@ -65,7 +62,7 @@ impl Deref for Name {
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Bytes::Inline(len, bytes) => &bytes[..usize::from(*len)],
-            Bytes::Boxed(boxed) => &*boxed.0,
+            Bytes::Boxed(boxed) => boxed,
         }
     }
 }

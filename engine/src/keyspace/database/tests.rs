@@ -15,11 +15,11 @@ fn keys_keep_their_positions_and_expire_in_order_while_the_table_grows_and_drain
     let mut model: HashMap<usize, (u32, Option<u64>)> = HashMap::new();
     let mut expiries = BTreeSet::new();
     for removals in [2, 10, 5] {
-        for step in 0..30_000 {
+        for step in 0..40_000 {
             let number = if removals == 10 {
                 step
             } else {
-                random.usize(..12_000)
+                random.usize(..20_000)
             };
             let name = name_of(number);
             let known = model.remove(&number);

@@ -1,6 +1,7 @@
 //! Entries by name: packed while they are few, and then in a tree by the hash of the name.
 
 use super::{Encoding, Entry, Packed, Run, Seek, Tree};
+use crate::base::SlimBox;
 use crate::lazy_free::LazyFree;
 
 /// How far a value may grow and still count as a listpack. An effect carries these settings.
@@ -28,7 +29,7 @@ impl Extra for () {}
 #[derive(Clone)]
 pub enum Map<X = ()> {
     Packed(Packed),
-    Boxed(Box<Boxed<X>>),
+    Boxed(SlimBox<Boxed<X>>),
 }
 
 #[derive(Clone, Default)]
@@ -171,10 +172,10 @@ impl<X: Extra> Map<X> {
     fn boxed(&mut self) -> &mut Boxed<X> {
         if let Self::Packed(packed) = self {
             let packed = Some(std::mem::take(packed));
-            *self = Self::Boxed(Box::new(Boxed {
+            *self = Self::Boxed(SlimBox(Box::new(Boxed {
                 packed,
                 ..Boxed::default()
-            }));
+            })));
         }
         match self {
             Self::Boxed(boxed) => boxed,
@@ -232,7 +233,7 @@ impl<X: Extra> Map<X> {
     }
 
     pub fn discard(self, lazy_free: &mut LazyFree) {
-        if let Self::Boxed(boxed) = self {
+        if let Self::Boxed(SlimBox(boxed)) = self {
             boxed.tree.discard(lazy_free);
             boxed.extra.discard(lazy_free);
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Entry;
+use crate::base::SlimBytes;
 use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::require;
 
@@ -39,7 +40,7 @@ impl Encoding {
 
 /// A header, the entries, and spare room. Or nothing at all.
 #[derive(Clone, Default)]
-pub struct Packed(Box<[u8]>);
+pub struct Packed(SlimBytes);
 
 /// The sizes that the allocator hands out anyway: steps of 16, and then four to each doubling.
 #[inline]
@@ -172,7 +173,7 @@ impl Packed {
     }
 
     fn resize(&mut self, size: usize) {
-        let mut bytes = std::mem::take(&mut self.0).into_vec();
+        let mut bytes = Vec::from(std::mem::take(&mut self.0));
         bytes.reserve_exact(size.saturating_sub(bytes.len()));
         bytes.resize(size, 0);
         self.0 = bytes.into();

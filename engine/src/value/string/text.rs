@@ -3,14 +3,16 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-const INLINE_BYTES: usize = 22;
+use crate::base::SlimBytes;
+
+const INLINE_BYTES: usize = 14;
 /// A clone copies a string up to this length, and shares a longer one.
 const COPIED_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub enum Text {
     Inline(u8, [u8; INLINE_BYTES]),
-    Boxed(Box<[u8]>),
+    Boxed(SlimBytes),
     /// Also a shorter string that has been edited, and may have room to grow.
     Shared(Arc<Vec<u8>>),
 }
@@ -101,7 +103,7 @@ mod tests {
     fn edits_give_the_same_bytes_in_every_form_and_leave_clones_alone() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let scale = [12, 40, 1500][random.usize(..3)];
+            let scale = [9, 40, 1500][random.usize(..3)];
             let mut model = vec![b'x'; random.usize(..scale)];
             let mut text = Text::from(&model[..]);
             for byte in 1..4 {

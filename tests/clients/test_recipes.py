@@ -42,16 +42,18 @@ def serving(folder: Path, *flags: str) -> Iterator[Any]:
     """Runs a server on the data in `folder` until it is killed, and gives a client of it."""
     path = str(folder / "socket")
     command = [os.environ["RINGTIDE_BIN"], "--dir", str(folder), "--threads", "2"]
-    with running([*command, "--unixsocket", path, *flags]) as server:
-        with CLIENT(unix_socket_path=path) as client:
-            while True:
-                assert server.poll() is None
-                try:
-                    client.dbsize()
-                    break
-                except redis.ConnectionError:
-                    time.sleep(0.05)
-            yield client
+    with (
+        running([*command, "--unixsocket", path, *flags]) as server,
+        CLIENT(unix_socket_path=path) as client,
+    ):
+        while True:
+            assert server.poll() is None
+            try:
+                client.dbsize()
+                break
+            except redis.ConnectionError:
+                time.sleep(0.05)
+        yield client
 
 
 @contextmanager

@@ -140,9 +140,9 @@ impl Shard {
             (Effect::Stream(effect), Value::Stream(stream)) => {
                 self.subscribed.follow(db, &record.name, stream, effect);
                 if stream.may_change_maintenance(effect)
-                    && let Some(at_ms) = self.timers.follow((db, position), stream, effect)
+                    && let Some(wake) = self.timers.follow((db, position), stream, effect)
                 {
-                    self.waiters.wake_by(db, &record.name, at_ms);
+                    self.waiters.wake(db, &record.name, wake);
                 }
                 stream.apply(effect, &mut self.lazy_free);
             }

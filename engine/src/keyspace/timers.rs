@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use ahash::AHashMap;
 
+use super::waiters::Wake;
 use super::{Db, GroupTimers};
 use crate::value::stream::{GroupEffect, Stream, StreamEffect};
 
@@ -125,26 +126,37 @@ impl Timers {
     }
 
     /// Follows an effect that is about to be applied to `stream`. If it may bring a redelivery
-    /// nearer, returns by when blocked readers should look again.
+    /// nearer, returns when blocked readers should look again.
     #[inline(never)]
     pub(super) fn follow(
         &mut self,
         seat: Seat,
         stream: &Stream,
         effect: &StreamEffect,
-    ) -> Option<u64> {
+    ) -> Option<Wake> {
         if let Some(groups) = self.touch(seat) {
             groups.follow(stream, effect);
         }
         let StreamEffect::Group { group, change } = *effect else {
             return None;
         };
-        let delivered_ms = match change {
-            GroupEffect::SetRetry(retry) => return retry.map(|_| 0),
-            GroupEffect::Deliver { at_ms, .. } | GroupEffect::Redeliver { at_ms, .. } => at_ms,
-            GroupEffect::Claim { delivered_ms, .. } => delivered_ms,
+        let (delivered_ms, now_ms) = match change {
+            GroupEffect::SetRetry(retry) => return retry.map(|_| Wake::Now),
+            GroupEffect::Deliver { at_ms, .. } | GroupEffect::Redeliver { at_ms, .. } => {
+                (at_ms, at_ms)
+            }
+            GroupEffect::Claim {
+                delivered_ms,
+                at_ms,
+                ..
+            } => (delivered_ms, at_ms),
             _ => return None,
         };
-        Some(delivered_ms.saturating_add(stream.group(group)?.retry()?.after_ms))
+        let due_ms = delivered_ms.saturating_add(stream.group(group)?.retry()?.after_ms);
+        Some(if due_ms > now_ms {
+            Wake::By(due_ms)
+        } else {
+            Wake::Now
+        })
     }
 }

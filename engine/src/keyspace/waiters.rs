@@ -96,6 +96,12 @@ impl Waiter {
     }
 }
 
+pub(super) enum Wake {
+    Now,
+    /// A time that is yet to come, since alarms ring only once in each millisecond.
+    By(u64),
+}
+
 #[derive(Default)]
 struct Line {
     places: VecDeque<(Want, Arc<Waiter>)>,
@@ -174,8 +180,11 @@ impl Waiters {
         self.alarms.first().map(|&(at_ms, ..)| at_ms)
     }
 
-    /// Has those who wait on a key look again by `at_ms`.
-    pub(super) fn wake_by(&mut self, db: Db, name: &[u8], at_ms: u64) {
+    /// Has those who wait on a key look again.
+    pub(super) fn wake(&mut self, db: Db, name: &[u8], wake: Wake) {
+        let Wake::By(at_ms) = wake else {
+            return self.signal(db, name);
+        };
         if let Some(line) = self.lines[db.index()].get_mut(name)
             && line.alarm_ms.is_none_or(|set_ms| at_ms < set_ms)
         {

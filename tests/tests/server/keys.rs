@@ -104,9 +104,9 @@ fn a_small_string_hash_or_sorted_set_takes_some_tens_of_bytes() {
         }
         sizes.push((client.info("memory", "used_memory") - before) / KEYS);
     }
-    // Redis 8.8 takes 62.7 bytes for each. The figure in `INFO` is a byte or two off.
+    // Redis 8.8 takes 62 bytes for each. The figure in `INFO` is a byte or two off.
     assert!(
-        sizes[0] <= 50 && sizes[1..].iter().all(|it| *it <= 65),
+        sizes[0] <= 50 && sizes[1..].iter().all(|it| *it <= 63),
         "{sizes:?}"
     );
 }

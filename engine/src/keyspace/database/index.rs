@@ -6,7 +6,7 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use hashbrown::HashTable;
+use super::table::Table;
 
 /// A full table of at least this many entries splits instead of growing.
 const SPLIT_LEN: usize = 1024;
@@ -16,7 +16,7 @@ const FIRST_WAYS: usize = 5;
 
 #[derive(Default)]
 struct Segment {
-    positions: HashTable<u32>,
+    table: Table,
     /// It has the `rank`th of `peers` equal parts of the directory.
     rank: u32,
     peers: u32,
@@ -49,8 +49,11 @@ impl Index {
 
     #[inline]
     pub fn find(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
-        let positions = &self.segments[self.segment_of(hash)?].positions;
-        positions.find(hash, |it| is_it(*it)).copied()
+        let segment = match &self.segments[..] {
+            [only] => only,
+            segments => &segments[self.segment_of(hash)?],
+        };
+        segment.table.find(hash, is_it)
     }
 
     /// `hash_at` gives the hash of a position that was inserted before.
@@ -63,13 +66,12 @@ impl Index {
             self.directory.push(0);
         }
         let mut number = self.segment_of(hash).expect("there is a segment");
-        let positions = &self.segments[number].positions;
-        if positions.len() >= SPLIT_LEN && positions.len() == positions.capacity() {
+        let (len, capacity) = self.segments[number].table.load();
+        if len >= SPLIT_LEN && len == capacity {
             self.split(number, &hash_at);
             number = self.segment_of(hash).expect("there is a segment");
         }
-        let positions = &mut self.segments[number].positions;
-        positions.insert_unique(hash, position, |it| hash_at(*it));
+        self.segments[number].table.insert(hash, position, &hash_at);
     }
 
     #[cold]
@@ -81,16 +83,17 @@ impl Index {
             let finer = self.directory.iter().flat_map(|&it| repeat_n(it, ways));
             self.directory = finer.collect();
         }
+        let positions = old.table.positions();
         let mut parts = Vec::from_iter((first..first + ways).map(|rank| Segment {
-            positions: HashTable::with_capacity(old.positions.len() / ways + SPLIT_LEN / 16),
+            table: Table::with_capacity(positions.len() / ways + SPLIT_LEN / 16),
             rank: rank as u32,
             peers: peers as u32,
         }));
         // All hashes come first, so that the reads of the names overlap.
-        let hashed = Vec::from_iter(old.positions.into_iter().map(|it| (hash_at(it), it)));
+        let hashed = Vec::from_iter(positions.into_iter().map(|it| (hash_at(it), it)));
         for (hash, position) in hashed {
             let part = &mut parts[range_of(hash, peers) - first];
-            (part.positions).insert_unique(hash, position, |it| hash_at(*it));
+            part.table.insert(hash, position, hash_at);
         }
         let mut parts = parts.into_iter();
         self.segments[number] = parts.next().expect("there are several");
@@ -103,11 +106,10 @@ impl Index {
 
     pub fn remove(&mut self, hash: u64, position: u32) {
         let number = self.segment_of(hash).expect("the position was inserted");
-        let positions = &mut self.segments[number].positions;
-        let entry = positions.find_entry(hash, |it| *it == position);
-        entry.ok().expect("the position was inserted").remove();
-        if positions.is_empty() && positions.capacity() >= SPLIT_LEN / 2 {
-            *positions = HashTable::new();
+        let table = &mut self.segments[number].table;
+        assert!(table.remove(hash, position), "the position was inserted");
+        if matches!(table.load(), (0, capacity) if capacity >= SPLIT_LEN / 2) {
+            *table = Table::default();
         }
     }
 

@@ -7,6 +7,7 @@
 mod index;
 mod page;
 mod record;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -88,7 +89,7 @@ impl Database {
 
     #[inline(never)]
     pub fn find(&self, name: &[u8]) -> Option<u32> {
-        let is_it = |position| *self.record(position).name == *name;
+        let is_it = |position| self.record(position).name.is(name);
         self.index.find(self.hasher.hash_one(name), is_it)
     }
 

@@ -1,6 +1,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Database;
+use super::index::Index;
 use crate::keyspace::Value;
 
 /// Of lengths on both sides of what a record holds inline.
@@ -51,5 +52,22 @@ fn keys_keep_their_positions_and_expire_in_order_while_the_table_grows_and_drain
         );
         let sum_ms: u128 = expiries.iter().map(|it| u128::from(it.0)).sum();
         assert_eq!(database.expiry_sum_ms(), sum_ms);
+    }
+}
+
+#[test]
+fn the_index_goes_on_where_positions_outgrow_three_bytes() {
+    let hash = |position: u32| xxhash_rust::xxh3::xxh3_64(&position.to_le_bytes());
+    let (mut index, positions) = (Index::default(), (1 << 24) - 10_000..(1 << 24) + 10_000);
+    positions
+        .clone()
+        .for_each(|it| index.insert(hash(it), it, hash));
+    positions
+        .clone()
+        .step_by(2)
+        .for_each(|it| index.remove(hash(it), it));
+    for position in positions {
+        let found = index.find(hash(position), |it| it == position);
+        assert_eq!(found.is_some(), position % 2 == 1);
     }
 }

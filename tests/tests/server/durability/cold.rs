@@ -155,7 +155,7 @@ fn every_command_answers_from_disk_as_it_does_from_memory() {
 fn random_writes_to_streams_on_disk_survive_a_restart() {
     for (threads, policy) in SETUPS {
         let mut server = launch(threads, policy).start();
-        let (mut history, mut client) = (History::new(seed(), 1), server.client());
+        let (mut history, mut client) = (History::new(seed(), [0, 1]), server.client());
         for _ in 0..4 {
             client.pipeline((0..200).flat_map(|_| history.any_step()));
             let before = Image::of(&server);

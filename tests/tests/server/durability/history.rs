@@ -60,6 +60,8 @@ const MOVES: &str = "
     ZUNIONSTORE <zset> 2 <zset> <set>
     ZREMRANGEBYSCORE <zset> 1 3
     MOVE <key> <other>
+    RESTORE <list> 0 <payload> REPLACE
+    SWAPDB <own> <other>
     SORT <list> ALPHA LIMIT 0 9 GET '#' GET string* STORE <list>
     DEL <key> <key>
     PEXPIREAT <key> 1
@@ -100,15 +102,17 @@ const CLEANUPS: &str = "
 
 pub struct History {
     random: Rng,
-    /// The database that `COPY` writes to.
+    database: usize,
+    /// The database that `COPY`, `MOVE` and `SWAPDB` write to.
     other_database: usize,
     last_id: u64,
 }
 
 impl History {
-    pub fn new(seed: u64, other_database: usize) -> Self {
+    pub fn new(seed: u64, [database, other_database]: [usize; 2]) -> Self {
         Self {
             random: Rng::with_seed(seed),
+            database,
             other_database,
             last_id: 0,
         }
@@ -159,6 +163,9 @@ impl History {
             "list" | "stream" | "consumer" => format!("{kind}{}", random.u8(..3)),
             "group" | "hash" | "set" | "zset" => format!("{kind}{}", random.u8(..2)),
             "other" => self.other_database.to_string(),
+            "own" => self.database.to_string(),
+            // A list of two items, without a checksum.
+            "payload" => "'\x01\x02\x01a\x012\x0E\0\0\0\0\0\0\0\0\0'".to_owned(),
             "small" => random.u8(..5).to_string(),
             "future" => random.u64(5_000_000_000_000..6_000_000_000_000).to_string(),
             "value" => match random.u8(..8) {

@@ -25,7 +25,7 @@ fn write(server: &Server, history: &mut History, database: usize, steps: usize) 
 fn tour(policy: &str, seed: u64, saves: (bool, bool)) {
     let launch = |threads| launch(threads, policy).flags(NO_AUTOMATIC_CHECKPOINTS);
     let mut server = launch(1).start();
-    let mut history = History::new(seed, 15);
+    let mut history = History::new(seed, [0, 15]);
     for (round, threads) in THREAD_TOUR.into_iter().enumerate() {
         for saves in [saves.0, saves.1] {
             write(&server, &mut history, [0, 7][round % 2], 250);
@@ -145,7 +145,7 @@ fn keys_expire_while_the_server_is_down_unless_they_were_reprieved() {
 #[test]
 fn a_start_with_other_threads_can_be_killed_at_each_change_to_the_folder() {
     let mut server = launch(2, "no").flags(NO_AUTOMATIC_CHECKPOINTS).start();
-    let mut history = History::new(seed(), 15);
+    let mut history = History::new(seed(), [0, 15]);
     write(&server, &mut history, 0, 500);
     server.client().check("SAVE", "+OK");
     write(&server, &mut history, 0, 200);

@@ -15,6 +15,7 @@ mod queues;
 mod retries;
 mod schedule;
 mod streams;
+mod swaps;
 mod timeouts;
 mod watchers;
 
@@ -51,6 +52,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
         Rc::new(followers::Followers::new(sim)),
         Rc::new(queues::Queues::new(sim)),
         Rc::new(schedule::Schedule::new(sim)),
+        Rc::new(swaps::Swaps::new(sim)),
         Rc::new(retries::Retries::new(sim)),
         Rc::new(streams::Streams::new(sim)),
     ]

@@ -1,4 +1,4 @@
-//! Random writes in two databases, with `RENAME`, `COPY` and `FLUSHDB` among them. A twin that is
+//! Random writes in two databases, with `RENAME`, `COPY`, `SWAPDB` and `FLUSHDB` among them. A twin that is
 //! never killed says what they should hold: all that was answered, and the last step whole or not.
 
 use ringtide_tests::{Client, Launch, Reply, Server};
@@ -8,7 +8,7 @@ use crate::durability::history::History;
 use crate::durability::image::Image;
 
 pub struct Shuffle {
-    /// `COPY` also writes to the next.
+    /// Some commands also write to the next.
     database: usize,
     history: History,
     twin: Server,
@@ -20,7 +20,7 @@ impl Shuffle {
     pub fn new(seed: u64, database: usize) -> Self {
         Self {
             database,
-            history: History::new(seed, database + 1),
+            history: History::new(seed, [database, database + 1]),
             twin: Launch::ringtide(1).flags(TWIN_FLAGS).start(),
             answered: Vec::new(),
             unanswered: Vec::new(),

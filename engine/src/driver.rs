@@ -13,7 +13,7 @@
 use std::io;
 use std::path::Path;
 
-pub use crate::base::{ClientId, ShardId, Time};
+pub use crate::base::{ClientId, CoreId, ShardId, Time};
 use crate::disk::cold::ReadRequest;
 use crate::disk::{DiskError, DiskRequest};
 
@@ -43,7 +43,13 @@ pub enum Action {
     /// Drop the connection and any send in progress, then call `Core::handle_closed`.
     Close(ClientId),
     /// That core sleeps, and has messages: end its wait.
-    Wake(ShardId),
+    Wake(CoreId),
+    /// Stop receiving from the client, feed in what has been received, and call `Core::detach`.
+    /// If that gives the connection up, pass it to `Core::attach` of the other core. If not, go on.
+    Move {
+        client: ClientId,
+        to: CoreId,
+    },
     /// Start this without waiting for it, and give it back through `Core::handle_disk`.
     Disk(DiskRequest),
     /// Start this without waiting for it, and give it back through `Core::handle_read`.

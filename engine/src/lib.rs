@@ -11,6 +11,8 @@ mod config;
 mod core;
 mod disk;
 mod driver;
+mod executor;
+mod frontend;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -40,7 +42,8 @@ pub use config::{
 pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;
 pub use disk::{DiskError, DiskOp, DiskRequest, FileName, Folder};
-pub use driver::{Action, ClientId, Host, Idle, Peer, ProcessUsage, ShardId, Time};
+pub use driver::{Action, ClientId, CoreId, Host, Idle, Peer, ProcessUsage, ShardId, Time};
+pub use frontend::MovingClient;
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
 pub use stats::{Metric, Reading, Scrape};
 pub use storage::{Damage, Findings, StorageError};

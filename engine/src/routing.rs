@@ -4,6 +4,7 @@ use crc::{CRC_16_XMODEM, Crc, Table};
 use memchr::memchr;
 
 use crate::base::ShardId;
+pub use crate::base::ShardSet;
 
 const SLOT_COUNT: usize = 16_384;
 /// The checksum takes this many bytes in one step, and any rest byte by byte.
@@ -35,6 +36,29 @@ fn hash_tag(key: &[u8]) -> Option<&[u8]> {
     (!tag.is_empty()).then_some(tag)
 }
 
+/// Where a `SCAN` stands: a shard, and a position in it.
+#[derive(Clone, Copy, Default)]
+pub struct Cursor {
+    pub shard: usize,
+    pub position: u64,
+}
+
+impl Cursor {
+    const SHARDS: u64 = ShardId::LIMIT as u64;
+
+    pub fn parse(arg: &[u8]) -> Option<Self> {
+        let number: u64 = str::from_utf8(arg.trim_ascii_start()).ok()?.parse().ok()?;
+        Some(Self {
+            shard: (number % Self::SHARDS) as usize,
+            position: number / Self::SHARDS,
+        })
+    }
+
+    pub fn number(self) -> u64 {
+        self.position * Self::SHARDS + self.shard as u64
+    }
+}
+
 /// Splits the slots into equal runs, one a shard.
 #[derive(Clone, Copy, Debug)]
 pub struct Router {
@@ -59,58 +83,13 @@ impl Router {
         ShardId((usize::from(Slot::of(key).0) * self.shard_count / SLOT_COUNT) as u16)
     }
 
+    /// A cursor beyond the last shard goes to that one, which ends the scan.
+    pub fn shard_at(self, cursor: Cursor) -> ShardId {
+        ShardId(cursor.shard.min(self.shard_count - 1) as u16)
+    }
+
     pub fn shards(self) -> impl Iterator<Item = ShardId> {
         (0..self.shard_count as u16).map(ShardId)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ShardSet([u64; ShardId::LIMIT / 64]);
-
-impl ShardSet {
-    pub fn insert(&mut self, shard: ShardId) {
-        self.0[shard.index() / 64] |= 1 << (shard.index() % 64);
-    }
-
-    pub fn remove(&mut self, shard: ShardId) {
-        self.0[shard.index() / 64] &= !(1 << (shard.index() % 64));
-    }
-
-    pub fn contains(self, shard: ShardId) -> bool {
-        self.0[shard.index() / 64] & (1 << (shard.index() % 64)) != 0
-    }
-
-    pub fn union(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
-    }
-
-    pub fn covers(self, other: Self) -> bool {
-        self.union(other) == self
-    }
-
-    pub fn is_empty(self) -> bool {
-        self == Self::default()
-    }
-
-    pub fn lowest(self) -> Option<ShardId> {
-        let word = self.0.iter().position(|&bits| bits != 0)?;
-        Some(ShardId(
-            word as u16 * 64 + self.0[word].trailing_zeros() as u16,
-        ))
-    }
-
-    /// The member of a set of one.
-    pub fn sole(self) -> Option<ShardId> {
-        let count: u32 = self.0.iter().map(|bits| bits.count_ones()).sum();
-        self.lowest().filter(|_| count == 1)
-    }
-}
-
-impl FromIterator<ShardId> for ShardSet {
-    fn from_iter<I: IntoIterator<Item = ShardId>>(shards: I) -> Self {
-        let mut set = Self::default();
-        shards.into_iter().for_each(|shard| set.insert(shard));
-        set
     }
 }
 
@@ -138,13 +117,5 @@ mod tests {
         assert_eq!(Slot::of(b"a{foo}b{bar}"), Slot::of(b"foo"));
         assert_eq!(Slot::of(b"a{{foo}}"), Slot::of(b"{foo"));
         assert_ne!(Slot::of(b"a{}{foo}"), Slot::of(b"foo"));
-    }
-
-    #[test]
-    fn a_set_yields_its_shards_from_the_lowest() {
-        let mut set: ShardSet = [200, 64].map(ShardId).into_iter().collect();
-        assert_eq!((set.lowest(), set.sole()), (Some(ShardId(64)), None));
-        set.remove(ShardId(64));
-        assert_eq!(set.sole(), Some(ShardId(200)));
     }
 }

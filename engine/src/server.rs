@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crossbeam_utils::CachePadded;
 
 use crate::acl::Users;
+use crate::client::Placement;
 use crate::config::Config;
 use crate::driver::{Host, Time};
 use crate::pubsub::index::Index;
 use crate::spec::Signature;
 use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
 use crate::storage::Status;
-use crate::sync::Doorbell;
 
 /// The Redis release whose behaviour the commands match. Clients choose features by it.
 pub const REDIS_VERSION: &str = "8.8.0";
@@ -25,10 +25,10 @@ pub struct Shared {
     pub index: Index,
     /// `None` without a log.
     pub storage: Option<Arc<Status>>,
-    pub doorbells: Box<[Doorbell]>,
     pub inboxes: Box<[Inbox]>,
-    /// The last stamp that a batch of publishes was given.
-    pub stamp: CachePadded<AtomicU64>,
+    /// Rises when a client that also gets messages is woken, so that its reply has a place among them.
+    pub moment: CachePadded<AtomicU64>,
+    pub placement: Placement,
     pub last_serial: CachePadded<AtomicU64>,
     pub connected: CachePadded<AtomicU64>,
     pub slowlog: CachePadded<Mutex<SlowLog>>,
@@ -56,9 +56,9 @@ impl Shared {
             run_id,
             index: Index::default(),
             storage: None,
-            doorbells: (0..config.threads).map(|_| Doorbell::default()).collect(),
             inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),
-            stamp: CachePadded::default(),
+            moment: CachePadded::default(),
+            placement: Placement::new(config.threads),
             last_serial: CachePadded::default(),
             connected: CachePadded::default(),
             slowlog: CachePadded::default(),

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use libfuzzer_sys::fuzz_target;
-use ringtide_engine::ShardId;
+use ringtide_engine::CoreId;
 use ringtide_engine::fuzzing::{Glob, Index, Interest, MatchCache, TopicKind};
 
 const KINDS: [TopicKind; 3] = [TopicKind::Pattern, TopicKind::Channel, TopicKind::Sharded];
@@ -45,7 +45,7 @@ fuzz_target!(|data: &[u8]| {
 
 fn set<'a>(index: &Index, model: &mut Model<'a>, kind: usize, name: &'a [u8], core: u16, to: u32) {
     let interest = Interest {
-        core: ShardId(core),
+        core: CoreId(core),
         topic: 0,
         subscribers: to,
         version: 0,

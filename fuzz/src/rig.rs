@@ -258,6 +258,15 @@ impl<'a> Rig<'a> {
                 connection.id = None;
                 core.handle_closed(client);
             }
+            // Cores take their turns whole here, so the other one can take it at once.
+            Action::Move { client, to } => {
+                if let Some(connection) = own.find(|it| it.id == Some(client))
+                    && let Some(moving) = core.detach(client)
+                {
+                    connection.core = to.index();
+                    connection.id = Some(self.cores[to.index()].attach(moving));
+                }
+            }
             Action::Disk(request) => {
                 let outcome = self.folder.unwrap().perform(&request.op);
                 core.handle_disk(request, outcome);

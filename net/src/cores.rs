@@ -8,7 +8,7 @@ use std::{mem, ptr};
 
 use anyhow::Context;
 use glommio::{LocalExecutor, LocalExecutorBuilder};
-use ringtide_engine::{Core, ShardId};
+use ringtide_engine::{Core, CoreId};
 use rustix::process::{Resource, getrlimit};
 
 use crate::disk::DataFolder;
@@ -39,7 +39,7 @@ pub fn start(
             (index + 1 == count).then(|| Acceptor::new(mem::take(&mut listeners), count));
         let folder = folder.map(DataFolder::reopen).transpose();
         let station = Station {
-            shard: ShardId(index as u16),
+            id: CoreId(index as u16),
             has_own_cpu: placement.may_poll,
             acceptor,
             folder: folder.context("cannot open the data folder")?,
@@ -55,7 +55,7 @@ fn spawn(core: Core, station: Station, cpu: Option<usize>) -> anyhow::Result<Joi
     let (report, outcome) = mpsc::sync_channel(1);
     let report = move |result| report.send(result).expect("the main thread is waiting");
     let thread = thread::Builder::new()
-        .name(format!("core-{}", station.shard.index()))
+        .name(format!("core-{}", station.id.index()))
         .spawn(move || match equip(cpu) {
             Ok((ring, executor)) => {
                 report(Ok(()));

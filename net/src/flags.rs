@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
-use ringtide_engine::{Config, Setting, ShardId};
+use ringtide_engine::{Config, CoreId, Setting};
 
 use crate::config::{self, Directive, Origins, Place};
 use crate::disk::check;
@@ -42,14 +42,14 @@ pub fn parse() -> anyhow::Result<Task> {
     }
 
     let mut defaults = Config::default();
-    defaults.threads = host::available_cpus().min(ShardId::LIMIT);
+    defaults.threads = host::available_cpus().min(CoreId::LIMIT);
     let file = matches.get_one::<PathBuf>("file").map(PathBuf::as_path);
     defaults.machine_memory_bytes = host::available_memory_bytes();
     let (mut config, origins) = config::load(defaults, file, directives(&matches))?;
     if !config.server_cpulist.cpus().is_empty() {
         placement::confine_to(&config.server_cpulist).map_err(|error| origins.locate(error))?;
         if !origins.has("threads") {
-            config.threads = host::available_cpus().min(ShardId::LIMIT);
+            config.threads = host::available_cpus().min(CoreId::LIMIT);
         }
     }
     Ok(Task::Serve(Box::new(config), origins))

@@ -13,10 +13,10 @@ const GRACE: Duration = Duration::from_millis(30);
 
 pub struct Conversation {
     pub title: String,
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
 }
 
-enum Step {
+pub enum Step {
     Send(char, Vec<Command>),
     Expect(char, String),
     Sleep(Duration),

@@ -110,6 +110,12 @@ impl Client {
         self.pipeline(all).pop().expect("a reply to EXEC")
     }
 
+    /// The reply to `reading`, if the key exists.
+    #[track_caller]
+    pub fn read_key(&mut self, key: &str, reading: String) -> Option<Reply> {
+        (self.call(format!("EXISTS {key}")).integer() == 1).then(|| self.call(reading))
+    }
+
     /// Asserts that the next reply fits `pattern`, as [`Reply::matches`] has it.
     #[track_caller]
     pub fn expect(&mut self, pattern: &str) {

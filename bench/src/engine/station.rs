@@ -1,7 +1,10 @@
 //! The driver of one core, and the clients that are connected to it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
 use anyhow::{Result, bail};
-use ringtide_engine::{Action, ClientId, Core, Peer, Time};
+use ringtide_engine::{Action, ClientId, Core, CoreId, MovingClient, Peer, Time};
 
 use super::traffic::Conversation;
 
@@ -19,7 +22,17 @@ struct Connection {
     is_paused: bool,
 }
 
+/// The connections that are on their way to one core.
+#[derive(Default)]
+struct Mailbox {
+    has_mail: AtomicBool,
+    moved: Mutex<Vec<(MovingClient, Conversation)>>,
+}
+
 pub struct Station {
+    index: usize,
+    mailboxes: Arc<[Mailbox]>,
+    leaving: Vec<(ClientId, CoreId)>,
     core: Core,
     arrivals: Vec<Conversation>,
     /// By the index of their client.
@@ -33,7 +46,11 @@ pub struct Station {
 
 impl Station {
     pub fn all(cores: Vec<Core>) -> Vec<Self> {
-        let station = |core| Self {
+        let mailboxes: Arc<[Mailbox]> = cores.iter().map(|_| Mailbox::default()).collect();
+        let station = |(index, core)| Self {
+            index,
+            mailboxes: mailboxes.clone(),
+            leaving: Vec::new(),
             core,
             arrivals: Vec::new(),
             connections: Vec::new(),
@@ -42,7 +59,7 @@ impl Station {
             is_stopping: false,
             counts: Counts::default(),
         };
-        cores.into_iter().map(station).collect()
+        cores.into_iter().enumerate().map(station).collect()
     }
 
     /// It connects in the next turn.
@@ -58,7 +75,9 @@ impl Station {
     /// Whether no client waits for anything.
     pub fn is_quiet(&self) -> bool {
         let mut connections = self.connections.iter().flatten();
-        self.ready.is_empty() && connections.all(|it| !it.conversation.is_waiting())
+        !self.mailboxes[self.index].has_mail.load(Ordering::Acquire)
+            && self.ready.is_empty()
+            && connections.all(|it| !it.conversation.is_waiting())
     }
 
     pub fn take_transcripts(&mut self) -> Vec<u8> {
@@ -79,6 +98,7 @@ impl Station {
             });
             self.seat(client, conversation);
         }
+        self.move_connections();
         for (client, bytes) in self.sent.drain(..) {
             self.core.handle_sent(client, bytes);
         }
@@ -113,12 +133,37 @@ impl Station {
                     self.connection(client).is_paused = false;
                     self.ready.push(client);
                 }
+                Action::Move { client, to } => self.leaving.push((client, to)),
                 // No core sleeps.
                 Action::Wake(_) => {}
                 other => bail!("the engine asked for {other:?}"),
             }
         }
         Ok(has_worked)
+    }
+
+    fn move_connections(&mut self) {
+        while let Some((client, to)) = self.leaving.pop() {
+            if let Some(moving) = self.core.detach(client) {
+                let connection = self.connections[client.index()].take();
+                let conversation = connection.expect("it was on this core").conversation;
+                let mailbox = &self.mailboxes[to.index()];
+                let mut moved = mailbox.moved.lock().expect("a core panicked");
+                moved.push((moving, conversation));
+                mailbox.has_mail.store(true, Ordering::Release);
+            }
+        }
+        let mailbox = &self.mailboxes[self.index];
+        if mailbox.has_mail.load(Ordering::Acquire) {
+            let mut moved = mailbox.moved.lock().expect("a core panicked");
+            mailbox.has_mail.store(false, Ordering::Release);
+            let arrivals = std::mem::take(&mut *moved);
+            drop(moved);
+            for (moving, conversation) in arrivals {
+                let client = self.core.attach(moving);
+                self.seat(client, conversation);
+            }
+        }
     }
 
     fn seat(&mut self, client: ClientId, conversation: Conversation) {

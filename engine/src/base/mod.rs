@@ -1,9 +1,13 @@
 //! The small types that every layer names.
 
+mod commit;
+mod id_set;
 mod ids;
 mod slim;
 mod time;
 
-pub use ids::{ClientId, ShardId, UserId};
+pub use commit::Commit;
+pub use id_set::{CoreSet, ShardSet};
+pub use ids::{ClientId, CoreId, ShardId, UserId};
 pub use slim::{SlimBox, SlimBytes};
 pub use time::Time;

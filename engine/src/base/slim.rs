@@ -89,6 +89,10 @@ impl<T: ?Sized> Deref for SlimBox<T> {
     type Target = T;
 
     #[inline]
+    #[expect(
+        clippy::explicit_auto_deref,
+        reason = "the box itself may be unaligned"
+    )]
     fn deref(&self) -> &T {
         &*self.0
     }
@@ -96,6 +100,10 @@ impl<T: ?Sized> Deref for SlimBox<T> {
 
 impl<T: ?Sized> DerefMut for SlimBox<T> {
     #[inline]
+    #[expect(
+        clippy::explicit_auto_deref,
+        reason = "the box itself may be unaligned"
+    )]
     fn deref_mut(&mut self) -> &mut T {
         &mut *self.0
     }

@@ -1,28 +1,39 @@
 //! The state of connections.
 
+mod affinity;
 mod conflation;
 mod input;
 mod output;
+mod placement;
+mod requests;
+mod splice;
 mod stream_subscriptions;
 mod streamed_reply;
 mod table;
+mod trail;
 mod transaction;
+mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ringtide_resp::Protocol;
 
+pub use affinity::Affinity;
 pub use conflation::Conflation;
 pub use input::Input;
 pub use output::Output;
+pub use placement::{Placement, Standstill};
+pub use requests::Requests;
+pub use splice::Splice;
 pub use stream_subscriptions::StreamSubscriptions;
 pub use streamed_reply::{Readiness, StreamedReply, Withheld, write_fault};
 pub use table::Clients;
-pub use transaction::{Depth, Transaction, Watched};
+pub use trail::Trail;
+pub use transaction::{Queued, Transaction, Watched};
 
 use crate::acl::Login;
-use crate::driver::{Peer, ShardId, Time};
+use crate::driver::{Peer, Time};
 use crate::keyspace::{Db, WaitToken};
 
 /// A client's commands wait while this much of its output is unsent.
@@ -112,14 +123,16 @@ pub struct Client {
     pub stage: Stage,
     /// Its socket has failed, so the replies to its last commands are dropped.
     pub has_failed: bool,
-    /// Its replies may not go out while a batch of publishes waits for room in a ring.
+    /// Its replies may not go out before its messages have their place in the order of all cores.
     pub has_published: bool,
-    /// Its next command was put off because a ring is full.
-    pub waits_for_ring: bool,
-    /// Its next command waits for blocks to leave memory.
-    pub waits_for_memory: bool,
-    /// The shards that have parked its requests, each with the last ticket that it answered.
-    pub parked_on: Vec<(ShardId, u64)>,
+    /// Its next command waits for something that will touch the client: a lock, a ring, memory.
+    pub is_held: bool,
+    pub trail: Trail,
+    pub affinity: Affinity,
+    /// How many commands it had run when it last came under a lock.
+    pub locked_at_count: u64,
+    /// Keeps the other cores aware of the keys that it last blocked on.
+    pub link: Option<Arc<()>>,
     /// `pipeline-output-limit`, as of when it connected.
     pub pipeline_output_bytes: usize,
     pub delivery: Delivery,
@@ -163,9 +176,11 @@ impl Client {
             stage: Stage::Open,
             has_failed: false,
             has_published: false,
-            waits_for_ring: false,
-            waits_for_memory: false,
-            parked_on: Vec::new(),
+            is_held: false,
+            trail: Trail::default(),
+            affinity: Affinity::default(),
+            locked_at_count: 0,
+            link: None,
             pipeline_output_bytes: 0,
             delivery: Delivery::All,
             conflation: Conflation::default(),
@@ -199,6 +214,12 @@ impl Client {
         !self.subscriptions.is_empty() || !self.streams.feeds.is_empty()
     }
 
+    /// Whether anything is sent to it beside replies.
+    #[inline]
+    pub fn hears_messages(&self) -> bool {
+        self.is_subscribed() || self.is_monitor
+    }
+
     /// A client that has lost a message stays lost.
     pub fn choose_delivery(&mut self, delivery: Delivery) {
         if self.delivery != Delivery::Lost {
@@ -222,7 +243,10 @@ impl Client {
 
     #[inline]
     pub fn may_run(&self) -> bool {
-        self.stage < Stage::Draining && !self.output.holds_commands() && !self.is_backlogged()
+        self.stage < Stage::Draining
+            && !self.is_held
+            && !self.output.holds_commands()
+            && !self.is_backlogged()
     }
 
     /// Whether the next slice of a long reply should be written.

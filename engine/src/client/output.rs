@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::window::Window;
 use super::{Readiness, StreamedReply};
+use crate::base::Commit;
 use crate::disk::cold::{BlockCache, Catalog};
 
-/// The weight of requests that one client may have in flight.
-const WINDOW: usize = 2048;
 /// The stash is emptied only when every ticket is answered, so its size ends a window too.
 const STASH_BYTES: usize = 256 * 1024;
 /// A longer reply that comes early is kept apart from the stash, and freed as soon as it moves on.
@@ -24,9 +24,9 @@ enum Part {
     Apart(Box<[u8]>, Option<Box<dyn StreamedReply>>),
 }
 
-/// Bytes from `offset` on show writes of the log batch `position`.
+/// Bytes from `offset` on show writes that are safe only after `commit`.
 struct Gate {
-    position: u64,
+    commit: Commit,
     offset: u64,
 }
 
@@ -45,7 +45,7 @@ pub struct Output {
     /// The stash from here on follows the last part.
     unsealed: usize,
     apart_bytes: usize,
-    weight: usize,
+    window: Window,
     holds_commands: bool,
     holds_pushes: bool,
     pub is_muted: bool,
@@ -125,20 +125,24 @@ impl Output {
         self.parts.push_back(Part::Awaited {
             is_muted: self.is_muted,
         });
-        self.weight += weight;
-        self.holds_commands |= self.weight >= WINDOW;
+        self.holds_commands |= self.window.add(weight);
         self.first_ticket + self.parts.len() as u64 - 1
+    }
+
+    /// Lets the next reply share a ticket, if nothing has been written or reserved since that.
+    #[inline]
+    pub fn extend(&mut self, ticket: u64, weight: usize) -> bool {
+        let is_last = ticket + 1 == self.first_ticket + self.parts.len() as u64
+            && self.unsealed == self.stash.len()
+            && matches!(self.parts.back(), Some(Part::Awaited { is_muted }) if *is_muted == self.is_muted);
+        self.holds_commands |= is_last && self.window.add(weight);
+        is_last
     }
 
     /// Continues the reply that was just written to [`Self::tail`].
     pub fn continue_with(&mut self, streamed: Box<dyn StreamedReply>) {
-        let ticket = self.reserve(WINDOW);
+        let ticket = self.reserve(0);
         self.complete(ticket, &[], Some(streamed));
-    }
-
-    /// Whether this reply and all before it are ready to be sent, or sent.
-    pub fn has_passed(&self, ticket: u64) -> bool {
-        ticket < self.first_ticket
     }
 
     pub fn awaits(&self, ticket: u64) -> bool {
@@ -160,6 +164,7 @@ impl Output {
         let Part::Awaited { is_muted } = self.parts[index] else {
             panic!("a request was answered twice")
         };
+        self.window.count_reply(reply.len());
         if is_muted {
             (reply, streamed) = (&[], None);
         }
@@ -212,7 +217,8 @@ impl Output {
         self.ready.extend_from_slice(&self.stash[self.unsealed..]);
         self.stash.clear();
         self.stash.shrink_to(2 * STASH_BYTES);
-        (self.unsealed, self.weight) = (0, 0);
+        self.unsealed = 0;
+        self.window.end();
         (self.holds_commands, self.holds_pushes) = (false, false);
     }
 
@@ -252,29 +258,29 @@ impl Output {
         self.taken + self.ready.len() as u64
     }
 
-    /// Keeps everything from `offset` on until the log is committed up to `position`.
+    /// Keeps everything from `offset` on until `commit` has come.
     #[inline]
-    pub fn gate(&mut self, offset: u64, position: u64) {
-        if self
-            .gates
-            .back()
-            .is_none_or(|gate| gate.position < position)
-        {
-            self.gates.push_back(Gate { position, offset });
+    pub fn gate(&mut self, offset: u64, commit: Commit) {
+        let mut latest = self.gates.iter().rev().take(2);
+        if !latest.any(|gate| gate.commit.implies(commit)) {
+            self.gates.push_back(Gate { commit, offset });
         }
     }
 
+    #[inline]
     pub fn is_gated(&self) -> bool {
         !self.gates.is_empty()
     }
 
+    /// What the output has waited for since it was last sent from.
+    pub fn awaited_commits(&self) -> impl Iterator<Item = Commit> {
+        self.gates.iter().map(|gate| gate.commit)
+    }
+
     /// The bytes to send next, unless there are none or a send is in progress.
-    pub fn start_send(&mut self, committed: u64) -> Option<Vec<u8>> {
-        while self
-            .gates
-            .pop_front_if(|gate| gate.position <= committed)
-            .is_some()
-        {}
+    #[inline]
+    pub fn start_send(&mut self, has_come: impl Fn(Commit) -> bool) -> Option<Vec<u8>> {
+        while (self.gates.pop_front_if(|gate| has_come(gate.commit))).is_some() {}
         let len = self
             .gates
             .front()
@@ -305,10 +311,10 @@ impl Output {
     }
 
     /// Drops what could be sent next, and forgets the send in progress.
-    pub fn discard_ready(&mut self) {
+    pub fn discard_ready(&mut self, has_come: impl Fn(Commit) -> bool) {
         self.taken += self.ready.len() as u64;
         self.ready.clear();
-        self.gates.clear();
+        self.gates.retain(|gate| !has_come(gate.commit));
         self.sending = 0;
     }
 
@@ -411,7 +417,7 @@ mod tests {
                 }
                 3 => assert!(output.write_slice(&mut BlockCache::default())),
                 _ => {
-                    if let Some(bytes) = output.start_send(0) {
+                    if let Some(bytes) = output.start_send(|_| true) {
                         sent.extend_from_slice(&bytes);
                         output.end_send(bytes);
                     }
@@ -426,12 +432,17 @@ mod tests {
     fn a_gate_holds_what_follows_it_until_its_batch_is_committed() {
         let mut output = Output::default();
         output.tail().push(1);
-        output.gate(output.offset(), 7);
+        output.gate(output.offset(), Commit::Batch(7));
         output.tail().push(2);
-        let first = output.start_send(6).unwrap();
+        let first = output
+            .start_send(|it| Commit::Batch(6).implies(it))
+            .unwrap();
         assert_eq!(first, [1]);
         output.end_send(first);
-        assert_eq!(output.start_send(6), None);
-        assert_eq!(output.start_send(7), Some(vec![2]));
+        assert_eq!(output.start_send(|it| Commit::Batch(6).implies(it)), None);
+        assert_eq!(
+            output.start_send(|it| Commit::Batch(7).implies(it)),
+            Some(vec![2])
+        );
     }
 }

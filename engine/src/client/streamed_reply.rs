@@ -47,9 +47,17 @@ pub struct Withheld {
 }
 
 impl Withheld {
-    pub fn new(start: Vec<u8>, rest: Box<dyn StreamedReply>) -> Self {
-        let (start, rest) = (Some(start), Some(rest));
-        Self { start, rest }
+    /// Takes the reply out of `out` from `start` on, if its rest needs the disk.
+    pub fn if_on_disk(
+        rest: Box<dyn StreamedReply>,
+        out: &mut Vec<u8>,
+        start: usize,
+    ) -> Box<dyn StreamedReply> {
+        if !rest.reads_disk() {
+            return rest;
+        }
+        let (start, rest) = (Some(out.split_off(start)), Some(rest));
+        Box::new(Self { start, rest })
     }
 }
 
@@ -91,5 +99,9 @@ impl StreamedReply for Withheld {
         if let Some(rest) = &mut self.rest {
             rest.shed(catalog, budget_bytes);
         }
+    }
+
+    fn reads_disk(&self) -> bool {
+        true
     }
 }

@@ -15,18 +15,19 @@ pub struct Clients {
 }
 
 impl Clients {
-    pub fn insert(&mut self, client: Client) -> ClientId {
+    pub fn insert(&mut self, mut client: Box<Client>) -> ClientId {
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.places.push(None);
             ClientId(self.places.len() as u32 - 1)
         });
-        self.places[id.index()] = Some(Box::new(client));
+        client.is_touched = false;
+        self.places[id.index()] = Some(client);
         id
     }
 
-    pub fn remove(&mut self, id: ClientId) {
-        self.places[id.index()].take().expect("the client is open");
+    pub fn remove(&mut self, id: ClientId) -> Box<Client> {
         self.vacant.push(id);
+        self.places[id.index()].take().expect("the client is open")
     }
 
     /// The client, unless it has been closed.
@@ -55,6 +56,13 @@ impl Clients {
     pub fn addressee(&mut self, to: ReplyTo) -> Option<&mut Client> {
         self.touch(to.client)
             .filter(|client| client.serial == to.serial)
+    }
+
+    /// Lets the commands of a client that was held run again.
+    pub fn release(&mut self, to: ReplyTo) {
+        if let Some(client) = self.addressee(to) {
+            client.is_held = false;
+        }
     }
 
     /// The most clients that there have been at once.

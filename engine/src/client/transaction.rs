@@ -4,35 +4,44 @@ use std::sync::Arc;
 
 use ahash::AHashSet;
 
+use super::Requests;
+use crate::base::ShardId;
 use crate::keyspace::{Db, Watch};
 use crate::routing::ShardSet;
+use crate::spec::Flags;
 
-/// How much a command needs to know about the cores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    Figures,
-    Clients,
+#[derive(Clone, Copy)]
+pub struct Queued {
+    /// Its place in the table of commands.
+    pub command: usize,
+    /// The shard of its keys, if they have just one.
+    pub shard: Option<ShardId>,
 }
 
 #[derive(Default)]
 pub struct Transaction {
-    /// The requests, one after another, in RESP.
-    pub frames: Vec<u8>,
-    pub len: usize,
+    pub requests: Requests<Queued>,
     /// The shards that its commands need.
     pub shards: ShardSet,
-    /// Whether some command may write.
-    pub writes: bool,
-    /// Whether some command works on the connection or the server.
+    /// All the flags that any of its commands has.
+    pub flags: Flags,
+    /// Whether it has to run on the client's own core, as its commands do not each keep to a shard.
     pub needs_session: bool,
-    /// How much its commands need to know about the cores.
-    pub depth: Option<Depth>,
-    /// Whether `maxmemory` applies to one of its commands.
-    pub takes_memory: bool,
     /// `EXEC` as the client spelled it, if a monitor was there to see it.
     pub exec_word: Option<[u8; 4]>,
     /// Whether a command was refused, which makes `EXEC` fail.
     pub is_spoiled: bool,
+}
+
+impl Transaction {
+    /// Makes it as new, and keeps some of its memory.
+    pub fn clear(&mut self) {
+        self.requests.clear();
+        *self = Self {
+            requests: std::mem::take(&mut self.requests),
+            ..Self::default()
+        };
+    }
 }
 
 #[derive(Default)]

@@ -8,6 +8,9 @@ use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
 use crate::stats::PolicyCounts;
 
+/// What [`Context::inline_bytes`] is for a whole command.
+pub const INLINE_BYTES: usize = 128 * 1024;
+
 /// A handler reads top to bottom as if the server had one thread: every key that its entry in the
 /// table declares is at hand, whichever shard owns it.
 ///
@@ -20,6 +23,8 @@ pub struct Context<'a> {
     pub policies: &'a mut PolicyCounts,
     /// False in a transaction, and when a blocked command is run again.
     pub may_block: bool,
+    /// How much of long values the reply may hold at once. The rest of them is streamed.
+    pub inline_bytes: usize,
     pub continuation: Continuation,
 }
 
@@ -33,6 +38,18 @@ pub enum Continuation {
     /// Nothing was written. The reply comes from running the command again, or is a null array
     /// when the time is up.
     Block(Box<Block>),
+}
+
+impl Continuation {
+    /// For a command that cannot have blocked.
+    #[inline]
+    pub fn into_streamed(self) -> Option<Box<dyn StreamedReply>> {
+        match self {
+            Self::Done => None,
+            Self::Streamed(rest) => Some(rest),
+            Self::Block(_) => panic!("a command blocked unannounced"),
+        }
+    }
 }
 
 pub struct Block {

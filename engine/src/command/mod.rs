@@ -23,8 +23,8 @@ mod table;
 pub mod transaction;
 
 pub use acl::{check_users, load_users};
-pub use admin::write_top;
-pub use context::{Block, Context, Continuation, Role};
+pub use context::{Block, Context, Continuation, INLINE_BYTES, Role};
+pub use lengths::check_repeats;
 pub use persistence::{DISK_FULL, save_failure};
 pub use session::{Order, Session};
 pub use stream::policy::Maintenance;

@@ -211,7 +211,6 @@ fn publish(session: &mut Session, args: &[&[u8]], kind: TopicKind) -> Result<(),
     let receivers = session
         .hub
         .publish(&session.server.index, kind, args[1], args[2]);
-    session.client.has_published = true;
     session.reply.unsigned(receivers);
     Ok(())
 }

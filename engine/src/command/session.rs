@@ -6,17 +6,17 @@ use super::Error;
 use crate::acl::Users;
 use crate::client::Client;
 use crate::config::Config;
-use crate::driver::{ClientId, ShardId, Time};
+use crate::driver::{ClientId, CoreId, Time};
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Hub;
 use crate::server::Shared;
-use crate::stats::{CoreReport, ShardReport};
+use crate::stats::{CoreReport, Part, ShardReport};
 use crate::stream_subscription::Feeds;
 
 /// Such a command runs on the connection's own core, after all its earlier commands.
 pub struct Session<'a> {
     pub reply: Writer<'a>,
-    pub core: ShardId,
+    pub core: CoreId,
     pub id: ClientId,
     pub client: &'a mut Client,
     /// Holds only the shards of the keys that the command declares.
@@ -27,8 +27,10 @@ pub struct Session<'a> {
     pub config: &'a Config,
     pub users: &'a Users,
     pub now: Time,
-    /// One for each core, if the command's flags ask for a survey.
-    pub survey: &'a [(CoreReport, ShardReport)],
+    /// One for each core, if the command's flags ask for a scrape.
+    pub parts: &'a [&'a Part],
+    /// The counts of those parts, renewed as far as this core has them at hand.
+    pub reports: &'a [(&'a CoreReport, &'a ShardReport)],
     /// Every core carries these out before the reply is sent.
     pub orders: &'a mut Vec<Order>,
 }
@@ -41,9 +43,9 @@ pub enum Order {
     Unblock(ReplyTo, Option<Error>),
     ResetStats,
     /// That core has a monitor.
-    ShowCommands(ShardId),
+    ShowCommands(CoreId),
     /// It has none any more.
-    HideCommands(ShardId),
+    HideCommands(CoreId),
     /// Starts a checkpoint, or another after the one that is running.
     Checkpoint,
     /// Asks for nothing more: a core takes up new settings before it reads any order.

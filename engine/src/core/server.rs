@@ -3,19 +3,20 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use super::mesh::Mesh;
-use super::storage::Storage;
-use super::{Core, guard};
+use super::Core;
 use crate::acl::Users;
 use crate::command::TABLE;
 use crate::config::Config;
 use crate::disk::Folder;
-use crate::disk::cold::BlockCache;
 use crate::driver::{Host, Peer, ShardId, Time};
+use crate::executor::{Executor, Runner, Storage};
+use crate::frontend::is_protected_from;
+use crate::keyspace::Shard;
 use crate::rdb::Dump;
 use crate::server::Shared;
 use crate::stats::{Asker, Metric, Scope, Scrape};
 use crate::storage::{Recovered, StorageError, record_stop, recover};
+use crate::sync::Mesh;
 
 /// A handle to a whole server, for any thread.
 #[derive(Clone)]
@@ -30,10 +31,9 @@ impl Server {
         seed: [u8; 20],
     ) -> (Self, Vec<Core>) {
         config.appendonly = false;
-        Self::with_cores(
-            Shared::new(TABLE.signatures(), config, host, now, seed),
-            now,
-        )
+        let shards = (0..config.threads as u16).map(|id| (Shard::new(ShardId(id)), None));
+        let shared = Shared::new(TABLE.signatures(), config, host, now, seed);
+        Self::with_cores(shared, shards, 0, now)
     }
 
     /// Makes a server with a log, and recovers what `folder` holds.
@@ -46,30 +46,31 @@ impl Server {
     ) -> Result<(Self, Vec<Core>), StorageError> {
         config.appendonly = true;
         let folder_id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(seed);
-        let Recovered { status, cores } = recover(folder, &config, now, folder_id)?;
+        let Recovered {
+            status,
+            cores,
+            last_stamp,
+        } = recover(folder, &config, now, folder_id)?;
         config.threads = cores.len();
         let mut shared = Shared::new(TABLE.signatures(), config, host, now, seed);
-        shared.storage = Some(status.clone());
-        let (server, mut fresh) = Self::with_cores(shared, now);
-        for (core, (shard, store)) in fresh.iter_mut().zip(cores) {
-            core.block_cache = BlockCache::new(status.cold.clone());
-            core.block_cache
-                .fit_into(core.runner.config.memory_per_core());
-            core.commit.position = shard.journal.position();
-            core.commit.committed = shard.journal.position();
-            (core.shard, core.storage) = (Some(Box::new(shard)), Some(Storage::new(store)));
-        }
-        Ok((server, fresh))
+        shared.storage = Some(status);
+        let shards = (cores.into_iter()).map(|(shard, store)| (shard, Some(Storage::new(store))));
+        Ok(Self::with_cores(shared, shards, last_stamp, now))
     }
 
-    fn with_cores(shared: Shared, now: Time) -> (Self, Vec<Core>) {
-        let meshes = Mesh::mesh(shared.config().threads, shared.config().ring_capacity);
-        let shared = Arc::new(shared);
-        let ids = (0..).map(ShardId);
-        let cores = ids
-            .zip(meshes)
-            .map(|(id, mesh)| Core::new(id, mesh, shared.clone(), now))
-            .collect();
+    fn with_cores(
+        shared: Shared,
+        shards: impl Iterator<Item = (Shard, Option<Storage>)>,
+        last_stamp: u64,
+        now: Time,
+    ) -> (Self, Vec<Core>) {
+        let (config, shared) = (shared.config(), Arc::new(shared));
+        let meshes = Mesh::join(config.threads, config.ring_capacity, last_stamp);
+        let cores = shards.zip(meshes).map(|((shard, storage), mesh)| {
+            let (id, runner) = (shard.id.owner(), Runner::new(shared.clone(), now));
+            Core::new(id, mesh, Executor::new(runner, shard, storage))
+        });
+        let cores = cores.collect();
         (Self(shared), cores)
     }
 
@@ -87,7 +88,7 @@ impl Server {
         let shards = dump.into_shards();
         assert_eq!(cores.len(), shards.len(), "the settings are the same");
         for (core, shard) in cores.iter_mut().zip(shards) {
-            core.start_with(shard);
+            core.executor.start_with(shard);
         }
     }
 
@@ -125,7 +126,7 @@ impl Server {
     /// Whether protected mode turns this peer away.
     pub fn is_protected_from(&self, peer: &Peer) -> bool {
         let (config, users) = self.0.settings();
-        guard::is_protected_from(&config, &users, peer)
+        is_protected_from(&config, &users, peer)
     }
 
     /// Whether writes are refused for lack of room.

@@ -79,11 +79,6 @@ impl Cut {
         }
     }
 
-    /// Of the latest checkpoint that has cut this shard.
-    pub fn generation(&self) -> u64 {
-        self.generation
-    }
-
     pub fn batch(&self) -> u64 {
         self.batch
     }

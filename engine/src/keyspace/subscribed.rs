@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Db, Value};
 use crate::config::Config;
-use crate::driver::ShardId;
+use crate::driver::CoreId;
 use crate::value::stream::entries::Entries;
 use crate::value::stream::{Stream, StreamEffect, StreamId};
 
@@ -24,7 +24,7 @@ pub struct FeedId(pub u64);
 
 #[derive(Clone, Copy)]
 pub struct Interest {
-    pub core: ShardId,
+    pub core: CoreId,
     pub feed: FeedId,
 }
 

@@ -14,14 +14,14 @@ use ringtide_resp::Protocol;
 use super::{Db, Value};
 use crate::base::UserId;
 use crate::config::Config;
-use crate::driver::{ClientId, ShardId};
+use crate::driver::{ClientId, CoreId};
 use crate::routing::ShardSet;
 use crate::value::Want;
 
 /// One place in one connection's order of replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReplyTo {
-    pub core: ShardId,
+    pub core: CoreId,
     pub client: ClientId,
     /// The connection's `CLIENT ID`, which tells it from a later one with the same `client`.
     pub serial: u64,
@@ -34,6 +34,8 @@ pub struct WaitToken {
     ticket: AtomicU64,
     /// Cannot change while a request waits.
     user: AtomicU64,
+    /// For a client that also gets messages: the moment of its wake, which those from then on follow.
+    woken_at: AtomicU64,
     pub descriptor: i32,
 }
 
@@ -44,6 +46,7 @@ impl WaitToken {
         Self {
             ticket: AtomicU64::new(Self::NONE),
             user: AtomicU64::new(UserId::DEFAULT.0),
+            woken_at: AtomicU64::new(Self::NONE),
             descriptor,
         }
     }
@@ -58,6 +61,19 @@ impl WaitToken {
 
     pub fn expect(&self, ticket: u64) {
         self.ticket.store(ticket, Ordering::Release);
+    }
+
+    pub fn set_woken_at(&self, moment: u64) {
+        self.woken_at.store(moment, Ordering::Release);
+    }
+
+    /// The reply has taken its place.
+    pub fn forget_wake(&self) {
+        self.woken_at.store(Self::NONE, Ordering::Relaxed);
+    }
+
+    pub fn was_woken_by(&self, moment: u64) -> bool {
+        self.woken_at.load(Ordering::Acquire) <= moment
     }
 
     pub fn withdraw(&self) {
@@ -88,6 +104,8 @@ pub struct Waiter {
     pub needs: ShardSet,
     /// Whether serving it takes something away from other clients.
     pub consumes: bool,
+    /// Whether its client may be sent messages while it waits.
+    pub hears_messages: bool,
 }
 
 impl Waiter {
@@ -114,10 +132,15 @@ struct Line {
 
 type Name = Arc<[u8]>;
 
+const UNDATED: u64 = u64::MAX;
+
 #[derive(Default)]
 pub struct Waiters {
     lines: [AHashMap<Name, Line>; Config::DATABASES],
-    signalled: VecDeque<(Db, Name)>,
+    /// Each with its date, which orders the keys of several shards.
+    signalled: VecDeque<(Db, Name, u64)>,
+    /// Lines whose first waiter needs shards that were not at hand.
+    postponed: BTreeSet<(Db, Name)>,
     alarms: BTreeSet<(u64, Db, Name)>,
     /// Places that outlived the last sweep, and those added since.
     kept: usize,
@@ -161,7 +184,7 @@ impl Waiters {
         let line = lines.get_mut(&name).expect("it was just found");
         line.passed = 0;
         if !std::mem::replace(&mut line.is_signalled, true) {
-            self.signalled.push_back((db, name));
+            self.signalled.push_back((db, name, UNDATED));
         }
     }
 
@@ -174,6 +197,33 @@ impl Waiters {
     #[inline]
     pub fn has_signals(&self) -> bool {
         !self.signalled.is_empty()
+    }
+
+    /// Gives the signals that have come since the last call a date.
+    #[inline]
+    pub fn date_signals(&mut self, date: u64) {
+        let latest = self.signalled.iter_mut().rev();
+        for signal in latest.take_while(|signal| signal.2 == UNDATED) {
+            signal.2 = date;
+        }
+    }
+
+    pub fn first_signal_date(&self) -> u64 {
+        self.signalled.front().map_or(UNDATED, |signal| signal.2)
+    }
+
+    /// Sets the first signal aside until [`Self::resume`].
+    pub fn postpone(&mut self) {
+        let (db, name, _) = self.signalled.pop_front().expect("a waiter was woken");
+        let line = self.lines[db.index()].get_mut(&name);
+        line.expect("a signalled line is kept").is_signalled = false;
+        self.postponed.insert((db, name));
+    }
+
+    pub fn resume(&mut self) {
+        while let Some((db, name)) = self.postponed.pop_first() {
+            self.signal_line(db, &name);
+        }
     }
 
     pub fn next_alarm_ms(&self) -> Option<u64> {
@@ -209,7 +259,7 @@ impl Waiters {
         now_ms: u64,
         value_of: impl Fn(Db, &[u8]) -> Option<&'v Value>,
     ) -> Option<Arc<Waiter>> {
-        while let Some((db, name)) = self.signalled.front() {
+        while let Some((db, name, _)) = self.signalled.front() {
             let lines = &mut self.lines[db.index()];
             let line = lines.get_mut(name).expect("a signalled line is kept");
             let value = value_of(*db, name);

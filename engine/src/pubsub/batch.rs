@@ -1,24 +1,30 @@
-//! The messages that one core publishes for another in one turn, and the order of such batches.
-//!
-//! Every batch is stamped from one shared counter, and its publishers are answered only once it is
-//! in the rings. A core reads the counter, drains its rings, and delivers in stamp order up to the
-//! value that it read. So a publish that was answered before another began arrives first.
+//! The messages that one core publishes for another in one round.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+/// What decides where a message goes among its subscriber's replies.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// It follows the reply of a subscriber that was woken by this moment.
+    pub moment: u64,
+    /// Whether it follows writes that may not be committed yet.
+    pub is_gated: bool,
+}
 
 /// One message for the subscribers of one topic.
 pub(super) struct Item {
     pub topic: u32,
     /// The version of the topic that the publisher saw and counted.
     pub version: u64,
+    pub timing: Timing,
     channel: Range<usize>,
     payload_end: usize,
 }
 
 #[derive(Default)]
 pub struct PublishBatch {
-    pub stamp: u64,
+    /// Whether some item is gated. The sender then confirms the round, once its writes are committed.
+    pub is_gated: bool,
     bytes: Vec<u8>,
     pub(super) items: Vec<Item>,
     /// The number of the publish that the last item belongs to.
@@ -29,7 +35,7 @@ impl PublishBatch {
     /// A message that matches several topics is stored once.
     pub(super) fn add(
         &mut self,
-        publish: u64,
+        (publish, timing): (u64, Timing),
         topic: u32,
         version: u64,
         channel: &[u8],
@@ -40,11 +46,13 @@ impl PublishBatch {
             self.bytes.extend_from_slice(channel);
             self.bytes.extend_from_slice(payload);
         }
+        self.is_gated |= timing.is_gated;
         let payload_end = self.bytes.len();
         let channel_end = payload_end - payload.len();
         self.items.push(Item {
             topic,
             version,
+            timing,
             channel: channel_end - channel.len()..channel_end,
             payload_end,
         });
@@ -59,33 +67,10 @@ impl PublishBatch {
     }
 
     pub(super) fn clear(&mut self, retained_bytes: usize) {
+        self.is_gated = false;
         self.bytes.clear();
         self.bytes.shrink_to(retained_bytes);
         self.items.clear();
         self.items.shrink_to(retained_bytes / size_of::<Item>());
-    }
-}
-
-/// The batches that a core has received and not yet delivered.
-#[derive(Default)]
-pub struct StampOrder(BTreeMap<u64, Box<PublishBatch>>);
-
-impl StampOrder {
-    pub fn insert(&mut self, batch: Box<PublishBatch>) {
-        let twin = self.0.insert(batch.stamp, batch);
-        assert!(twin.is_none(), "a stamp is used once");
-    }
-
-    pub fn pop_up_to(&mut self, stamp: u64) -> Option<Box<PublishBatch>> {
-        Some(
-            self.0
-                .first_entry()
-                .filter(|first| *first.key() <= stamp)?
-                .remove(),
-        )
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 }

@@ -2,14 +2,15 @@
 
 use ringtide_resp::{Protocol, Writer};
 
-use super::batch::{Item, PublishBatch};
+use super::batch::{Item, PublishBatch, Timing};
 use super::channel_counts::ChannelCounts;
 use super::index::{Index, MatchCache, TopicKind};
 use super::monitors::Monitors;
 use super::topics::{Topic, Topics};
+use crate::base::{Commit, CoreSet};
 use crate::client::{Client, Clients, Delivery};
 use crate::config::Config;
-use crate::driver::ShardId;
+use crate::driver::CoreId;
 
 /// Consecutive messages of one topic are copied to each subscriber in one piece, up to this many.
 const RUN_LEN: usize = 128;
@@ -20,7 +21,7 @@ const MONITOR_LINES: u32 = u32::MAX;
 const HELD_BYTES: usize = 32 << 20;
 
 pub struct Hub {
-    core: ShardId,
+    core: CoreId,
     pub topics: Topics,
     pub monitors: Monitors,
     /// Kept only while someone watches with `TOP`.
@@ -29,7 +30,16 @@ pub struct Hub {
     publish_count: u64,
     /// By destination. This core's own is delivered without a stamp.
     outgoing: Vec<PublishBatch>,
-    has_remote: bool,
+    /// The other cores that there is something for.
+    remote: CoreSet,
+    /// Those that were published to since [`Self::take_reached`].
+    reached: CoreSet,
+    /// Of what is published next.
+    pub timing: Timing,
+    /// Whether a gated message has been published since [`Self::gate_by`].
+    lacks_commits: bool,
+    /// What the gated messages wait for: those of this core's clients, and those of the others'.
+    commits: [Vec<Commit>; 2],
     /// The unsent output at which a subscriber is dropped.
     hard_limit_bytes: usize,
     /// A run of messages in RESP2 and in RESP3.
@@ -37,7 +47,7 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn new(core: ShardId, core_count: usize) -> Self {
+    pub fn new(core: CoreId, core_count: usize) -> Self {
         Self {
             core,
             topics: Topics::new(core),
@@ -46,7 +56,11 @@ impl Hub {
             cache: MatchCache::default(),
             publish_count: 0,
             outgoing: (0..core_count).map(|_| PublishBatch::default()).collect(),
-            has_remote: false,
+            remote: CoreSet::default(),
+            reached: CoreSet::default(),
+            timing: Timing::default(),
+            lacks_commits: false,
+            commits: Default::default(),
             hard_limit_bytes: usize::MAX,
             encoded: Default::default(),
         }
@@ -76,9 +90,13 @@ impl Hub {
             .flat_map(|found| &found.interests)
         {
             receivers += u64::from(interest.subscribers);
-            self.has_remote |= interest.core != self.core;
+            self.lacks_commits |= self.timing.is_gated;
+            if interest.core != self.core {
+                self.remote.insert(interest.core);
+                self.reached.insert(interest.core);
+            }
             self.outgoing[interest.core.index()].add(
-                self.publish_count,
+                (self.publish_count, self.timing),
                 interest.topic,
                 interest.version,
                 channel,
@@ -94,24 +112,56 @@ impl Hub {
     /// Queues a line, with its RESP framing, for every core that has a monitor.
     pub fn publish_line(&mut self, line: &[u8]) {
         self.publish_count += 1;
-        for (core, batch) in (0..).map(ShardId).zip(&mut self.outgoing) {
-            if self.monitors.cores.contains(core) {
-                self.has_remote |= core != self.core;
-                batch.add(self.publish_count, MONITOR_LINES, 0, &[], line);
+        let publish = (
+            self.publish_count,
+            Timing {
+                is_gated: false,
+                ..self.timing
+            },
+        );
+        for core in self.monitors.cores {
+            self.outgoing[core.index()].add(publish, MONITOR_LINES, 0, &[], line);
+            if core != self.core {
+                self.remote.insert(core);
+                self.reached.insert(core);
             }
         }
     }
 
-    pub fn has_remote(&self) -> bool {
-        self.has_remote
+    /// Says what the gated messages that have just been published wait for.
+    #[inline]
+    pub fn gate_by(&mut self, commits: impl IntoIterator<Item = Commit>) {
+        if !std::mem::take(&mut self.lacks_commits) {
+            return;
+        }
+        let has_messages = [self.outgoing[self.core.index()].is_gated, self.has_remote()];
+        for commit in commits {
+            for (known, _) in self.commits.iter_mut().zip(has_messages).filter(|it| it.1) {
+                known.retain(|&known| !commit.implies(known));
+                known.push(commit);
+            }
+        }
     }
 
-    /// What has been published for other cores.
-    pub fn take_remote(&mut self) -> impl Iterator<Item = (ShardId, PublishBatch)> {
-        self.has_remote = false;
-        let batches = (0..).map(ShardId).zip(&mut self.outgoing);
-        let remote = batches.filter(|(core, batch)| *core != self.core && !batch.items.is_empty());
-        remote.map(|(core, batch)| (core, std::mem::take(batch)))
+    pub fn lacks_commits(&self) -> bool {
+        self.lacks_commits
+    }
+
+    #[inline]
+    pub fn has_remote(&self) -> bool {
+        !self.remote.is_empty()
+    }
+
+    #[inline]
+    pub fn take_reached(&mut self) -> CoreSet {
+        std::mem::take(&mut self.reached)
+    }
+
+    /// What has been published for other cores, and what the gated messages among it wait for.
+    pub fn take_remote(&mut self) -> (Vec<Commit>, impl Iterator<Item = (CoreId, PublishBatch)>) {
+        let cores = std::mem::take(&mut self.remote).into_iter();
+        let batches = cores.map(|core| (core, std::mem::take(&mut self.outgoing[core.index()])));
+        (std::mem::take(&mut self.commits[1]), batches)
     }
 
     /// Delivers what has been published here for this core's own clients.
@@ -120,16 +170,19 @@ impl Hub {
         let own = self.core.index();
         if !self.outgoing[own].items.is_empty() {
             let mut batch = std::mem::take(&mut self.outgoing[own]);
-            self.deliver(&batch, clients);
+            let mut commits = std::mem::take(&mut self.commits[0]);
+            self.deliver(&batch, &commits, clients);
+            commits.clear();
+            self.commits[0] = commits;
             batch.clear(RETAINED_BYTES);
             self.outgoing[own] = batch;
         }
     }
 
-    pub fn deliver(&mut self, batch: &PublishBatch, clients: &mut Clients) {
-        let runs = batch
-            .items
-            .chunk_by(|one, next| (one.topic, one.version) == (next.topic, next.version));
+    /// A subscriber's output waits for `commits` from its first gated message on.
+    pub fn deliver(&mut self, batch: &PublishBatch, commits: &[Commit], clients: &mut Clients) {
+        let kind = |item: &Item| (item.topic, item.version, item.timing);
+        let runs = batch.items.chunk_by(|one, next| kind(one) == kind(next));
         for run in runs.flat_map(|run| run.chunks(RUN_LEN)) {
             let Some(topic) = self.topics.get(run[0].topic) else {
                 if run[0].topic == MONITOR_LINES {
@@ -145,6 +198,7 @@ impl Hub {
                 let Some(client) = clients.touch(subscriber.client) else {
                     continue;
                 };
+                make_way(client, run[0].timing, commits);
                 let encoded = &mut self.encoded[usize::from(client.protocol == Protocol::Resp3)];
                 if encoded.is_empty() {
                     encode(Writer::new(encoded, client.protocol), topic, batch, run);
@@ -169,10 +223,25 @@ impl Hub {
     fn deliver_lines(&self, batch: &PublishBatch, run: &[Item], clients: &mut Clients) {
         for &id in &self.monitors.own {
             if let Some(client) = clients.touch(id) {
+                make_way(client, run[0].timing, &[]);
                 for (_, line) in run.iter().map(|item| batch.message(item)) {
                     push_or_lose(client, line, self.hard_limit_bytes);
                 }
             }
+        }
+    }
+}
+
+/// Puts what must come before a message in its way: a woken request's reply, and the log.
+#[inline]
+fn make_way(client: &mut Client, timing: Timing, commits: &[Commit]) {
+    let output = &mut client.output;
+    if !output.is_settled() && client.wait_token.was_woken_by(timing.moment) {
+        output.hold_pushes();
+    }
+    if timing.is_gated {
+        for &commit in commits {
+            output.gate(output.offset(), commit);
         }
     }
 }

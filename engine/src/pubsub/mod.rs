@@ -7,10 +7,7 @@ pub mod index;
 mod monitors;
 mod topics;
 
-pub use batch::{PublishBatch, StampOrder};
+pub use batch::{PublishBatch, Timing};
 pub use channel_counts::ChannelCounts;
 pub use hub::Hub;
 pub use topics::Departure;
-
-#[cfg(all(test, loom))]
-mod models;

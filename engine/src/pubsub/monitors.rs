@@ -1,12 +1,12 @@
 //! Who is sent the lines of `MONITOR`.
 
-use crate::driver::{ClientId, ShardId};
-use crate::routing::ShardSet;
+use crate::base::CoreSet;
+use crate::driver::{ClientId, CoreId};
 
 #[derive(Default)]
 pub struct Monitors {
     /// The cores that have any, as they have announced.
-    pub(super) cores: ShardSet,
+    pub(super) cores: CoreSet,
     /// Those of this core.
     pub(super) own: Vec<ClientId>,
 }
@@ -27,11 +27,11 @@ impl Monitors {
         self.own.is_empty()
     }
 
-    pub fn add_core(&mut self, core: ShardId) {
+    pub fn add_core(&mut self, core: CoreId) {
         self.cores.insert(core);
     }
 
-    pub fn remove_core(&mut self, core: ShardId) {
+    pub fn remove_core(&mut self, core: CoreId) {
         self.cores.remove(core);
     }
 }

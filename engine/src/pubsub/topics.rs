@@ -10,7 +10,7 @@ use ahash::AHashMap;
 
 use super::index::{Index, Interest, TopicKind};
 use crate::client::Subscriptions;
-use crate::driver::{ClientId, ShardId};
+use crate::driver::{ClientId, CoreId};
 
 pub(super) struct Subscriber {
     pub client: ClientId,
@@ -41,7 +41,7 @@ pub struct Departure {
 }
 
 pub struct Topics {
-    core: ShardId,
+    core: CoreId,
     version: u64,
     topics: Vec<Option<Topic>>,
     vacant: Vec<u32>,
@@ -50,7 +50,7 @@ pub struct Topics {
 }
 
 impl Topics {
-    pub(super) fn new(core: ShardId) -> Self {
+    pub(super) fn new(core: CoreId) -> Self {
         Self {
             core,
             version: 0,

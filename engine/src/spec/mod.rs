@@ -12,7 +12,7 @@ pub use words::{canonical_integer, is};
 
 bitflags! {
     /// The low half are Redis's flags, as `COMMAND INFO` names and orders them.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Flags: u64 {
         const WRITE = 1 << 0;
         const READONLY = 1 << 1;
@@ -31,6 +31,8 @@ bitflags! {
         const NO_MULTI = 1 << 14;
         const ALLOW_BUSY = 1 << 15;
 
+        /// Runs on the shard that its first argument, a cursor, stands in.
+        const CURSOR_SHARD = 1 << 47;
         /// Holds every shard while it runs.
         const ALL_SHARDS = 1 << 32;
         /// Needs every core's figures.
@@ -47,8 +49,8 @@ bitflags! {
         const AWAITS_CHECKPOINT = 1 << 48;
         /// It only deletes, and so may run while the disk is full.
         const FREES_DISK = 1 << 57;
-        /// It is answered when every core has handed in its part of a scrape.
-        const AWAITS_SCRAPE = 1 << 56;
+        /// Needs the streams, groups and channels that rank highest on every core.
+        const REPORTS_KEYS = 1 << 56;
     }
 
     /// The ACL categories that do not follow from the flags.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Access, Categories, Flags, KeySpec, Place, is, streams_keyword};
-use crate::routing::{Router, ShardSet};
+use crate::routing::{Cursor, Router, ShardSet};
 
 /// A command or a subcommand, without its handler.
 #[derive(Clone)]
@@ -46,6 +46,10 @@ impl Signature {
 
     /// The shards that it must hold.
     pub fn shards(&self, args: &[&[u8]], router: Router) -> ShardSet {
+        if self.has(Flags::CURSOR_SHARD) {
+            let cursor = Cursor::parse(args[1]).unwrap_or_default();
+            return ShardSet::of(router.shard_at(cursor));
+        }
         let is_open = |key: &KeySpec| key.0.open_pattern(args).is_some();
         if self.has(Flags::ALL_SHARDS) || self.keys.iter().any(is_open) {
             return router.shards().collect();

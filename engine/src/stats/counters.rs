@@ -58,6 +58,8 @@ pub struct Stats {
     pub errors: BTreeMap<Box<[u8]>, u64>,
     pub connections: u64,
     pub rejected_connections: u64,
+    /// That have come from another core.
+    pub moved_connections: u64,
     pub received_bytes: u64,
     pub sent_bytes: u64,
     pub call_rate: Rate,
@@ -90,6 +92,7 @@ impl Stats {
         }
         self.connections += other.connections;
         self.rejected_connections += other.rejected_connections;
+        self.moved_connections += other.moved_connections;
         self.received_bytes += other.received_bytes;
         self.sent_bytes += other.sent_bytes;
         self.call_rate.per_second += other.call_rate.per_second;

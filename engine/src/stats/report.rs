@@ -1,10 +1,10 @@
 //! What each core reports about itself to a command such as `INFO` or `CLIENT LIST`.
 
 use super::roster::{memory_bytes, watched_keys};
-use super::{ClientReport, Stats};
-use crate::client::{Client, Clients, Depth};
+use super::{ClientReport, Scope, Stats};
+use crate::client::{Client, Clients};
 use crate::config::Config;
-use crate::driver::{ShardId, Time};
+use crate::driver::{CoreId, Time};
 use crate::keyspace::{Db, Shard};
 
 #[derive(Clone, Copy, Default)]
@@ -81,12 +81,12 @@ impl ClientCounts {
 pub struct CoreReport {
     pub stats: Stats,
     pub counts: ClientCounts,
-    /// Empty unless the survey goes as deep as [`Depth::Clients`].
+    /// Empty except for [`Scope::Clients`].
     pub clients: Vec<ClientReport>,
 }
 
 impl CoreReport {
-    pub fn of(core: ShardId, stats: &Stats, clients: &Clients, depth: Depth, now: Time) -> Self {
+    pub fn of(core: CoreId, stats: &Stats, clients: &Clients, scope: Scope, now: Time) -> Self {
         let mut report = Self {
             stats: stats.clone(),
             counts: ClientCounts::default(),
@@ -94,7 +94,7 @@ impl CoreReport {
         };
         for (id, client) in clients.iter() {
             report.counts.add(client);
-            if depth == Depth::Clients {
+            if scope == Scope::Clients {
                 report.clients.push(ClientReport::of(core, id, client, now));
             }
         }

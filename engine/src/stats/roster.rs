@@ -6,7 +6,7 @@ use ringtide_resp::Protocol;
 
 use crate::acl::User;
 use crate::client::{Client, Delivery, Library, Stage};
-use crate::driver::{ClientId, Peer, ShardId, Time};
+use crate::driver::{ClientId, CoreId, Peer, Time};
 use crate::keyspace::{Db, ReplyTo, WaitToken};
 
 pub struct ClientReport {
@@ -47,7 +47,7 @@ pub struct ClientReport {
 }
 
 impl ClientReport {
-    pub fn of(core: ShardId, id: ClientId, client: &Client, now: Time) -> Self {
+    pub fn of(core: CoreId, id: ClientId, client: &Client, now: Time) -> Self {
         let seconds_since = |then_ns| now.monotonic_ns.saturating_sub(then_ns) / 1_000_000_000;
         let (transaction, watched) = (client.transaction.as_ref(), client.watched.as_ref());
         Self {
@@ -72,9 +72,9 @@ impl ClientReport {
             skipped_messages: client.conflation.skipped,
             is_monitor: client.is_monitor,
             queued_commands: transaction
-                .map(|transaction| transaction.len)
+                .map(|transaction| transaction.requests.len())
                 .or(client.executing_len),
-            queued_bytes: transaction.map_or(0, |transaction| transaction.frames.len()),
+            queued_bytes: transaction.map_or(0, |transaction| transaction.requests.bytes_len()),
             watched_keys: watched_keys(client),
             has_broken_watch: watched.is_some_and(|watched| watched.watch.is_broken()),
             is_closing: client.stage == Stage::Draining,
@@ -110,6 +110,6 @@ pub(super) fn memory_bytes(client: &Client) -> usize {
         + client.input.capacity()
         + client.output.capacity().max(client.output.unsent_bytes())
         + client.conflation.held_bytes()
-        + queued.map_or(0, |transaction| transaction.frames.capacity())
+        + queued.map_or(0, |transaction| transaction.requests.memory_bytes())
         + client.watched.as_ref().map_or(0, |watched| watched.bytes)
 }

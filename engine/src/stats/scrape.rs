@@ -6,19 +6,30 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use crossbeam_utils::CachePadded;
 
 use super::Part;
-use crate::driver::ShardId;
+use crate::driver::CoreId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// Only that the core takes turns.
     Pulse,
+    /// What the core and its shard have counted.
+    Counts,
+    /// The same, and each client.
+    Clients,
+    /// These two walk the shard as well.
     Metrics,
     Top,
 }
 
+impl Scope {
+    pub fn walks(self) -> bool {
+        matches!(self, Self::Metrics | Self::Top)
+    }
+}
+
 /// Who has to hear that the last core has answered.
 pub enum Asker {
-    Core(ShardId),
+    Core(CoreId),
     Driver(Box<dyn Fn() + Send + Sync>),
 }
 
@@ -45,15 +56,19 @@ impl Scrape {
     }
 
     /// Returns whether this was the last answer.
-    pub(crate) fn answer(&self, core: ShardId, part: Option<Arc<Part>>) -> bool {
+    pub(crate) fn answer(&self, core: CoreId, part: Option<Arc<Part>>) -> bool {
         let is_first = self.answers[core.index()].set(part).is_ok();
         assert!(is_first, "a core answers once");
         self.awaited.fetch_sub(1, Ordering::AcqRel) == 1
     }
 
+    pub(crate) fn is_complete(&self) -> bool {
+        self.awaited.load(Ordering::Acquire) == 0
+    }
+
     /// The cores that have yet to answer.
-    pub fn silent_cores(&self) -> impl Iterator<Item = ShardId> {
-        let answers = (0..).map(ShardId).zip(&self.answers);
+    pub fn silent_cores(&self) -> impl Iterator<Item = CoreId> {
+        let answers = (0..).map(CoreId).zip(&self.answers);
         answers.filter_map(|(core, answer)| answer.get().is_none().then_some(core))
     }
 

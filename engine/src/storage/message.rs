@@ -12,8 +12,8 @@ pub const COORDINATOR: ShardId = ShardId(0);
 
 /// Messages from one core to another arrive in order.
 pub enum StorageMessage {
-    /// The sender vouches for its transactions through this batch.
-    Vouched(u64),
+    /// The rounds through this stamp are stored on all of their shards.
+    Committed(u64),
     /// The receiver has blocks to move out of memory, or to look for.
     MemoryIsShort,
 
@@ -30,6 +30,7 @@ pub enum StorageMessage {
 
     // From the coordinator.
     Prepare(Arc<Plan>),
+    /// To its own core, which gives the cut a place in the order of all shards.
     Cut,
     Finished {
         is_committed: bool,

@@ -12,7 +12,6 @@ mod store;
 pub mod tests;
 
 pub use evictor::Pressure;
-pub use log::CrossShardWrite;
 pub use message::StorageMessage;
 pub use recovery::{Damage, Findings, Recovered, StorageError, record_stop, recover};
 pub use recovery::{fill_blank, is_blank};

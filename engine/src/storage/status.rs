@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crossbeam_utils::CachePadded;
 
 use super::checkpoint::COMPACTED_BYTES;
+use super::log::Board;
 use crate::config::Config;
 use crate::disk::DiskError;
 use crate::disk::cold::{Catalog, Tier};
@@ -56,6 +57,7 @@ struct LogFigures {
 
 pub struct Status {
     pub cold: Arc<Tier>,
+    pub board: Board,
     checkpoints: Mutex<Checkpoints>,
     logs: Box<[CachePadded<LogFigures>]>,
 }
@@ -66,6 +68,7 @@ impl Status {
         checkpoints.describe(manifest, snapshot_bytes);
         Self {
             cold: Arc::new(Tier::new(catalog, manifest.logs.len())),
+            board: Board::new(manifest.logs.len()),
             checkpoints: Mutex::new(checkpoints),
             logs: manifest.shards().map(|_| CachePadded::default()).collect(),
         }

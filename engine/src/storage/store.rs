@@ -1,7 +1,7 @@
 //! One core's storage: its shard's log, and its part in checkpoints.
 
 use std::sync::Arc;
-use std::{io, iter, mem};
+use std::{io, mem};
 
 use super::checkpoint::{Coordinator, Plan, Saver};
 use super::evictor::{Evictor, Pressure};
@@ -19,7 +19,7 @@ enum Stage {
     Idle,
     Rotating(Arc<Plan>),
     Prepared(Arc<Plan>),
-    /// The cut is due as soon as the shard is here.
+    /// The shard is cut, and is saved from the next time that it is here.
     Cutting(Arc<Plan>),
     Saving(Box<Saver>, Mark),
     Saved(Mark, Saved),
@@ -79,7 +79,7 @@ impl Store {
             evictor: Evictor::new(status.cold.clone()),
             status,
             log,
-            watermark: Watermark::new(shard.id, shard_count, shard.journal.position()),
+            watermark: Watermark::new(shard.id, shard.journal.position()),
             coordinator,
             outbox: Outbox::new(shard_count),
             stage: Stage::Idle,
@@ -162,7 +162,6 @@ impl Store {
 
     fn save_some(&mut self, shard: &mut Shard, slice_bytes: usize, logged_bytes: usize) {
         if let Stage::Cutting(plan) = &self.stage {
-            shard.cut_for(plan.generation);
             let saver = Saver::new(plan.clone(), self.id, self.saved.growing.take());
             let mark = Mark {
                 batch: shard.cut.batch(),
@@ -187,10 +186,12 @@ impl Store {
 
     /// Does what needs no shard. Returns the last batch that is committed.
     pub fn advance(&mut self, config: &Config, now: Time) -> u64 {
-        let (mut audience, batch) = self.watermark.advance(self.log.stored(config.appendfsync));
-        let next_listener = || audience.lowest().inspect(|&shard| audience.remove(shard));
-        iter::from_fn(next_listener)
-            .for_each(|to| self.outbox.send(to, StorageMessage::Vouched(batch)));
+        let stored = self.log.stored(config.appendfsync);
+        if let Some((stamp, audience)) = self.watermark.advance(stored, &self.status.board) {
+            for shard in audience {
+                self.outbox.send(shard, StorageMessage::Committed(stamp));
+            }
+        }
         if !matches!(self.stage, Stage::Idle) {
             self.advance_stage();
         }
@@ -225,6 +226,15 @@ impl Store {
         };
     }
 
+    /// The shard has reached the stamp at which the running checkpoint cuts all shards.
+    pub fn cut(&mut self, shard: &mut Shard) {
+        let Stage::Prepared(plan) = &self.stage else {
+            panic!("a cut came out of turn");
+        };
+        shard.cut_for(plan.generation);
+        self.stage = Stage::Cutting(plan.clone());
+    }
+
     /// A client on some core has asked for a checkpoint.
     pub fn handle_request(&mut self) {
         if let Some(coordinator) = &mut self.coordinator {
@@ -234,7 +244,7 @@ impl Store {
 
     pub fn handle_storage_message(&mut self, from: ShardId, message: StorageMessage, now: Time) {
         match (message, &mut self.coordinator, &self.stage) {
-            (StorageMessage::Vouched(batch), ..) => self.watermark.handle_vouched(from, batch),
+            (StorageMessage::Committed(stamp), ..) => self.watermark.handle_committed(stamp),
             (StorageMessage::Changed, Some(coordinator), _) => coordinator.handle_change(now),
             (StorageMessage::LongLog, Some(coordinator), _) => coordinator.handle_long_log(now),
             (StorageMessage::Unsaved(generation), Some(coordinator), _) => {
@@ -252,9 +262,6 @@ impl Store {
             (StorageMessage::Prepare(plan), _, Stage::Idle) => {
                 self.log.space.rotate(plan.generation);
                 self.stage = Stage::Rotating(plan);
-            }
-            (StorageMessage::Cut, _, Stage::Prepared(plan)) => {
-                self.stage = Stage::Cutting(plan.clone())
             }
             (StorageMessage::Finished { is_committed }, _, &Stage::Saved(mark, saved)) => {
                 if is_committed {

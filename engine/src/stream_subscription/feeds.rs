@@ -12,7 +12,7 @@ use super::cursor::Cursor;
 use super::slices::Slices;
 use crate::client::{Client, Clients, Stage, StreamSubscriptions};
 use crate::disk::cold::BlockCache;
-use crate::driver::{ClientId, ShardId};
+use crate::driver::{ClientId, CoreId};
 use crate::keyspace::{Db, FeedId, Interest, StreamSnapshot, SubscribedKeys};
 use crate::lazy_free::LazyFree;
 use crate::value::stream::StreamId;
@@ -34,7 +34,7 @@ struct Feed {
 }
 
 pub struct Feeds {
-    core: ShardId,
+    core: CoreId,
     last_id: FeedId,
     feeds: AHashMap<FeedId, Feed>,
     by_key: AHashMap<(Db, Arc<[u8]>), FeedId>,
@@ -43,7 +43,7 @@ pub struct Feeds {
 }
 
 impl Feeds {
-    pub fn new(core: ShardId) -> Self {
+    pub fn new(core: CoreId) -> Self {
         Self {
             core,
             last_id: FeedId::default(),

@@ -1,11 +1,14 @@
-//! What cores use to talk to each other: rings for messages, and doorbells to wake a sleeper.
+//! What cores use to talk to each other: rings, one order for their messages, and doorbells.
 
 pub mod doorbell;
+mod link;
+mod mesh;
 pub mod primitive;
 pub mod ring;
+mod sequencer;
 
 pub use doorbell::Doorbell;
-pub use ring::{Consumer, Producer, ring};
+pub use mesh::Mesh;
 
 #[cfg(all(test, loom))]
 mod models;

@@ -3,7 +3,8 @@
 use loom::sync::{Arc, Condvar, Mutex};
 use loom::thread;
 
-use super::{Doorbell, ring};
+use super::Doorbell;
+use super::ring::ring;
 
 /// A doorbell, and a wake-up that is kept until it is taken, like a write to an eventfd.
 #[derive(Default)]

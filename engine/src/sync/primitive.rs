@@ -3,12 +3,12 @@
 #[cfg(loom)]
 pub use loom::{
     cell::UnsafeCell,
-    sync::Arc,
     sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence},
+    sync::{Arc, Mutex},
 };
 #[cfg(not(loom))]
 pub use std::sync::{
-    Arc,
+    Arc, Mutex,
     atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence},
 };
 

@@ -2,7 +2,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 
-use super::{Doorbell, ring};
+use super::Doorbell;
+use super::ring::ring;
 
 #[test]
 fn a_ring_behaves_like_a_bounded_queue_with_commits() {

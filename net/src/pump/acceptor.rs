@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use socket2::Socket;
 use tracing::warn;
 
+use super::connections::Arrival;
 use super::mailbox::Mailbox;
 use crate::limits;
 use crate::listen::{Endpoint, Transport};
@@ -80,7 +81,7 @@ impl Acceptor {
             .expect("there is a core");
         self.next_core = core + 1;
         let transport = self.listeners[listener].transport.clone();
-        mailboxes[core].hand_over(Endpoint { socket, transport });
+        mailboxes[core].hand_over(Arrival::New(Endpoint { socket, transport }));
     }
 
     pub(super) fn handle_stop(&mut self, listener: usize) {

@@ -1,4 +1,4 @@
-//! How other threads reach a core: to wake it, or to hand it a new connection.
+//! How other threads reach a core: to wake it, or to hand it a connection.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -7,7 +7,7 @@ use std::{io, mem};
 
 use rustix::event::{EventfdFlags, eventfd};
 
-use crate::listen::Endpoint;
+use super::connections::Arrival;
 
 /// One mailbox for each core, in order.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ impl Mailboxes {
 pub(super) struct Mailbox {
     bell: OwnedFd,
     /// Bounded by the limit on descriptors.
-    arrivals: Mutex<Vec<Endpoint>>,
+    arrivals: Mutex<Vec<Arrival>>,
     /// The core's connections, including those in `arrivals`.
     connections: AtomicUsize,
 }
@@ -54,13 +54,13 @@ impl Mailbox {
         rustix::io::write(&self.bell, &1_u64.to_ne_bytes()).expect("an eventfd counts to 2^64");
     }
 
-    pub fn hand_over(&self, arrival: Endpoint) {
+    pub fn hand_over(&self, arrival: Arrival) {
         self.connections.fetch_add(1, Ordering::Relaxed);
         self.arrivals().push(arrival);
         self.wake();
     }
 
-    pub fn take_arrivals(&self) -> Vec<Endpoint> {
+    pub fn take_arrivals(&self) -> Vec<Arrival> {
         mem::take(&mut self.arrivals())
     }
 
@@ -72,7 +72,7 @@ impl Mailbox {
         self.connections.fetch_sub(count, Ordering::Relaxed);
     }
 
-    fn arrivals(&self) -> MutexGuard<'_, Vec<Endpoint>> {
+    fn arrivals(&self) -> MutexGuard<'_, Vec<Arrival>> {
         self.arrivals.lock().expect("a panic aborts the process")
     }
 }

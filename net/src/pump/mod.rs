@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{hint, mem, process, thread};
 
-use ringtide_engine::{Action, Core, Host, Idle, LogLevel, ShardId};
+use ringtide_engine::{Action, Core, CoreId, Host, Idle, LogLevel};
 use tracing::{debug, error};
 
 pub use acceptor::Acceptor;
@@ -26,7 +26,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 /// A core's place among the others.
 pub struct Station {
-    pub shard: ShardId,
+    pub id: CoreId,
     /// Whether it may spin without keeping another core from running.
     pub has_own_cpu: bool,
     pub acceptor: Option<Acceptor>,
@@ -38,7 +38,7 @@ pub struct Station {
 
 impl Station {
     fn mailbox(&self) -> &Mailbox {
-        &self.mailboxes.all()[self.shard.index()]
+        &self.mailboxes.all()[self.id.index()]
     }
 }
 
@@ -110,6 +110,10 @@ impl Pump {
         self.connections
             .end_late_handshakes(&mut self.core, &mut self.ring, self.now_ns);
         self.connections.feed(&mut self.core, &mut self.ring);
+        while let Some((to, arrival)) = self.connections.finish_move(&mut self.core) {
+            self.station.mailbox().count_departures(1);
+            self.station.mailboxes.all()[to.index()].hand_over(arrival);
+        }
         let mut did_work = self.core.end_turn() || had_work;
 
         self.follow_loglevel();
@@ -181,7 +185,8 @@ impl Pump {
             Action::PauseReading(client) => self.connections.pause(client),
             Action::ResumeReading(client) => self.connections.resume(client),
             Action::Close(client) => self.connections.close(client, &mut self.ring),
-            Action::Wake(shard) => self.station.mailboxes.all()[shard.index()].wake(),
+            Action::Wake(core) => self.station.mailboxes.all()[core.index()].wake(),
+            Action::Move { client, to } => self.connections.begin_move(client, to, &mut self.ring),
             Action::Disk(request) => self.ring.request_disk(request),
             Action::Read(request) => self.ring.request_read(request),
             Action::Fail(cause) => {

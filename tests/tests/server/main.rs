@@ -27,6 +27,7 @@ mod members;
 mod metrics;
 mod monitor;
 mod notifications;
+mod order;
 mod pipelines;
 mod policy_costs;
 mod protocol;

@@ -28,10 +28,14 @@ pub struct Connection {
 
 impl Connection {
     pub fn open(sim: &Sim) -> Outcome<Self> {
+        Self::open_on(sim, None)
+    }
+
+    pub fn open_on(sim: &Sim, core: Option<usize>) -> Outcome<Self> {
         if sim.is_down() {
             return Err(Cut);
         }
-        let socket = sim.world().connect();
+        let socket = sim.world().connect(core);
         Ok(Self {
             sim: sim.clone(),
             socket,

@@ -2,27 +2,12 @@
 
 use std::ops::Range;
 
-use fastrand::Rng;
 use ringtide_engine::SyncPolicy;
 
-use crate::client::{Connection, Outcome};
-use crate::disk::Disk;
+use crate::client::Connection;
 use crate::seeds::for_each_seed;
-use crate::story::{boot, random_config};
-use crate::world::{MILLISECOND, SECOND, Sim};
-
-/// Runs one client of a new server.
-fn play(seed: u64, policy: Option<SyncPolicy>, client: impl AsyncFn(&Sim) -> Outcome + 'static) {
-    let mut random = Rng::with_seed(seed);
-    let config = random_config(&mut random, policy);
-    let sim = boot(&config, Disk::default(), &mut random).expect("an empty folder is fine");
-    let own = sim.clone();
-    sim.spawn("guard", async move {
-        assert!(client(&own).await.is_ok(), "the client was cut off");
-        Ok(())
-    });
-    sim.run();
-}
+use crate::story::play;
+use crate::world::{MILLISECOND, SECOND};
 
 #[test]
 fn a_connection_made_after_a_new_password_needs_it() {

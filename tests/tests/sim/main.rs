@@ -4,6 +4,7 @@ mod client;
 mod disk;
 mod dump;
 mod guards;
+mod order;
 mod seeds;
 mod story;
 mod workloads;

@@ -5,17 +5,19 @@ use std::rc::Rc;
 use fastrand::Rng;
 use ringtide_engine::{Config, Setting, StorageError, SyncPolicy};
 
-use crate::client::Connection;
+use crate::client::{Connection, Outcome};
 use crate::disk::{Disk, Startup};
 use crate::dump::Dump;
 use crate::workloads::{Operator, Workload};
 use crate::world::{End, Fate, Faults, SECOND, Sim, World};
 
+const FEW_THREADS: &[usize] = &[1, 2, 2, 3, 3, 4, 5];
+
 /// Settings that make rare paths common. Without a policy there is no log.
-pub fn random_config(random: &mut Rng, policy: Option<SyncPolicy>) -> Config {
+fn random_config(random: &mut Rng, thread_counts: &[usize], policy: Option<SyncPolicy>) -> Config {
     let mut config = Config::default();
     let mut pick = |values: &[usize]| values[random.usize(..values.len())];
-    config.threads = pick(&[1, 2, 2, 3, 3, 4, 5]);
+    config.threads = pick(thread_counts);
     config.ring_capacity = pick(&[1, 1, 2, 3, 64]);
     config.checkpoint_slice_bytes = pick(&[1, 200, 64 << 10]);
     config.stream_node_max_entries = pick(&[2, 5, 100]) as u64;
@@ -53,12 +55,39 @@ pub fn kill_start(config: &Config, disk: Disk, steps: u64) -> Option<Disk> {
     Some(startup.take_disk())
 }
 
+/// Runs one client of a new server.
+pub fn play(
+    seed: u64,
+    policy: Option<SyncPolicy>,
+    client: impl AsyncFn(&Sim) -> Outcome + 'static,
+) {
+    play_among(FEW_THREADS, seed, policy, client);
+}
+
+pub fn play_among(
+    thread_counts: &[usize],
+    seed: u64,
+    policy: Option<SyncPolicy>,
+    client: impl AsyncFn(&Sim) -> Outcome + 'static,
+) {
+    let mut random = Rng::with_seed(seed);
+    let config = random_config(&mut random, thread_counts, policy);
+    let sim = boot(&config, Disk::default(), &mut random).expect("an empty folder is fine");
+    let own = sim.clone();
+    sim.spawn("client", async move {
+        assert!(client(&own).await.is_ok(), "the client was cut off");
+        Ok(())
+    });
+    sim.run();
+}
+
 pub struct Story {
     pub random: Rng,
     pub config: Config,
     pub sim: Sim,
     workloads: Vec<Rc<dyn Workload>>,
     operator: Rc<Operator>,
+    thread_counts: &'static [usize],
     /// All that was seen before this stamp is synced.
     synced: u64,
 }
@@ -70,8 +99,18 @@ impl Story {
         policy: Option<SyncPolicy>,
         offer: fn(&Sim) -> Vec<Rc<dyn Workload>>,
     ) -> Self {
+        Self::among(FEW_THREADS, seed, policy, offer)
+    }
+
+    /// The same, where each run has one of these numbers of threads.
+    pub fn among(
+        thread_counts: &'static [usize],
+        seed: u64,
+        policy: Option<SyncPolicy>,
+        offer: impl FnOnce(&Sim) -> Vec<Rc<dyn Workload>>,
+    ) -> Self {
         let mut random = Rng::with_seed(seed);
-        let config = random_config(&mut random, policy);
+        let config = random_config(&mut random, thread_counts, policy);
         let sim = boot(&config, Disk::default(), &mut random).expect("an empty folder is fine");
         let mut workloads = offer(&sim);
         random.shuffle(&mut workloads);
@@ -99,6 +138,7 @@ impl Story {
             sim,
             workloads,
             operator,
+            thread_counts,
         }
     }
 
@@ -206,7 +246,7 @@ impl Story {
 
     /// Settings for the next run. Half of the time it has as many shards as this one.
     pub fn next_config(&mut self, policy: SyncPolicy) -> Config {
-        let mut config = random_config(&mut self.random, Some(policy));
+        let mut config = random_config(&mut self.random, self.thread_counts, Some(policy));
         if self.random.bool() {
             config.threads = self.config.threads;
         }

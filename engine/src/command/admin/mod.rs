@@ -12,7 +12,6 @@ mod slowlog;
 mod top;
 
 pub(super) use roster::describe as describe_client;
-pub use top::write_top;
 
 use super::acl::{ACL, AUTH};
 use super::help::HELP;

@@ -55,8 +55,8 @@ fn everyone<'a>(session: &Session<'a>) -> Vec<&'a ClientReport> {
         _ => None,
     };
     let killed: AHashSet<u64> = session.orders.iter().filter_map(serial_if_killed).collect();
-    let surveyed = session.survey.iter().flat_map(|(core, _)| &core.clients);
-    let mut clients: Vec<_> = surveyed
+    let reported = session.reports.iter().flat_map(|(core, _)| &core.clients);
+    let mut clients: Vec<_> = reported
         .filter(|client| !killed.contains(&client.to.serial))
         .collect();
     clients.sort_unstable_by_key(|client| client.to.serial);
@@ -286,7 +286,7 @@ pub fn unblock(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let serial = integer(args[2])?;
     let mut clients = everyone(session).into_iter();
     let named = clients.find(|client| client.to.serial as i64 == serial);
-    // A job or a timeout may have ended the wait since the survey.
+    // A job or a timeout may have ended the wait since the scrape.
     let claimed = named.filter(|client| {
         let wait_token = client.waiting.as_ref();
         wait_token.is_some_and(|wait_token| wait_token.claim(client.to.ticket))

@@ -5,13 +5,13 @@ use ringtide_resp::Writer;
 use self::Field::{Count, Rate, Text};
 use super::ADMINISTERING;
 use crate::command::spec::{Flags, Spec};
+use crate::command::{Error, Session};
 use crate::driver::Time;
 use crate::server::Shared;
 use crate::stats::{Part, Ranking, Row, TOP_ROWS, busiest_channels, highest};
 
-/// The client's core answers, once every core has handed in its part.
-pub const TOP: Spec = Spec::session("top", 1, |_, _| Ok(()))
-    .flags(ADMINISTERING.union(Flags::NO_MULTI.union(Flags::AWAITS_SCRAPE)))
+pub const TOP: Spec = Spec::session("top", 1, report)
+    .flags(ADMINISTERING.union(Flags::NO_MULTI.union(Flags::REPORTS_KEYS)))
     .doc(
         "",
         "Reports the cores, the busiest streams and channels, and who falls behind. Not in Redis.",
@@ -50,9 +50,10 @@ fn top<'a, T: Row>(parts: &[&'a Part], ranking: impl Fn(&Part) -> &Ranking<T>) -
     highest(parts, ranking, TOP_ROWS)
 }
 
-pub fn write_top(out: &mut Writer, server: &Shared, parts: &[&Part], now: Time) {
+fn report(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
+    let (out, parts) = (&mut session.reply, session.parts);
     out.map(7);
-    write_server(out, server, parts, now);
+    write_server(out, session.server, parts, session.now);
     write_list(out, "cores", parts, |part| {
         [
             ("busy-us", Count(part.busy_ns / 1000)),
@@ -63,6 +64,7 @@ pub fn write_top(out: &mut Writer, server: &Shared, parts: &[&Part], now: Time) 
     });
     write_keys(out, parts);
     write_pubsub(out, parts);
+    Ok(())
 }
 
 fn write_server(out: &mut Writer, server: &Shared, parts: &[&Part], now: Time) {

@@ -51,19 +51,19 @@ fn time_ms(form: TimeForm, arg: &[u8], now_ms: u64, command: &[u8]) -> Result<u6
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
-    IfNone,
-    IfSome,
-    IfLater,
-    IfSooner,
+    Unset,
+    Set,
+    Later,
+    Sooner,
 }
 
 impl Condition {
     fn parse(word: &[u8]) -> Option<Self> {
         let all = [
-            ("NX", Self::IfNone),
-            ("XX", Self::IfSome),
-            ("GT", Self::IfLater),
-            ("LT", Self::IfSooner),
+            ("NX", Self::Unset),
+            ("XX", Self::Set),
+            ("GT", Self::Later),
+            ("LT", Self::Sooner),
         ];
         all.into_iter()
             .find_map(|(keyword, condition)| is(word, keyword).then_some(condition))
@@ -71,10 +71,10 @@ impl Condition {
 
     pub fn allows(self, old_ms: Option<u64>, new_ms: u64) -> bool {
         match self {
-            Self::IfNone => old_ms.is_none(),
-            Self::IfSome => old_ms.is_some(),
-            Self::IfLater => old_ms.is_some_and(|old_ms| new_ms > old_ms),
-            Self::IfSooner => old_ms.is_none_or(|old_ms| new_ms < old_ms),
+            Self::Unset => old_ms.is_none(),
+            Self::Set => old_ms.is_some(),
+            Self::Later => old_ms.is_some_and(|old_ms| new_ms > old_ms),
+            Self::Sooner => old_ms.is_none_or(|old_ms| new_ms < old_ms),
         }
     }
 }

@@ -15,7 +15,7 @@ pub use expiry::{TimeForm, clear_expiry, expire_at};
 pub use presence::{del, delete};
 pub use transfer::notify_overwrite;
 
-use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, flags};
+use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};
 use TimeForm::{Milliseconds, Seconds, UnixMilliseconds, UnixSeconds};
 
 const EACH: Place = Place::From {
@@ -51,10 +51,12 @@ pub const COMMANDS: &[Spec] = &[
     key("del", -2, del)
         .flags(flags!(Flags: WRITE | FREES_DISK))
         .keys(REMOVES_EACH)
+        .split(Split::Sum)
         .doc("key [key ...]", "Deletes keys."),
     key("unlink", -2, del)
         .flags(flags!(Flags: WRITE | FAST | FREES_DISK))
         .keys(REMOVES_EACH)
+        .split(Split::Sum)
         .doc(
             "key [key ...]",
             "The same as DEL, which also frees large values in the background.",
@@ -62,10 +64,12 @@ pub const COMMANDS: &[Spec] = &[
     key("exists", -2, presence::exists)
         .flags(flags!(Flags: READONLY | FAST))
         .keys(FINDS_EACH)
+        .split(Split::Sum)
         .doc("key [key ...]", "Counts how many of the keys exist."),
     key("touch", -2, presence::touch)
         .flags(flags!(Flags: READONLY | FAST))
         .keys(FINDS_EACH)
+        .split(Split::Sum)
         .doc(
             "key [key ...]",
             "Marks keys as used now, and counts those that exist.",
@@ -206,7 +210,7 @@ pub const COMMANDS: &[Spec] = &[
         .flags(flags!(Flags: READONLY | ALL_SHARDS))
         .doc("", "Names a key of the database at random."),
     key("scan", -2, scan::scan)
-        .flags(flags!(Flags: READONLY | ALL_SHARDS | LONG_REPLY))
+        .flags(flags!(Flags: READONLY | CURSOR_SHARD | LONG_REPLY))
         .doc(
             "cursor [MATCH pattern] [COUNT count] [TYPE type]",
             "Lists the keys of the database, a few at a time.",
@@ -217,6 +221,7 @@ pub const COMMANDS: &[Spec] = &[
         .doc("pattern", "Lists all keys that match a pattern, at once."),
     key("dbsize", 1, presence::dbsize)
         .flags(flags!(Flags: READONLY | FAST | ALL_SHARDS))
+        .split(Split::Sum)
         .doc("", "Counts the keys of the database."),
     key("swapdb", 3, presence::swapdb)
         .flags(flags!(Flags: WRITE | FAST | ALL_SHARDS))

@@ -8,37 +8,15 @@ use crate::command::lengths::check_pattern;
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::config::Config;
-use crate::driver::ShardId;
 use crate::glob::Glob;
 use crate::keyspace::Keyspace;
+use crate::routing::Cursor;
 
 const DEFAULT_COUNT: usize = 10;
 /// The most keys that one `SCAN` looks at, whatever its `COUNT`.
 const MAX_COUNT: usize = 100_000;
 /// The most vacant positions that one `SCAN` steps over.
 const MAX_VACANCIES: usize = 16_384;
-
-#[derive(Clone, Copy, Default)]
-struct Cursor {
-    shard: usize,
-    position: u64,
-}
-
-impl Cursor {
-    const SHARDS: u64 = ShardId::LIMIT as u64;
-
-    fn parse(arg: &[u8]) -> Option<Self> {
-        let number: u64 = str::from_utf8(arg.trim_ascii_start()).ok()?.parse().ok()?;
-        Some(Self {
-            shard: (number % Self::SHARDS) as usize,
-            position: number / Self::SHARDS,
-        })
-    }
-
-    fn number(self) -> u64 {
-        self.position * Self::SHARDS + self.shard as u64
-    }
-}
 
 struct Walk<'a> {
     pattern: Option<Glob>,
@@ -75,15 +53,18 @@ impl<'a> Walk<'a> {
         Ok(walk)
     }
 
-    /// Returns where to go on, which is the start once the end is reached.
+    /// Walks the shards that are at hand. Returns where to go on, which is the start after the end.
     fn run<'k>(
         mut self,
         keys: &'k Keyspace,
         from: Cursor,
         mut found: impl FnMut(&'k [u8]),
     ) -> Cursor {
-        for shard in from.shard..keys.shards.len() {
-            let database = keys.shards[shard].database(keys.db);
+        for shard in from.shard..keys.router.shard_count() {
+            let Ok(held) = keys.shards.binary_search_by_key(&shard, |it| it.id.index()) else {
+                return Cursor { shard, position: 0 };
+            };
+            let database = keys.shards[held].database(keys.db);
             if database.len() == 0 {
                 continue;
             }

@@ -7,6 +7,19 @@ pub use handler::{Handler, KeyedHandler, SessionHandler, Verb};
 pub(crate) use crate::spec::flags;
 pub use crate::spec::{Access, Categories, Flags, KeySpec, Place, streams_keyword};
 
+/// How a command on several shards runs as one part on each, and how their replies are joined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    /// Each shard gets its keys, and answers with a count.
+    Sum,
+    /// Each shard gets its keys with their values, and answers as the others do.
+    Pairs,
+    /// Each key has one element of the array that is the reply.
+    Elements,
+    /// Each stream with something to read has one element or pair of the reply.
+    Streams,
+}
+
 #[derive(Clone, Copy)]
 pub struct Spec {
     /// In lower case. For a subcommand, its own word alone.
@@ -19,6 +32,8 @@ pub struct Spec {
     pub keys: &'static [KeySpec],
     /// With just this many arguments, a command that writes only reads a setting of its key back.
     pub query_len: Option<usize>,
+    /// Without it, a command on several shards needs them all at hand.
+    pub split: Option<Split>,
     pub subcommands: &'static [Spec],
     /// What follows the name.
     pub syntax: &'static str,
@@ -35,6 +50,7 @@ impl Spec {
             categories: Categories::empty(),
             keys: &[],
             query_len: None,
+            split: None,
             subcommands: &[],
             syntax: "",
             summary: "",
@@ -75,6 +91,13 @@ impl Spec {
     pub const fn query_len(self, len: usize) -> Self {
         Self {
             query_len: Some(len),
+            ..self
+        }
+    }
+
+    pub const fn split(self, split: Split) -> Self {
+        Self {
+            split: Some(split),
             ..self
         }
     }

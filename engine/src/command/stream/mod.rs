@@ -20,7 +20,7 @@ mod trim;
 mod unwritten;
 
 use super::help::HELP;
-use super::spec::{Access, Categories, KeySpec, KeyedHandler, Place, Spec, flags};
+use super::spec::{Access, Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};
 
 const INSPECT: &[KeySpec] = &[KeySpec(Place::At(1), Access::RO)];
 const READ: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RO | ACCESS))];
@@ -71,6 +71,7 @@ pub const COMMANDS: &[Spec] = &[
         ),
     command("xread", -4, read::xread, STREAMS)
         .flags(flags!(Flags: READONLY | BLOCKING | LONG_REPLY))
+        .split(Split::Streams)
         .doc(
             "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]",
             "Returns the entries after an ID in each stream, or waits for some.",

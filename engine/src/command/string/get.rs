@@ -1,7 +1,7 @@
 //! Reading strings.
 
 use super::lifetime::Lifetime;
-use super::unsent::{Excerpt, SLICE_BYTES, Unsent};
+use super::unsent::{Excerpt, Unsent};
 use crate::command::key::{clear_expiry, delete, expire_at};
 use crate::command::{Context, Error};
 use crate::keyspace::{Key, Keyspace, Value};
@@ -11,7 +11,7 @@ use crate::keyspace::{Key, Keyspace, Value};
 pub fn write_value(context: &mut Context, name: &[u8]) -> Result<Option<Key>, Error> {
     let key = context.keys.find_to_read(name);
     match key.map(|key| context.keys.string(key)).transpose()? {
-        Some(value) if value.len() > SLICE_BYTES => {
+        Some(value) if value.len() > context.inline_bytes => {
             let values = [snapshot(&context.keys, key)];
             context.continue_with(Unsent::new(values, context.reply.protocol()));
         }
@@ -35,7 +35,7 @@ pub fn get(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
 pub fn mget(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;
     reply.array(args.len() - 1);
-    let (mut room, mut unsent) = (SLICE_BYTES, Vec::new());
+    let (mut room, mut unsent) = (context.inline_bytes, Vec::new());
     for name in &args[1..] {
         let key = keys.find_to_read(name);
         let value = key.and_then(|key| keys.string(key).ok());

@@ -15,7 +15,7 @@ pub use long_double::LongDouble;
 pub use unsent::Unsent;
 
 use super::key::TimeForm::{Milliseconds, Seconds};
-use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, flags};
+use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};
 
 const EACH: Place = Place::From {
     first: 1,
@@ -44,6 +44,7 @@ pub const COMMANDS: &[Spec] = &[
     string("mget", -2, get::mget)
         .flags(flags!(Flags: READONLY | FAST | LONG_REPLY))
         .keys(&[KeySpec(EACH, flags!(Access: RO | ACCESS))])
+        .split(Split::Elements)
         .doc("key [key ...]", "Reads several strings at one moment."),
     string("getdel", 2, get::getdel)
         .flags(flags!(Flags: WRITE | FAST))
@@ -100,6 +101,7 @@ pub const COMMANDS: &[Spec] = &[
     string("mset", -3, set::mset)
         .flags(flags!(Flags: WRITE | DENYOOM))
         .keys(&[KeySpec(EACH_PAIR, flags!(Access: OW | UPDATE))])
+        .split(Split::Pairs)
         .doc(
             "key value [key value ...]",
             "Stores several strings at one moment.",

@@ -1,7 +1,7 @@
 //! Threads, and what the server tells about itself.
 
 use super::Setting;
-use crate::base::ShardId;
+use crate::base::CoreId;
 use crate::config::value::integer;
 
 pub const SETTINGS: &[Setting] = &[
@@ -12,7 +12,7 @@ pub const SETTINGS: &[Setting] = &[
         help: "How many cores serve clients and hold keys",
         is_mutable: false,
         parse: |config, text| {
-            integer(text, 1..=ShardId::LIMIT as i64).map(|value| config.threads = value)
+            integer(text, 1..=CoreId::LIMIT as i64).map(|value| config.threads = value)
         },
         show: |config| config.threads.to_string(),
     },

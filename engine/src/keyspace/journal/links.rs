@@ -1,7 +1,6 @@
 //! What a batch holds beside effects: the records that tie the logs of several shards together.
 
-use smallvec::SmallVec;
-
+use crate::base::ShardSet;
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 use crate::driver::ShardId;
 use crate::keyspace::Db;
@@ -64,27 +63,49 @@ impl<'a> KeyHeader<'a> {
     }
 }
 
-/// The batches, one a shard, that end in one transaction. Each of them carries this at its end.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Parts(pub SmallVec<[(ShardId, u64); 2]>);
+/// Ends a batch whose writes, and all after them, count only if other logs go as far.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// The round with this stamp, which leaves the same mark in the log of each of its members.
+    Round { stamp: u64, members: ShardSet },
+    /// As format 1 has it: the batch that each shard's part ends.
+    Batches(Vec<(ShardId, u64)>),
+}
 
-impl Parts {
-    pub fn write(&self, out: &mut Vec<u8>) {
-        for &(shard, batch) in &self.0 {
+impl Mark {
+    /// Stands where format 1 has a shard, and is none.
+    const ROUND: u64 = ShardId::LIMIT as u64;
+    /// A server counts on from the stamps that it reads. No real one gets this far.
+    const MAX_STAMP: u64 = u64::MAX / 4;
+
+    pub fn write_round(out: &mut Vec<u8>, stamp: u64, members: ShardSet) {
+        put_number(out, Self::ROUND);
+        put_number(out, stamp);
+        for shard in members {
             put_number(out, shard.0.into());
-            put_number(out, batch);
         }
     }
 
     pub fn read(mut input: Input, shard_count: usize) -> Result<Self, Malformed> {
-        let mut parts = Self::default();
-        while !input.is_empty() {
-            let shard = ShardId(input.narrow()?);
-            if shard.index() >= shard_count {
-                return Err(Malformed("a transaction names an unknown shard"));
+        let shard = |input: &mut Input| match ShardId(input.narrow()?) {
+            shard if shard.index() < shard_count => Ok(shard),
+            _ => Err(Malformed("a transaction names an unknown shard")),
+        };
+        let mut round = Input(input.0);
+        if round.number()? != Self::ROUND {
+            let mut parts = Vec::new();
+            while !input.is_empty() {
+                parts.push((shard(&mut input)?, input.number()?));
             }
-            parts.0.push((shard, input.number()?));
+            return Ok(Self::Batches(parts));
         }
-        Ok(parts)
+        let (stamp, mut members) = (round.number()?, ShardSet::default());
+        if stamp > Self::MAX_STAMP {
+            return Err(Malformed("a stamp is higher than any server has given out"));
+        }
+        while !round.is_empty() {
+            members.insert(shard(&mut round)?);
+        }
+        Ok(Self::Round { stamp, members })
     }
 }

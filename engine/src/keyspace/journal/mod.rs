@@ -5,9 +5,10 @@ mod record;
 
 use std::mem;
 
-pub use links::{EXPORT, IMPORT, KeyHeader, Parcel, Parts};
+pub use links::{EXPORT, IMPORT, KeyHeader, Mark, Parcel};
 pub use record::{Misfit, encode_effect, encode_flush, encode_put, replay};
 
+use crate::base::ShardSet;
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader};
 use crate::driver::ShardId;
 use crate::keyspace::{Content, Db, Effect};
@@ -31,8 +32,8 @@ pub struct Journal {
     batches: Batches,
     /// Where the open batch starts.
     open: Option<usize>,
-    /// Batches that end in a transaction, and which the watermark has yet to hear of.
-    transactions: Vec<(u64, Parts)>,
+    /// The batch and the stamp of each mark that the watermark has yet to hear of.
+    marks: Vec<(u64, u64)>,
     exports: u64,
     /// How long `batches` may grow and be sure of room on disk. On a full disk, only by deletions.
     pub room_bytes: usize,
@@ -173,11 +174,12 @@ impl Journal {
         self.close_with_trailer(0);
     }
 
-    pub fn close_as_part(&mut self, parts: &Parts) {
+    /// Ends this shard's part of a round that writes on all of `members`.
+    pub fn mark(&mut self, stamp: u64, members: ShardSet) {
         let records_end = self.batch().len();
-        parts.write(self.batch());
+        Mark::write_round(self.batch(), stamp, members);
         self.close_with_trailer(self.unwritten_bytes() - records_end);
-        self.transactions.push((self.position, parts.clone()));
+        self.marks.push((self.position, stamp));
     }
 
     fn close_with_trailer(&mut self, trailer_len: usize) {
@@ -197,7 +199,7 @@ impl Journal {
         mem::swap(&mut self.batches, empty);
     }
 
-    pub fn take_transactions(&mut self) -> impl Iterator<Item = (u64, Parts)> {
-        self.transactions.drain(..)
+    pub fn take_marks(&mut self) -> impl Iterator<Item = (u64, u64)> {
+        self.marks.drain(..)
     }
 }

@@ -4,7 +4,7 @@ use loom::sync::Arc;
 use loom::thread;
 
 use super::{Index, Interest, MatchCache, TopicKind};
-use crate::driver::ShardId;
+use crate::driver::CoreId;
 
 fn model(preemptions: usize, model: fn()) {
     let mut builder = loom::model::Builder::new();
@@ -15,7 +15,7 @@ fn model(preemptions: usize, model: fn()) {
 
 fn subscribe(index: &Index, core: u16, subscribers: u32) {
     let interest = Interest {
-        core: ShardId(core),
+        core: CoreId(core),
         topic: 0,
         subscribers,
         version: 0,

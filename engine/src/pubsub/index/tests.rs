@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::names::Names;
 use super::topic::{Name, Topic};
 use super::{Index, Interest, MatchCache, TopicKind};
-use crate::driver::ShardId;
+use crate::driver::CoreId;
 use crate::glob::Glob;
 use TopicKind::{Channel, Pattern, Sharded};
 
@@ -15,7 +15,7 @@ type Found = Vec<(Option<Vec<u8>>, Vec<Interest>)>;
 
 fn interest(core: u16, subscribers: u32) -> Interest {
     Interest {
-        core: ShardId(core),
+        core: CoreId(core),
         topic: 0,
         subscribers,
         version: 0,

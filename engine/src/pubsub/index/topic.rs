@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::driver::ShardId;
+use crate::driver::CoreId;
 use crate::glob::Glob;
 
 /// The three namespaces of subscriptions.
@@ -18,7 +18,7 @@ pub enum TopicKind {
 /// One core's subscribers to one name. The index only carries `topic` and `version`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interest {
-    pub core: ShardId,
+    pub core: CoreId,
     pub topic: u32,
     pub subscribers: u32,
     pub version: u64,

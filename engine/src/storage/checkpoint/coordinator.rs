@@ -3,7 +3,7 @@
 //! | phase | what happens |
 //! | --- | --- |
 //! | `Preparing` | every shard moves on to a new log file |
-//! | `Saving` | every shard is cut, and writes and syncs its snapshot |
+//! | `Saving` | every shard is cut at one stamp, and writes and syncs its snapshot |
 //! | `Committing` | the new manifest takes the place of the old |
 //! | `Sweeping` | the files that the manifest does not name are removed, except for segments in use |
 //! | `Tidying` | every shard removes its old log, so that no file goes after `SAVE` has answered |
@@ -19,7 +19,7 @@ use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName};
 use crate::driver::{ShardId, Time};
-use crate::storage::message::{Outbox, StorageMessage};
+use crate::storage::message::{COORDINATOR, Outbox, StorageMessage};
 use crate::storage::status::Status;
 
 /// Any change is saved in the end, so that what was deleted leaves the disk: after this long, or
@@ -195,7 +195,7 @@ impl Coordinator {
         run.awaited -= 1;
         if run.awaited == 0 {
             (run.phase, run.awaited) = (Phase::Saving, run.reports.len());
-            outbox.broadcast(|| StorageMessage::Cut);
+            outbox.send(COORDINATOR, StorageMessage::Cut);
         }
     }
 

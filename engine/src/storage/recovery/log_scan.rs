@@ -17,7 +17,7 @@ use crate::disk::manifest::Manifest;
 use crate::disk::wire::Input;
 use crate::disk::{DiskError, FileName};
 use crate::driver::ShardId;
-use crate::keyspace::journal::Parts;
+use crate::keyspace::journal::Mark;
 use crate::storage::log::head::{FIRST_MARKED_FORMAT, HEAD_LEN, read_mark};
 
 /// A place in a log.
@@ -72,7 +72,7 @@ pub struct LogScan {
     /// Whether none of the log is left, which only a salvage gets past.
     is_gone: bool,
     /// With the batch that each ends, and where that starts.
-    transactions: Vec<(u64, Spot, Parts)>,
+    marks: Vec<(u64, Spot, Mark)>,
     /// The batches that nothing calls synced, and where each starts.
     unclaimed: VecDeque<(u64, Spot)>,
 }
@@ -115,7 +115,7 @@ impl LogScan {
             replayed_bytes: 0,
             cut: None,
             is_gone: false,
-            transactions: Vec::new(),
+            marks: Vec::new(),
             unclaimed: VecDeque::new(),
         };
         let file = log_scan.file(generation);
@@ -139,7 +139,7 @@ impl LogScan {
     fn forget(&mut self) {
         (self.last, self.replayed_bytes) = (self.saved, 0);
         (self.end.generation, self.end.offset) = (self.generations[0], self.heads[0].end());
-        self.transactions.clear();
+        self.marks.clear();
         self.unclaimed.clear();
     }
 
@@ -147,6 +147,22 @@ impl LogScan {
     pub fn first_unclaimed(&self) -> Option<Spot> {
         let &(batch, start) = self.unclaimed.front()?;
         (batch <= self.last).then_some(start)
+    }
+
+    /// Of the last round that has left a mark in what counts of this log, or 0.
+    pub fn last_stamp(&self) -> u64 {
+        match self.marks.last() {
+            Some(&(.., Mark::Round { stamp, .. })) => stamp,
+            _ => 0,
+        }
+    }
+
+    /// The last batch and the last stamp. A log that is gone takes nothing of the others along.
+    fn reach(&self) -> (u64, u64) {
+        match self.is_gone {
+            true => (u64::MAX, u64::MAX),
+            false => (self.last, self.last_stamp()),
+        }
     }
 
     pub fn file(&self, generation: u64) -> FileName {
@@ -249,11 +265,10 @@ impl LogScan {
         if is_new && header.extra > 0 {
             let body = frames.body(frame)?;
             let trailer = &body[body.len().saturating_sub(header.extra as usize)..];
-            match Parts::read(Input(trailer), manifest.logs.len()) {
-                Ok(parts) => {
-                    self.transactions
-                        .push((header.number, Spot { generation, offset }, parts))
-                }
+            match Mark::read(Input(trailer), manifest.logs.len()) {
+                Ok(mark) => self
+                    .marks
+                    .push((header.number, Spot { generation, offset }, mark)),
                 Err(malformed) => {
                     files
                         .verdicts
@@ -265,29 +280,27 @@ impl LogScan {
     }
 }
 
-/// Cuts the logs to the longest prefixes in which every transaction is whole. A log that is gone
-/// takes nothing of the others along.
+/// Cuts the logs to the longest prefixes in which every mark has all its counterparts. Shards run
+/// rounds in the order of their stamps, so a log with a later mark has every earlier one.
 pub fn cut_unfinished(scans: &mut [LogScan]) {
-    let reach = |log_scan: &LogScan| {
-        if log_scan.is_gone {
-            u64::MAX
-        } else {
-            log_scan.last
-        }
-    };
-    let mut last: Vec<u64> = scans.iter().map(reach).collect();
-    // Every round but the last drops a transaction.
+    let mut reaches: Vec<_> = scans.iter().map(LogScan::reach).collect();
+    // Every pass but the last drops a mark.
     let mut has_cut = true;
     while std::mem::take(&mut has_cut) {
-        for (index, log_scan) in scans.iter_mut().enumerate() {
-            let is_lost = |&(shard, batch): &(ShardId, u64)| batch > last[shard.index()];
-            let is_unfinished = |(.., parts): &(u64, Spot, Parts)| parts.0.iter().any(is_lost);
-            if let Some(first) = log_scan.transactions.iter().position(is_unfinished) {
-                let (batch, start, _) = log_scan.transactions[first];
-                log_scan.transactions.truncate(first);
-                (log_scan.last, log_scan.end, last[index]) = (batch - 1, start, batch - 1);
-                log_scan.cut = Some("a transaction that another shard did not finish");
-                has_cut = true;
+        for (index, scan) in scans.iter_mut().enumerate() {
+            let reach = |shard: ShardId| reaches[shard.index()];
+            let is_unfinished = |(.., mark): &(u64, Spot, Mark)| match mark {
+                Mark::Round { stamp, members } => {
+                    members.into_iter().any(|it| reach(it).1 < *stamp)
+                }
+                Mark::Batches(parts) => parts.iter().any(|&(it, batch)| reach(it).0 < batch),
+            };
+            if let Some(first) = scan.marks.iter().position(is_unfinished) {
+                let (batch, start, _) = scan.marks[first];
+                scan.marks.truncate(first);
+                (scan.last, scan.end) = (batch - 1, start);
+                scan.cut = Some("a transaction that another shard did not finish");
+                (reaches[index], has_cut) = (scan.reach(), true);
             }
         }
     }

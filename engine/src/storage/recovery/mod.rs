@@ -45,6 +45,8 @@ use crate::keyspace::{Cut, Shard};
 pub struct Recovered {
     pub status: Arc<Status>,
     pub cores: Vec<(Shard, Store)>,
+    /// The highest stamp in any log.
+    pub last_stamp: u64,
 }
 
 /// One shard, ready to go on.
@@ -145,7 +147,13 @@ fn recover_as(
             .map(|(shard, report)| Resumed::afresh(shard, generation, report.snapshot_bytes))
             .collect()
     };
-    Ok(equip(resumed, manifest, catalog, generation, next_segment))
+    let last_stamp = scans.iter().map(LogScan::last_stamp).max().unwrap_or(0);
+    let (status, cores) = equip(resumed, manifest, catalog, generation, next_segment);
+    Ok(Recovered {
+        status,
+        cores,
+        last_stamp,
+    })
 }
 
 /// Notes in the manifest how far each log goes, so that one which loses its end does not pass for torn.
@@ -229,7 +237,7 @@ fn equip(
     catalog: Catalog,
     generation: u64,
     next_segment: u32,
-) -> Recovered {
+) -> (Arc<Status>, Vec<(Shard, Store)>) {
     let (id, shard_count) = (manifest.id, resumed.len());
     let snapshot_bytes = resumed.iter().map(|resumed| resumed.snapshot_bytes).sum();
     let status = Arc::new(Status::new(&manifest, catalog, snapshot_bytes));
@@ -260,5 +268,5 @@ fn equip(
         (shard, store)
     };
     let cores = resumed.into_iter().map(equip).collect();
-    Recovered { status, cores }
+    (status, cores)
 }

@@ -161,6 +161,12 @@ impl Rig {
                         self.failure = Some(error);
                         return false;
                     }
+                    // The client comes straight back, so that each core keeps its one.
+                    Action::Move { client, .. } => {
+                        if let Some(moving) = core.detach(client) {
+                            station.client = core.attach(moving);
+                        }
+                    }
                     Action::Exit => station.has_exited = true,
                     _ => {}
                 }

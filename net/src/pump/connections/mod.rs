@@ -6,20 +6,28 @@
 //! buffers to its neighbours.
 
 mod encrypted;
+mod moving;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 
-use ringtide_engine::{ClientId, Core};
+use ringtide_engine::{ClientId, Core, CoreId};
 use socket2::Socket;
 use tracing::debug;
 
 use self::encrypted::Encrypted;
+use self::moving::Moved;
 use crate::listen::{Endpoint, Transport};
 use crate::uring::{Buffer, Received, Ring};
 
 /// The input after which a turn ends, so that its replies go out while other input waits.
 const TURN_BUDGET_BYTES: usize = 32 * 1024;
+
+pub enum Arrival {
+    New(Endpoint),
+    /// From another core.
+    Moved(Moved),
+}
 
 enum Input {
     Bytes(Buffer),
@@ -58,6 +66,8 @@ struct Connection {
     phase: Phase,
     is_paused: bool,
     is_sending: bool,
+    /// The core that it goes to once nothing of it is in the ring.
+    moves_to: Option<CoreId>,
 }
 
 /// Connections by slot, which is the index of their `ClientId`.
@@ -70,6 +80,8 @@ pub struct Connections {
     hungry: VecDeque<usize>,
     /// Those that are closing, and have nothing left in the ring.
     finished: Vec<usize>,
+    /// Those that are about to move.
+    moving: Vec<usize>,
     /// The deadline and the slot of each TLS handshake in progress.
     handshakes: BTreeSet<(u64, usize)>,
 }
@@ -78,35 +90,48 @@ impl Connections {
     /// Whether the next turn has work even if the kernel completes nothing.
     pub fn has_work(&self) -> bool {
         !(self.ready.is_empty() && self.hungry.is_empty() && self.finished.is_empty())
+            || self.next_to_move().is_some()
     }
 
     /// Fails if the client has already gone.
-    pub fn open(&mut self, arrival: Endpoint, core: &mut Core, now_ns: u64) -> io::Result<()> {
+    pub fn open(&mut self, arrival: Arrival, core: &mut Core, now_ns: u64) -> io::Result<()> {
+        let arrival = match arrival {
+            Arrival::New(endpoint) => endpoint,
+            Arrival::Moved(moved) => {
+                self.insert(core.attach(moved.client), moved.socket, moved.tls);
+                return Ok(());
+            }
+        };
         let peer = arrival.prepare(core.config())?;
         let tls = match arrival.transport {
             Transport::Tls(tls) => Some(Encrypted::new(tls.current(), core.config(), now_ns)?),
             Transport::Tcp | Transport::Unix(_) => None,
         };
         let client = core.connect(peer);
+        if let Some(tls) = &tls {
+            self.handshakes.insert((tls.deadline_ns, client.index()));
+        }
+        self.insert(client, arrival.socket, tls);
+        Ok(())
+    }
+
+    fn insert(&mut self, client: ClientId, socket: Socket, tls: Option<Box<Encrypted>>) {
         let slot = client.index();
         if self.slots.len() <= slot {
             self.slots.resize_with(slot + 1, || None);
         }
-        if let Some(tls) = &tls {
-            self.handshakes.insert((tls.deadline_ns, slot));
-        }
         self.slots[slot] = Some(Connection {
             client,
-            socket: arrival.socket,
+            socket,
             tls,
             backlog: VecDeque::new(),
             receive: Receive::Stopped,
             phase: Phase::Open,
             is_paused: false,
             is_sending: false,
+            moves_to: None,
         });
         self.want_input(slot);
-        Ok(())
     }
 
     pub fn handle_received(&mut self, slot: usize, got: Received, is_last: bool, ring: &mut Ring) {
@@ -244,6 +269,7 @@ impl Connections {
         let slot = client.index();
         assert!(self.get(slot).phase != Phase::Closing, "one close each");
         self.stop_input(slot, Phase::Closing, ring);
+        self.moving.retain(|&other| other != slot);
         if self.get(slot).is_sending {
             ring.cancel_send(slot);
         }
@@ -271,6 +297,7 @@ impl Connections {
         if connection.receive == Receive::Stopped
             && connection.phase == Phase::Open
             && !connection.is_paused
+            && connection.moves_to.is_none()
             && connection.backlog.is_empty()
         {
             connection.receive = Receive::Wanted;

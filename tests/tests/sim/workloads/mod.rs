@@ -3,9 +3,11 @@
 //! A workload keeps a ledger in terms of stamps (`Sim::stamp`), which put every send and every
 //! reply in one order. The ledger outlives the server, so it can audit what a restart finds.
 
+mod announcements;
 mod carousel;
 mod counters;
 mod followers;
+mod histories;
 mod line;
 mod operator;
 mod pipelines;
@@ -21,6 +23,8 @@ mod watchers;
 
 use std::rc::Rc;
 
+pub use self::announcements::Announcements;
+pub use self::histories::Histories;
 pub use self::operator::Operator;
 pub use self::precedence::Precedence;
 use crate::client::{Connection, Outcome};

@@ -1,4 +1,4 @@
-//! Pipelines that grow one list and then another, in ways that must wait for the first write.
+//! Pipelines that grow one list and then another.
 //!
 //! So whoever reads the second list and then the first never finds the first one shorter.
 
@@ -19,7 +19,6 @@ impl Lists {
     async fn grow(&self, sim: &Sim, connection: &mut Connection) -> Outcome {
         let Self { first, second } = self;
         let (push, source) = (format!("RPUSH {second} x"), format!("{{{second}}}source"));
-        let has_one_thread = sim.world().thread_count() == 1;
         let mut commands = vec![format!("RPUSH {first} x")];
         match sim.pick(..4) {
             0 => commands.extend(["MULTI".to_owned(), push, "EXEC".to_owned()]),
@@ -27,7 +26,7 @@ impl Lists {
                 format!("RPUSH {source} x"),
                 format!("BLMOVE {source} {second} LEFT LEFT 0.001"),
             ]),
-            2 if has_one_thread => commands.push(push),
+            2 => commands.push(push),
             _ => commands.extend(["PING".to_owned(), push]),
         }
         // If that is the first list's core, a write that does not wait gets far ahead.

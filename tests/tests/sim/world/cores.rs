@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::{io, mem};
 
 use fastrand::Rng;
-use ringtide_engine::{Action, Core, DiskOp, DiskRequest, Idle, Peer, ReadRequest, Time};
+use ringtide_engine::{
+    Action, Core, DiskOp, DiskRequest, Idle, MovingClient, Peer, ReadRequest, Time,
+};
 
 use super::{End, Event, Fate, World};
 use crate::disk::Startup;
@@ -17,6 +19,9 @@ pub enum Completion {
     Sent(usize, Vec<u8>),
     Failed(usize),
     Closed(usize),
+    /// Its receive has ended, so that it can move to that core.
+    Stopped(usize, usize),
+    Moved(usize, MovingClient),
     Disk(DiskRequest, io::Result<()>),
     Read(ReadRequest, io::Result<()>),
 }
@@ -46,6 +51,8 @@ pub struct Station {
     step_ns: u64,
     /// Lengthens its next step.
     stall_ns: u64,
+    /// It takes no step before this.
+    frozen_until_ns: u64,
     idle_turns: u32,
     turn_time: Time,
     has_failed_sync: bool,
@@ -62,6 +69,7 @@ impl Station {
             sockets: BTreeMap::new(),
             step_ns: [500, 2000, 2000, 15_000][random.usize(..4)],
             stall_ns: 0,
+            frozen_until_ns: 0,
             idle_turns: 0,
             turn_time: Time::default(),
             has_failed_sync: false,
@@ -76,7 +84,18 @@ impl World {
         self.stations[core].stall_ns = usual_ns;
     }
 
+    pub fn freeze(&mut self, core: usize, until_ns: u64) {
+        self.stations[core].frozen_until_ns = until_ns;
+    }
+
     pub(super) fn post(&mut self, core: usize, completion: Completion) {
+        if let Completion::Received(socket, _)
+        | Completion::EndOfInput(socket)
+        | Completion::Failed(socket) = completion
+            && let Some(unread) = &mut self.sockets[socket].unread
+        {
+            return unread.push(completion);
+        }
         self.stations[core].completions.push_back(completion);
         self.rouse(core);
     }
@@ -111,6 +130,10 @@ impl World {
 
     pub(super) fn step_core(&mut self, core: usize) {
         let station = &mut self.stations[core];
+        let until_ns = station.frozen_until_ns;
+        if self.now_ns < until_ns {
+            return self.postpone(Event::Step(core), until_ns);
+        }
         self.stations[core].phase = match station.phase {
             Phase::Collect => {
                 (station.collected, station.is_signalled) = (station.completions.len(), false);
@@ -127,7 +150,10 @@ impl World {
             }
             // A core takes new connections from its mailbox in the middle of a turn.
             Phase::Feed(0)
-                if matches!(station.completions.front(), Some(Completion::Accepted(_))) =>
+                if matches!(
+                    station.completions.front(),
+                    Some(Completion::Accepted(_) | Completion::Moved(..))
+                ) =>
             {
                 station.collected += 1;
                 Phase::Feed(1)
@@ -192,7 +218,14 @@ impl World {
                 self.sockets[socket].client = Some(client);
             }
             Completion::Closed(socket) => station.core.handle_closed(client(socket)),
+            Completion::Moved(socket, client) => {
+                let client = station.core.attach(client);
+                station.sockets.insert(client.index(), socket);
+                self.sockets[socket].client = Some(client);
+                self.resume_on(socket, core);
+            }
             Completion::Received(socket, _)
+            | Completion::Stopped(socket, _)
             | Completion::EndOfInput(socket)
             | Completion::Sent(socket, _)
             | Completion::Failed(socket)
@@ -200,6 +233,13 @@ impl World {
             Completion::Received(socket, bytes) => {
                 station.core.handle_input(client(socket), &bytes)
             }
+            Completion::Stopped(socket, to) => match station.core.detach(client(socket)) {
+                Some(client) => {
+                    self.trace(format_args!("socket {socket} moves to core {to}"));
+                    self.post(to, Completion::Moved(socket, client));
+                }
+                None => self.resume_on(socket, core),
+            },
             Completion::EndOfInput(socket) => station.core.handle_end_of_input(client(socket)),
             Completion::Sent(socket, bytes) => station.core.handle_sent(client(socket), bytes),
             Completion::Failed(socket) => station.core.handle_failure(client(socket)),
@@ -237,6 +277,11 @@ impl World {
                 Action::PauseReading(client) => self.pause(sockets[&client.index()], true),
                 Action::ResumeReading(client) => self.pause(sockets[&client.index()], false),
                 Action::Close(client) => self.close(sockets[&client.index()]),
+                Action::Move { client, to } => {
+                    let socket = sockets[&client.index()];
+                    self.sockets[socket].unread = Some(Vec::new());
+                    self.post(core, Completion::Stopped(socket, to.index()));
+                }
                 Action::Wake(other) => self.schedule(Event::Wake(other.index()), 3000),
                 Action::Disk(request) => self.submit(core, request),
                 Action::Read(request) => self.submit_read(core, request),

@@ -150,10 +150,6 @@ impl World {
         Ok(world)
     }
 
-    pub fn thread_count(&self) -> usize {
-        self.stations.len()
-    }
-
     /// Steps are counted from now.
     pub fn set_fate(&mut self, fate: Fate) {
         (self.fate, self.steps, self.disk_steps, self.sends) = (fate, 0, 0, 0);
@@ -182,6 +178,11 @@ impl World {
         let at_ns = self.now_ns + self.delay_ns(usual_ns);
         self.pending += 1;
         self.schedule_at(event, at_ns);
+    }
+
+    fn postpone(&mut self, event: Event, until_ns: u64) {
+        self.pending += 1;
+        self.schedule_at(event, until_ns);
     }
 
     fn schedule_at(&mut self, event: Event, at_ns: u64) {

@@ -26,6 +26,8 @@ pub struct Faults {
     pub broken_step: Option<u64>,
     /// Whether memory may go beyond `maxmemory`, and not just up to it.
     pub may_exceed_memory: bool,
+    /// No request of a core is carried out before this.
+    pub stuck_until_ns: u64,
     /// Whether any call has failed.
     pub has_struck: bool,
 }
@@ -64,6 +66,9 @@ impl World {
     }
 
     pub(super) fn perform(&mut self, number: usize) {
+        if self.now_ns < self.faults.stuck_until_ns {
+            return self.postpone(Event::Perform(number), self.faults.stuck_until_ns);
+        }
         let mut running = self.requests[number].take().expect("it was submitted");
         let (core, op) = (running.core, &running.request.op);
         let outcome = match self.fault(core, op) {

@@ -15,6 +15,8 @@ pub struct Socket {
     pub(super) client: Option<ClientId>,
     /// The server has closed it, or is gone.
     pub(super) is_closed: bool,
+    /// While it moves between cores, what its next receive will find.
+    pub(super) unread: Option<Vec<Completion>>,
     outbound: VecDeque<u8>,
     is_uploading: bool,
     is_paused: bool,
@@ -33,8 +35,10 @@ pub struct Socket {
 
 /// The client's end.
 impl World {
-    pub fn connect(&mut self) -> usize {
-        let (socket, core) = (self.sockets.len(), self.random.usize(..self.stations.len()));
+    /// To a random core, unless one is given.
+    pub fn connect(&mut self, core: Option<usize>) -> usize {
+        let core = core.unwrap_or_else(|| self.random.usize(..self.stations.len()));
+        let socket = self.sockets.len();
         self.trace(format_args!("socket {socket} connects to core {core}"));
         self.sockets.push(Socket {
             core,
@@ -97,6 +101,14 @@ impl World {
     pub(super) fn pause(&mut self, socket: usize, is_paused: bool) {
         self.sockets[socket].is_paused = is_paused;
         self.start_upload(socket);
+    }
+
+    /// A socket that was moving is received from again.
+    pub(super) fn resume_on(&mut self, socket: usize, core: usize) {
+        self.sockets[socket].core = core;
+        for completion in self.sockets[socket].unread.take().into_iter().flatten() {
+            self.post(core, completion);
+        }
     }
 
     pub(super) fn close(&mut self, socket: usize) {

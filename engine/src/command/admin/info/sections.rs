@@ -7,10 +7,10 @@ use crate::pubsub::index::TopicKind;
 use crate::server::REDIS_VERSION;
 use crate::stats::{CoreReport, ShardReport, Stats};
 
-type Report = (CoreReport, ShardReport);
+type Report<'a> = (&'a CoreReport, &'a ShardReport);
 
 fn sum(session: &Session, figure: impl Fn(&Report) -> u64) -> u64 {
-    session.survey.iter().map(figure).sum()
+    session.reports.iter().map(figure).sum()
 }
 
 /// A reset in this transaction has yet to reach the other cores, and the shards.
@@ -22,7 +22,7 @@ fn is_being_reset(session: &Session) -> bool {
 fn total_stats(session: &Session) -> Stats {
     let mut total = Stats::new(TABLE.all().len());
     let is_reset = is_being_reset(session);
-    for (index, (core, _)) in session.survey.iter().enumerate() {
+    for (index, (core, _)) in session.reports.iter().enumerate() {
         if !is_reset || index == session.core.index() {
             total.add(&core.stats);
         }
@@ -158,8 +158,8 @@ pub fn cpu(text: &mut Text, session: &Session) {
 
 /// A command counts on the core that ran it, which for one on a key is the key's.
 pub fn cores(text: &mut Text, session: &Session) {
-    text.field("threads", session.survey.len());
-    for (index, (core, shard)) in session.survey.iter().enumerate() {
+    text.field("threads", session.reports.len());
+    for (index, (core, shard)) in session.reports.iter().enumerate() {
         let keys: u64 = shard.databases.iter().map(|database| database.keys).sum();
         text.field(
             format_args!("core{index}"),
@@ -220,7 +220,7 @@ pub fn latency_stats(text: &mut Text, session: &Session) {
 pub fn keyspace(text: &mut Text, session: &Session) {
     for index in Db::all().map(Db::index) {
         let parts = session
-            .survey
+            .reports
             .iter()
             .map(|(_, shard)| shard.databases[index]);
         let keys: u64 = parts.clone().map(|part| part.keys).sum();

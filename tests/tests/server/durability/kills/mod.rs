@@ -2,10 +2,12 @@
 //!
 //! A workload is a [`Load`] in a file of its own, with keys of its own, and a line in [`loads`].
 
+mod announcements;
 mod archive;
 mod capped;
 mod groups;
 mod jobs;
+mod ladder;
 mod retries;
 mod schedule;
 mod shuffle;
@@ -123,6 +125,15 @@ fn streams(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
     ]
 }
 
+/// Alone, they keep the server busy with pipelines when the kill comes.
+fn pipelines(_: &mut Client, _: &mut Rng) -> Vec<Box<dyn Load>> {
+    vec![Box::new(ladder::Ladder::default())]
+}
+
+fn announced(_: &mut Client, _: &mut Rng) -> Vec<Box<dyn Load>> {
+    vec![Box::new(announcements::Announcements::default())]
+}
+
 type Loads = fn(&mut Client, &mut Rng) -> Vec<Box<dyn Load>>;
 
 /// One data folder, through a kill for each pair of thread counts.
@@ -162,6 +173,16 @@ fn kill_loops(policy: &str, first_seed: u64) {
 #[test]
 fn nothing_acknowledged_is_lost_from_streams_larger_than_memory() {
     seeds(seed() + 3000).for_each(|seed| kill_loop("everysec", seed, streams, "12mb"));
+}
+
+#[test]
+fn a_kill_keeps_a_prefix_of_a_pipeline() {
+    seeds(seed() + 4000).for_each(|seed| kill_loop("everysec", seed, pipelines, "0"));
+}
+
+#[test]
+fn no_announced_entry_is_lost() {
+    seeds(seed() + 5000).for_each(|seed| kill_loop("everysec", seed, announced, "0"));
 }
 
 #[test]

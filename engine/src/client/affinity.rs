@@ -1,0 +1,94 @@
+//! What a connection's recent commands say about where its next ones should run.
+
+use crate::base::{ShardId, ShardSet};
+
+/// How many commands in a row on one shard make a connection move there for the first time.
+const FIRST_MOVE_SCORE: u32 = 64;
+/// A command elsewhere undoes so many, which leaves a connection alone unless 4 in 5 agree.
+const MISS_SCORE: u32 = 4;
+/// For how many commands a pipeline keeps to locks, after one that needed its own core.
+const LOCKED_COMMANDS: u64 = 64;
+
+#[derive(Default)]
+pub struct Affinity {
+    favourite: Option<ShardId>,
+    score: u32,
+    /// Each move doubles the score that the next needs, so no connection goes back and forth.
+    moves: u32,
+    /// The count of commands up to which it asks for locks, and the shards that those have needed.
+    locks_until: u64,
+    locked: ShardSet,
+}
+
+impl Affinity {
+    #[inline]
+    pub fn count(&mut self, shard: ShardId) {
+        if self.favourite == Some(shard) {
+            self.score = (self.score + 1).min(2 * self.needed_score());
+        } else if self.score > MISS_SCORE {
+            self.score -= MISS_SCORE;
+        } else {
+            (self.favourite, self.score) = (Some(shard), 1);
+        }
+    }
+
+    #[inline]
+    fn needed_score(&self) -> u32 {
+        FIRST_MOVE_SCORE << self.moves.min(16)
+    }
+
+    /// The shard that most of its commands have gone to for a while, if there is one.
+    #[inline]
+    pub fn favourite(&self) -> Option<ShardId> {
+        self.favourite.filter(|_| self.score >= self.needed_score())
+    }
+
+    pub fn start_over(&mut self) {
+        self.score = 0;
+    }
+
+    pub fn count_move(&mut self) {
+        self.moves += 1;
+    }
+
+    /// A pipeline that goes back and forth between shards and its own core would wait for the log at
+    /// each turn. With the shards locked it runs through, so for a while it asks for that.
+    pub fn prefer_locks(&mut self, command_count: u64) {
+        if !self.prefers_locks(command_count) {
+            self.locked = ShardSet::default();
+        }
+        self.locks_until = command_count + LOCKED_COMMANDS;
+    }
+
+    #[inline]
+    pub fn prefers_locks(&self, command_count: u64) -> bool {
+        command_count < self.locks_until
+    }
+
+    /// The shards to lock for a command that needs `needed`.
+    pub fn widen(&mut self, needed: ShardSet, command_count: u64) -> ShardSet {
+        if !self.prefers_locks(command_count) {
+            return needed;
+        }
+        self.locked = self.locked.union(needed);
+        self.locked
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn favourite_after(shards: impl Iterator<Item = u16>) -> Option<ShardId> {
+        let mut affinity = Affinity::default();
+        shards.for_each(|shard| affinity.count(ShardId(shard)));
+        affinity.favourite()
+    }
+
+    #[test]
+    fn only_a_clear_majority_makes_a_favourite() {
+        let with_a_miss_in = |period| (1..1000).map(move |count| u16::from(count % period != 0));
+        assert_eq!(favourite_after(with_a_miss_in(10)), Some(ShardId(1)));
+        assert_eq!(favourite_after(with_a_miss_in(3)), None);
+    }
+}

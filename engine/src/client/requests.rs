@@ -1,0 +1,132 @@
+//! Requests that have been parsed and are kept to run later, on this core or another.
+
+use ringtide_resp::Args;
+
+/// An emptied list keeps at most this much room.
+const RETAINED_BYTES: usize = 256 * 1024;
+
+/// An argument's length, above the number of bytes between it and the one before.
+#[derive(Clone, Copy)]
+struct Span(u64);
+
+impl Span {
+    #[inline]
+    fn new(gap: usize, len: usize) -> Self {
+        let gap = u8::try_from(gap).expect("headers are short");
+        Self((len as u64) << 8 | u64::from(gap))
+    }
+}
+
+/// Each request has a head of the owner's choosing.
+pub struct Requests<Head> {
+    bytes: Vec<u8>,
+    spans: Vec<Span>,
+    /// With where the request starts in `bytes` and in `spans`.
+    heads: Vec<(Head, usize, usize)>,
+}
+
+pub struct Request<'a, Head> {
+    pub head: &'a Head,
+    /// Its arguments lie in these.
+    pub bytes: &'a [u8],
+    spans: &'a [Span],
+}
+
+impl<Head> Default for Requests<Head> {
+    fn default() -> Self {
+        Self {
+            bytes: Vec::new(),
+            spans: Vec::new(),
+            heads: Vec::new(),
+        }
+    }
+}
+
+impl<Head> Requests<Head> {
+    pub fn len(&self) -> usize {
+        self.heads.len()
+    }
+
+    pub fn bytes_len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes.capacity()
+            + self.spans.capacity() * size_of::<Span>()
+            + self.heads.capacity() * size_of::<(Head, usize, usize)>()
+    }
+
+    /// `args` are the parts of `frame` that a parser has found.
+    #[inline]
+    pub fn push(&mut self, head: Head, args: &[&[u8]], frame: &[u8]) {
+        self.begin(head);
+        self.bytes.extend_from_slice(frame);
+        let mut end = frame.as_ptr().addr();
+        self.spans.extend(args.iter().map(|arg| {
+            let start = arg.as_ptr().addr();
+            let gap = start - std::mem::replace(&mut end, start + arg.len());
+            Span::new(gap, arg.len())
+        }));
+    }
+
+    #[inline]
+    pub fn push_copy<Other>(&mut self, head: Head, request: &Request<Other>) {
+        self.begin(head);
+        self.bytes.extend_from_slice(request.bytes);
+        self.spans.extend_from_slice(request.spans);
+    }
+
+    /// Starts a request whose arguments come one by one, through [`Self::push_arg`].
+    #[inline]
+    pub fn begin(&mut self, head: Head) {
+        self.heads.push((head, self.bytes.len(), self.spans.len()));
+    }
+
+    #[inline]
+    pub fn push_arg(&mut self, arg: &[u8]) {
+        self.bytes.extend_from_slice(arg);
+        self.spans.push(Span::new(0, arg.len()));
+    }
+
+    pub fn last_head_mut(&mut self) -> Option<&mut Head> {
+        self.heads.last_mut().map(|(head, ..)| head)
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Request<'_, Head>> {
+        let heads = self.heads.iter().enumerate();
+        heads.map(|(index, (head, bytes_start, spans_start))| {
+            let ends = (self.bytes.len(), self.spans.len());
+            let (bytes_end, spans_end) = self.heads.get(index + 1).map_or(ends, |it| (it.1, it.2));
+            Request {
+                head,
+                bytes: &self.bytes[*bytes_start..bytes_end],
+                spans: &self.spans[*spans_start..spans_end],
+            }
+        })
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        if self.memory_bytes() > RETAINED_BYTES {
+            *self = Self::default();
+        }
+        self.bytes.clear();
+        self.spans.clear();
+        self.heads.clear();
+    }
+}
+
+impl<'a, Head> Request<'a, Head> {
+    #[inline]
+    pub fn read_args(&self, args: &mut Args<'a>) {
+        let mut rest = self.bytes;
+        args.clear();
+        args.extend(self.spans.iter().map(|span| {
+            let arg;
+            (arg, rest) = rest[usize::from(span.0 as u8)..].split_at((span.0 >> 8) as usize);
+            arg
+        }));
+    }
+}

@@ -1,0 +1,65 @@
+//! Where a connection has work that is not yet known to be committed.
+//!
+//! Its next command must not be seen, or recovered, without that work. On the same shard the
+//! shard's own order and log see to it. Anywhere else it takes a stamp, and a write also takes a
+//! mark in the logs of the trail.
+
+use crate::base::{ShardId, ShardSet};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Extent {
+    #[default]
+    Nowhere,
+    One(ShardId),
+    Several,
+}
+
+#[derive(Default)]
+pub struct Trail {
+    extent: Extent,
+    shards: ShardSet,
+    pub has_writes: bool,
+    /// Whether some of it may wake a client that waits on other shards too.
+    pub has_linked_key: bool,
+}
+
+impl Trail {
+    /// All of the connection's work has been committed.
+    #[inline]
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn shards(&self) -> ShardSet {
+        self.shards
+    }
+
+    /// Whether work on this shard follows the trail without a stamp.
+    #[inline]
+    pub fn stays_on(&self, shard: ShardId) -> bool {
+        self.extent == Extent::One(shard) || self.extent == Extent::Nowhere
+    }
+
+    /// A write has been tied to all that came before it, so from then on it stands for all of it.
+    #[inline]
+    pub fn add(&mut self, shard: ShardId, writes: bool) {
+        self.has_writes |= writes;
+        if self.extent == Extent::One(shard) {
+            return;
+        }
+        if writes || self.extent == Extent::Nowhere {
+            (self.extent, self.shards) = (Extent::One(shard), ShardSet::of(shard));
+        } else {
+            self.extent = Extent::Several;
+            self.shards.insert(shard);
+        }
+    }
+
+    /// The shards of a write are tied to each other, so one of them stands for all.
+    pub fn add_all(&mut self, shards: ShardSet, writes: bool) {
+        let count = if writes { 1 } else { usize::MAX };
+        for shard in shards.into_iter().take(count) {
+            self.add(shard, writes);
+        }
+    }
+}

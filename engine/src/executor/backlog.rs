@@ -1,0 +1,158 @@
+//! Running the batches that have reached this core's shard, in their order.
+//!
+//! A batch runs whole, once the log has room for all of it. So what one round does to a shard lies
+//! in one batch of the log, which the round's mark ends.
+
+use ringtide_resp::{Args, Protocol};
+
+use super::batch::{Answers, Batch, Form, Head};
+use super::runner::Runner;
+use super::{Executor, Message, Mode, Reply};
+use crate::base::ShardSet;
+use crate::command::spec::Split;
+use crate::command::{Continuation, INLINE_BYTES};
+use crate::keyspace::Shard;
+
+/// A key's answer up to this length is written at once, however long the others were.
+const SHORT_ANSWER_BYTES: usize = 256;
+/// Of `*1` and `%1`, with their line ends.
+const SINGLE_HEADER_LEN: usize = 4;
+
+impl Executor {
+    /// Runs the first batch that waits, if the shard is here and can take it. Returns whether it did.
+    #[inline]
+    pub fn run_next_batch(&mut self) -> bool {
+        let (Some((_, batch)), Some(shard)) = (self.backlog.front(), &mut self.shard) else {
+            return false;
+        };
+        if batch.write_bytes > 0 && shard.journal.defers(batch.write_bytes) {
+            return false;
+        }
+        let (stamp, batch) = self.backlog.pop_front().expect("there is a first");
+        self.run_batch(stamp, batch);
+        true
+    }
+
+    fn run_batch(&mut self, stamp: u64, mut batch: Box<Batch>) {
+        self.has_worked = true;
+        let shard = self.shard.as_mut().expect("the shard is here");
+        if let Some(storage) = self.storage.as_mut().filter(|_| batch.is_cut) {
+            storage.cut(shard);
+        }
+        let missing = run_requests(&mut self.runner, shard, &mut batch);
+        if !batch.is_lock && !batch.members.is_empty() {
+            shard.journal.mark(stamp, batch.members);
+        }
+        self.gate.position = shard.journal.position();
+        self.lock_for_upkeep(missing);
+        if batch.is_lock {
+            self.lend(stamp, batch.home, batch.members);
+        }
+        if batch.answer_count == 0 {
+            return self.round.recycle(batch);
+        }
+        let (home, commit) = (batch.home, self.gate.latest());
+        let answers = Message::Reply(Reply::Answers(batch));
+        self.gate.send_after(commit, home, answers);
+    }
+}
+
+/// Returns the shards that blocked clients need in order to be served.
+fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) -> ShardSet {
+    let (shards, answers) = (std::slice::from_mut(shard), &mut batch.answers);
+    let (mut args, mut waits) = (Args::new(), batch.waits.drain(..));
+    let (mut missing, mut unit_start) = (ShardSet::default(), 0);
+    runner.start_clock();
+    for request in batch.requests.iter() {
+        request.read_args(&mut args);
+        let head @ &Head {
+            command,
+            origin,
+            mode,
+            ..
+        } = request.head;
+        let out = &mut answers.bytes;
+        match head.form {
+            Form::Whole => {
+                let streamed = match mode {
+                    Mode::Alone => runner.run(shards, origin, command, &args, mode, out),
+                    _ => runner.run_queued(shards, (origin, mode), command, &args, out, unit_start),
+                };
+                answers.close(streamed.into_streamed());
+            }
+            Form::MayBlock => {
+                let wait = waits.next().expect("each has its wait");
+                runner.run_or_block(shards, origin, command, &args, wait);
+            }
+            Form::Part => {
+                run_part(runner, shards, head, &args, out, INLINE_BYTES);
+                answers.close(None);
+            }
+            Form::EachKey { options_len } => {
+                run_each_key(runner, shards, head, (&args, options_len as usize), answers);
+            }
+            Form::Original => runner.count_stored(command, args[0]),
+        }
+        while let Some(slow) = runner.slow.pop() {
+            answers.add_slow(slow);
+        }
+        if head.is_last {
+            if matches!(head.form, Form::Part | Form::EachKey { .. }) {
+                runner.start_clock();
+            }
+            unit_start = answers.bytes.len();
+            if shards[0].waiters.has_signals() {
+                missing = missing.union(runner.serve_waiters(shards));
+            }
+        }
+    }
+    missing
+}
+
+/// The client's core counts an error, once for all the parts.
+#[inline]
+fn run_part(
+    runner: &mut Runner,
+    shards: &mut [Box<Shard>],
+    head: &Head,
+    args: &[&[u8]],
+    out: &mut Vec<u8>,
+    inline_bytes: usize,
+) -> Continuation {
+    let (start, call) = (out.len(), (head.command, args));
+    let result = runner.execute(shards, (head.origin, head.mode), call, out, inline_bytes);
+    result.unwrap_or_else(|error| {
+        out.truncate(start);
+        ringtide_resp::Writer::new(out, Protocol::Resp2).error(error.text());
+        Continuation::Done
+    })
+}
+
+/// Runs the command for each key alone, and keeps that key's element of the reply: nothing for a
+/// stream with nothing to read.
+fn run_each_key(
+    runner: &mut Runner,
+    shards: &mut [Box<Shard>],
+    head: &Head,
+    (args, options_len): (&[&[u8]], usize),
+    answers: &mut Answers,
+) {
+    let (options, keys) = args.split_at(options_len);
+    let is_streams = head.command.spec.split == Some(Split::Streams);
+    let width = if is_streams { 2 } else { 1 };
+    let mut one = Args::from_slice(&args[..options.len() + width]);
+    let first = answers.bytes.len();
+    for key in keys.chunks_exact(width) {
+        one[options_len..].copy_from_slice(key);
+        let (start, out) = (answers.bytes.len(), &mut answers.bytes);
+        let inline_bytes = INLINE_BYTES.saturating_sub(start - first);
+        let inline_bytes = inline_bytes.max(SHORT_ANSWER_BYTES);
+        let streamed = run_part(runner, shards, head, &one, out, inline_bytes).into_streamed();
+        match out[start..] {
+            [b'-', ..] => {}
+            [b'*' | b'%', b'1', ..] => drop(out.drain(start..start + SINGLE_HEADER_LEN)),
+            _ => out.truncate(start),
+        }
+        answers.close(streamed);
+    }
+}

@@ -1,0 +1,151 @@
+//! One round's requests for one shard. The same batch carries the answers back, and is used again.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Mode, Origin};
+use crate::base::{CoreId, ShardId, ShardSet};
+use crate::client::{Requests, StreamedReply};
+use crate::command::Command;
+use crate::keyspace::{ReplyTo, WaitToken};
+use crate::stats::SlowCommand;
+
+/// An emptied batch keeps at most this much room for answers.
+const RETAINED_BYTES: usize = 256 * 1024;
+
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub command: &'static Command,
+    pub origin: Origin,
+    pub mode: Mode,
+    pub form: Form,
+    /// Whether blocked clients are served after it. In a transaction that is so only of the last.
+    pub is_last: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// A command, which has one answer.
+    Whole,
+    /// A command that may block. It has no answer, but an outcome.
+    MayBlock,
+    /// This shard's keys of a command that is split, with one answer for all of them.
+    Part,
+    /// The same, with an answer for each key. They come after this many arguments.
+    EachKey { options_len: u32 },
+    /// Follows one part of a split command, and holds its RESP for the statistics. It has no answer.
+    Original,
+}
+
+pub struct Batch {
+    pub home: CoreId,
+    /// Among the rounds of that core.
+    pub round: u64,
+    pub shard: ShardId,
+    pub requests: Requests<Head>,
+    /// For each request that may block, in order.
+    pub waits: Vec<Wait>,
+    /// How many answers there will be.
+    pub answer_count: usize,
+    pub answers: Answers,
+    /// About how much its requests, and those under its lock, will log.
+    pub write_bytes: usize,
+    /// The shards whose parts of the round recover together. Empty unless this is one of them.
+    pub members: ShardSet,
+    /// Whether the shard is lent to `home` after the requests.
+    pub is_lock: bool,
+    /// Whether the running checkpoint cuts the shard before the requests.
+    pub is_cut: bool,
+}
+
+pub struct Wait {
+    pub to: ReplyTo,
+    pub token: Arc<WaitToken>,
+    pub hears_messages: bool,
+}
+
+#[derive(Default)]
+pub struct Answers {
+    pub bytes: Vec<u8>,
+    ends: Vec<usize>,
+    /// These two are by the number of their answer.
+    streamed: Vec<(usize, Option<Box<dyn StreamedReply>>)>,
+    slow: Vec<(usize, SlowCommand)>,
+}
+
+impl Batch {
+    pub fn new(home: CoreId) -> Self {
+        Self {
+            home,
+            round: 0,
+            shard: home.shard(),
+            requests: Requests::default(),
+            waits: Vec::new(),
+            answer_count: 0,
+            answers: Answers::default(),
+            write_bytes: 0,
+            members: ShardSet::default(),
+            is_lock: false,
+            is_cut: false,
+        }
+    }
+
+    /// Counts answers that requests just added will have, and returns the number of the first.
+    #[inline]
+    pub fn expect_answers(&mut self, count: usize) -> usize {
+        self.answer_count += count;
+        self.answer_count - count
+    }
+
+    pub fn clear(&mut self) {
+        self.requests.clear();
+        self.waits.clear();
+        let answers = &mut self.answers;
+        answers.bytes.clear();
+        answers.bytes.shrink_to(RETAINED_BYTES);
+        answers.ends.clear();
+        answers.ends.shrink_to(RETAINED_BYTES / size_of::<usize>());
+        (answers.streamed, answers.slow) = (Vec::new(), Vec::new());
+        (self.answer_count, self.write_bytes) = (0, 0);
+        (self.members, self.is_lock, self.is_cut) = (ShardSet::default(), false, false);
+    }
+}
+
+impl Answers {
+    /// Ends the answer that has just been written to `bytes`.
+    #[inline]
+    pub fn close(&mut self, streamed: Option<Box<dyn StreamedReply>>) {
+        if streamed.is_some() {
+            self.streamed.push((self.ends.len(), streamed));
+        }
+        self.ends.push(self.bytes.len());
+    }
+
+    /// Notes that the command of the last answer was slow.
+    pub fn add_slow(&mut self, command: SlowCommand) {
+        self.slow.push((self.ends.len() - 1, command));
+    }
+
+    /// Whether they are all just bytes.
+    #[inline]
+    pub fn are_plain(&self) -> bool {
+        self.streamed.is_empty() && self.slow.is_empty()
+    }
+
+    #[inline]
+    pub fn bytes_of(&self, numbers: Range<usize>) -> &[u8] {
+        let start = numbers.start.checked_sub(1).map_or(0, |it| self.ends[it]);
+        &self.bytes[start..self.ends[numbers.end - 1]]
+    }
+
+    pub fn take_streamed(&mut self, number: usize) -> Option<Box<dyn StreamedReply>> {
+        let place = self.streamed.binary_search_by_key(&number, |it| it.0);
+        self.streamed[place.ok()?].1.take()
+    }
+
+    pub fn take_slow(&mut self, numbers: Range<usize>) -> impl Iterator<Item = SlowCommand> {
+        let start = self.slow.partition_point(|it| it.0 < numbers.start);
+        let end = self.slow.partition_point(|it| it.0 < numbers.end);
+        self.slow.drain(start..end).map(|(_, command)| command)
+    }
+}

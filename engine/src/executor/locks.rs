@@ -1,0 +1,174 @@
+//! Bringing shards to one core, for work in which one shard's result decides another's.
+//!
+//! A lock has a stamp like any other work on several shards. Each of its shards stops at that stamp
+//! and is lent to the lock's core, which runs the work when all are there and gives them back. A
+//! shard waits only for lower stamps, so locks cannot deadlock. A core whose shard is away goes on
+//! serving its sockets, and keeps the batches for the shard in their order.
+
+use super::message::Loan;
+use super::round::{Claimant, LockRequest};
+use super::{Executor, Message};
+use crate::base::{Commit, CoreId, ShardId, ShardSet};
+use crate::keyspace::Shard;
+
+/// What timers and woken clients are taken to log under a lock.
+const UPKEEP_WRITE_BYTES: usize = 1024;
+
+pub struct Lock {
+    pub stamp: u64,
+    pub request: LockRequest,
+    /// Those that have come. In ascending order once it is entered.
+    pub shards: Vec<Box<Shard>>,
+    /// For each of them, the last batch of its log that was committed.
+    committed: Vec<(ShardId, u64)>,
+}
+
+/// What this core's shard has to do when it comes back.
+struct Lent {
+    stamp: u64,
+    borrower: CoreId,
+    members: ShardSet,
+}
+
+#[derive(Default)]
+pub struct Locks {
+    /// This core's locks that wait for shards. There is at most one for each client, and for upkeep.
+    open: Vec<Lock>,
+    complete: Vec<Lock>,
+    pub entered: Option<Box<Lock>>,
+    lent: Option<Lent>,
+    /// Whether the shard has come back since [`Executor::take_has_returned`].
+    has_returned: bool,
+}
+
+impl Locks {
+    pub fn open(&mut self, stamp: u64, request: LockRequest) {
+        self.open.push(Lock {
+            stamp,
+            request,
+            shards: Vec::new(),
+            committed: Vec::new(),
+        });
+    }
+
+    pub fn accept(&mut self, loan: Loan) {
+        let place = self.open.binary_search_by_key(&loan.stamp, |it| it.stamp);
+        let place = place.expect("the lock was asked for here");
+        let lock = &mut self.open[place];
+        lock.committed.push((loan.shard.id, loan.committed));
+        lock.shards.push(loan.shard);
+        if lock.shards.len() == lock.request.shards.len() {
+            self.complete.push(self.open.remove(place));
+        }
+    }
+}
+
+impl Executor {
+    /// Asks for a lock under which this core's shard is looked after, if that needs other shards.
+    #[inline]
+    pub(super) fn lock_for_upkeep(&mut self, mut missing: ShardSet) {
+        if !missing.is_empty() {
+            missing.insert(self.id.shard());
+            self.round.lock(missing, UPKEEP_WRITE_BYTES).is_for_upkeep = true;
+        }
+    }
+
+    pub(super) fn lend(&mut self, stamp: u64, borrower: CoreId, members: ShardSet) {
+        self.locks.lent = Some(Lent {
+            stamp,
+            borrower,
+            members,
+        });
+        let loan = Loan {
+            stamp,
+            shard: self.shard.take().expect("the shard is here"),
+            committed: self.gate.committed(),
+        };
+        match borrower == self.id {
+            true => self.locks.accept(loan),
+            false => self.gate.outbox.push((borrower, Message::Lend(loan))),
+        }
+    }
+
+    #[inline]
+    pub fn is_locked(&self) -> bool {
+        self.locks.entered.is_some()
+    }
+
+    /// Puts the shards of a lock at hand, if one has all of them, until [`Self::leave_lock`].
+    /// Returns the clients that asked for it.
+    #[inline]
+    pub fn enter_lock(&mut self) -> Option<Vec<Claimant>> {
+        let mut lock = self.locks.complete.pop()?;
+        self.has_worked = true;
+        // Earlier outcomes wait for this core's log alone, and those from here on for the lock's.
+        self.send_outcomes();
+        lock.shards.sort_unstable_by_key(|shard| shard.id);
+        lock.committed.sort_unstable();
+        let clients = std::mem::take(&mut lock.request.clients);
+        let is_for_upkeep = lock.request.is_for_upkeep;
+        self.locks.entered = Some(Box::new(lock));
+        self.runner.start_clock();
+        if is_for_upkeep {
+            self.keep_up_under_lock();
+        }
+        Some(clients)
+    }
+
+    pub(super) fn finish_locked_command(&mut self) -> Option<Commit> {
+        let lock = self.locks.entered.as_mut().expect("a lock is entered");
+        // Serving a client writes. Under a lock that only reads, the owners do it afterwards.
+        if lock.request.writes && lock.shards.iter().any(|it| it.waiters.has_signals()) {
+            self.runner.serve_waiters(&mut lock.shards);
+        }
+        self.awaited_commit()
+    }
+
+    pub fn leave_lock(&mut self) {
+        let lock = self.locks.entered.as_ref().expect("a lock is entered");
+        let (stamp, pairs) = (lock.stamp, lock.shards.iter().zip(&lock.committed));
+        let is_marked = lock.request.writes && self.storage.is_some();
+        let unsafe_shards =
+            pairs.filter(|(it, known)| is_marked || it.journal.position() > known.1);
+        let confirming: ShardSet = unsafe_shards.map(|(shard, _)| shard.id).collect();
+        self.gate.expect(stamp, confirming.len());
+        self.send_outcomes();
+        let lock = self.locks.entered.take().expect("a lock is entered");
+        for shard in lock.shards {
+            let (owner, confirms) = (shard.id.owner(), confirming.contains(shard.id));
+            match owner == self.id {
+                true => self.take_back(shard, confirms),
+                false => (self.gate.outbox).push((owner, Message::Return { shard, confirms })),
+            }
+        }
+    }
+
+    pub(super) fn take_back(&mut self, mut shard: Box<Shard>, confirms: bool) {
+        let lent = self.locks.lent.take().expect("the shard was lent");
+        if !lent.members.is_empty() {
+            shard.journal.mark(lent.stamp, lent.members);
+        }
+        self.gate.position = shard.journal.position();
+        if confirms {
+            let (commit, confirm) = (self.gate.latest(), Message::Confirm(lent.stamp));
+            self.gate.send_after(commit, lent.borrower, confirm);
+        }
+        // What the borrower could not serve is tried again, and asks for the shards that it needs.
+        shard.waiters.resume();
+        (self.shard, self.locks.has_returned) = (Some(shard), true);
+        if self.resets_counts {
+            self.reset_counts();
+        }
+        self.runner.start_clock();
+        self.finish_command();
+        // The shard may be lent again before the turn ends.
+        self.keep_up();
+        self.send_snapshots();
+        self.collect_effects();
+    }
+
+    #[inline]
+    pub fn take_has_returned(&mut self) -> bool {
+        std::mem::take(&mut self.locks.has_returned)
+    }
+}

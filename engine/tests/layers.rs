@@ -17,6 +17,7 @@ const MODULES: &[&str] = &[
     "disk", "driver",
     "value", "rdb_value",
     "keyspace",
+    "replication",
     "storage", "rdb",
     "spec",
     "acl", "client", "pubsub", "stream_subscription", "stats", "server",

@@ -9,6 +9,7 @@ use crate::acl::Users;
 use crate::client::Placement;
 use crate::config::Config;
 use crate::driver::{Host, Time};
+use crate::keyspace::Mistyped;
 use crate::pubsub::index::Index;
 use crate::spec::Signature;
 use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
@@ -28,6 +29,7 @@ pub struct Shared {
     pub inboxes: Box<[Inbox]>,
     /// Rises when a client that also gets messages is woken, so that its reply has a place among them.
     pub moment: CachePadded<AtomicU64>,
+    pub mistyped: Mistyped,
     pub placement: Placement,
     pub last_serial: CachePadded<AtomicU64>,
     pub connected: CachePadded<AtomicU64>,
@@ -58,6 +60,7 @@ impl Shared {
             storage: None,
             inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),
             moment: CachePadded::default(),
+            mistyped: Mistyped::default(),
             placement: Placement::new(config.threads),
             last_serial: CachePadded::default(),
             connected: CachePadded::default(),

@@ -159,6 +159,18 @@ impl Client {
         self.try_info(section, field).expect("cannot read INFO")
     }
 
+    /// The sorted keys of a whole `SCAN` with these options, and how many calls that took.
+    pub fn scan(&mut self, options: &str) -> (Vec<Reply>, usize) {
+        let (mut keys, mut cursor, mut calls) = (Vec::new(), "0".to_owned(), 0);
+        while calls == 0 || cursor != "0" {
+            let page = self.call(format!("SCAN {cursor} {options}"));
+            keys.extend_from_slice(page[1].items());
+            (cursor, calls) = (page[0].text().to_string(), calls + 1);
+        }
+        keys.sort();
+        (keys, calls)
+    }
+
     /// Waits until the server has exactly `count` blocked clients.
     #[track_caller]
     pub fn wait_for_blocked(&mut self, count: usize) {

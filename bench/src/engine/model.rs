@@ -89,7 +89,7 @@ pub(super) fn measure(load: Load, cores: usize, duration: Duration, hop: Hop) ->
         others / cores as f64
     };
     let mut model = Model {
-        agenda: (0..cores)
+        events: (0..cores)
             .map(|core| Reverse((start_ns, core, Half::First)))
             .collect(),
         stopwatch: Stopwatch::default(),
@@ -100,9 +100,9 @@ pub(super) fn measure(load: Load, cores: usize, duration: Duration, hop: Hop) ->
     let warm_ns = start_ns + duration_ns / 2;
     let lines_before = model.run_until(warm_ns)?;
     let lines = model.run_until(warm_ns + duration_ns)? - lines_before;
-    let latest_ns = model.agenda.iter().map(|next| next.0.0).max();
+    let latest_ns = model.events.iter().map(|next| next.0.0).max();
     model.rig.clock.set(latest_ns.expect("there is a core"));
-    for Reverse((_, core, half)) in model.agenda {
+    for Reverse((_, core, half)) in model.events {
         if half == Half::Second {
             model.rig.stations[core].end_turn()?;
         }
@@ -120,7 +120,7 @@ enum Half {
 struct Model {
     rig: Rig,
     /// When each core runs next, and what.
-    agenda: BinaryHeap<Reverse<(u64, usize, Half)>>,
+    events: BinaryHeap<Reverse<(u64, usize, Half)>>,
     stopwatch: Stopwatch,
     ns_a_turn: u64,
     ns_a_byte: f64,
@@ -129,7 +129,7 @@ struct Model {
 impl Model {
     /// Returns the lines of all replies so far.
     fn run_until(&mut self, end_ns: u64) -> Result<u64> {
-        while let Some(&Reverse((now_ns, core, half))) = self.agenda.peek()
+        while let Some(&Reverse((now_ns, core, half))) = self.events.peek()
             && now_ns < end_ns
         {
             ensure!(!interrupted(), "interrupted");
@@ -147,8 +147,8 @@ impl Model {
             let took_ns = self.stopwatch.stop(clock, start_ns)?
                 + ((station.counts.bytes - bytes_before) as f64 * self.ns_a_byte) as u64
                 + if has_worked { self.ns_a_turn } else { 0 };
-            self.agenda.pop();
-            self.agenda
+            self.events.pop();
+            self.events
                 .push(Reverse((now_ns + took_ns.max(1), core, next)));
         }
         Ok(self.rig.stations.iter().map(|it| it.counts.lines).sum())

@@ -97,7 +97,7 @@ impl Runner {
         // Each pass ends one wait or puts one key off, and a woken command cannot block again.
         loop {
             let woken = shards.iter_mut().filter_map(|shard| {
-                let waiter = shard.next_woken(now_ms)?;
+                let waiter = shard.next_woken(now_ms, &self.shared.mistyped)?;
                 Some((shard, waiter))
             });
             let Some((shard, waiter)) = woken.min_by_key(|it| it.0.waiters.first_signal_date())

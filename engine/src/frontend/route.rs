@@ -175,8 +175,9 @@ impl Frontend {
         let notifies = !runner.config.notify_keyspace_events.is_empty();
         let is_linked = !needs.linked.shards.is_empty();
         // A wake is in order if nothing of the same connection comes before it on another shard.
-        let is_entangled = notifies || (writes && needs.linked.moves) || executor.is_locked();
-        let wakes_safely = !is_linked || (stays && !is_entangled);
+        let wake_spans = || writes && (needs.linked.moves || runner.shared.mistyped.is_any());
+        let wakes_safely =
+            !is_linked || (stays && !notifies && !wake_spans() && !executor.is_locked());
         // On a full disk the parts of one write must all be refused, or none.
         let is_disk_full = || {
             runner

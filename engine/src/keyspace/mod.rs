@@ -22,5 +22,5 @@ pub use shard::Shard;
 pub use subscribed::{FeedId, Interest, StreamSnapshot, SubscribedKeys};
 pub use timers::{Clock, Seat, Timers};
 pub use view::{Key, Keyspace, Notification};
-pub use waiters::{ReplyTo, WaitToken, Waiter};
+pub use waiters::{Mistyped, ReplyTo, WaitToken, Waiter};
 pub use watches::Watch;

@@ -227,9 +227,13 @@ impl Shard {
     }
 
     /// The next client whose wait on a signalled key is over, and which is first in line there.
-    pub fn next_woken(&mut self, now_ms: u64) -> Option<Arc<super::Waiter>> {
+    pub fn next_woken(
+        &mut self,
+        now_ms: u64,
+        mistyped: &super::Mistyped,
+    ) -> Option<Arc<super::Waiter>> {
         let databases = &self.databases;
-        self.waiters.next_woken(now_ms, |db, name| {
+        self.waiters.next_woken(now_ms, mistyped, |db, name| {
             let database = &databases[db.index()];
             database
                 .find(name)

@@ -16,7 +16,7 @@ use crate::base::UserId;
 use crate::config::Config;
 use crate::driver::{ClientId, CoreId};
 use crate::routing::ShardSet;
-use crate::value::Want;
+use crate::value::{Kind, Want};
 
 /// One place in one connection's order of replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,10 +124,35 @@ pub(super) enum Wake {
 struct Line {
     places: VecDeque<(Want, Arc<Waiter>)>,
     is_signalled: bool,
-    has_stream_wants: bool,
+    /// A bit for each type that has been waited for.
+    kinds: u8,
+    /// Kept once the key has held another type.
+    mistyped: Option<Mistyped>,
     /// While signalled: how many places at the front are known not to be served by this signal.
     passed: usize,
     alarm_ms: Option<u64>,
+}
+
+impl Line {
+    fn has_stream_wants(&self) -> bool {
+        self.kinds & bit(Kind::Stream) != 0
+    }
+}
+
+fn bit(kind: Kind) -> u8 {
+    1 << kind as u8
+}
+
+/// Cloned for each awaited key that has come to hold the wrong type. A woken command has to fail on
+/// such a key, so while there is one, a command that waits on several shards is woken with all of them.
+#[derive(Clone, Default)]
+pub struct Mistyped(Arc<()>);
+
+impl Mistyped {
+    #[inline]
+    pub fn is_any(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
 }
 
 type Name = Arc<[u8]>;
@@ -156,7 +181,7 @@ impl Waiters {
             Some(line) => line,
             None => lines.entry(name.into()).or_default(),
         };
-        line.has_stream_wants |= matches!(want, Want::Stream(_));
+        line.kinds |= bit(want.kind());
         line.places.push_back((want, waiter));
         if let Some(at_ms) = met_at_ms {
             set_alarm(&mut self.alarms, line, at_ms, db, &name.into());
@@ -257,14 +282,18 @@ impl Waiters {
     pub(super) fn next_woken<'v>(
         &mut self,
         now_ms: u64,
+        mistyped: &Mistyped,
         value_of: impl Fn(Db, &[u8]) -> Option<&'v Value>,
     ) -> Option<Arc<Waiter>> {
         while let Some((db, name, _)) = self.signalled.front() {
             let lines = &mut self.lines[db.index()];
             let line = lines.get_mut(name).expect("a signalled line is kept");
             let value = value_of(*db, name);
+            if value.is_some_and(|it| bit(it.kind()) != line.kinds) {
+                line.mistyped.get_or_insert_with(|| mistyped.clone());
+            }
             let may_wake_any =
-                line.has_stream_wants || value.is_some_and(|it| it.kind().is_popped());
+                line.has_stream_wants() || value.is_some_and(|it| it.kind().is_popped());
             while may_wake_any && let Some((want, waiter)) = line.places.get(line.passed) {
                 if line.passed > 0 && line.places[line.passed - 1].0 == *want {
                     // The workers of one group all get the answer that the first of them got.
@@ -292,7 +321,8 @@ impl Waiters {
         for line in self.lines.iter().flat_map(|lines| lines.values()) {
             let mut waiting = line.places.iter().filter(|(_, waiter)| waiter.is_waiting());
             keys += u64::from(waiting.clone().next().is_some());
-            let is_needed = line.has_stream_wants && waiting.any(|(want, _)| want.is_met(None, 0));
+            let is_needed =
+                line.has_stream_wants() && waiting.any(|(want, _)| want.is_met(None, 0));
             needed_keys += u64::from(is_needed);
         }
         (keys, needed_keys)

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 /// Compared by its first number, then by its second.
 pub type Score = (u64, u64);
 
-/// Among equals the earliest stay, so that the same rows are kept from one census to the next.
+/// Among equals the earliest stay, so that the same rows are kept from one scrape to the next.
 pub struct Ranking<T> {
     limit: usize,
     offered: u64,

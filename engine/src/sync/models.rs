@@ -1,10 +1,11 @@
-//! loom models of the ring and the doorbell. A lost wake-up shows as a deadlock.
+//! loom models of the ring, the doorbell and the order of the mesh. A lost wake-up shows as a deadlock.
 
 use loom::sync::{Arc, Condvar, Mutex};
 use loom::thread;
 
-use super::Doorbell;
 use super::ring::ring;
+use super::{Doorbell, Mesh};
+use crate::base::CoreId;
 
 /// A doorbell, and a wake-up that is kept until it is taken, like a write to an eventfd.
 #[derive(Default)]
@@ -148,5 +149,84 @@ fn doorbell_picks_one_waker_for_a_sleep() {
         let shared = doorbell.clone();
         let other = thread::spawn(move || shared.ring());
         assert_ne!(doorbell.ring(), other.join().unwrap());
+    });
+}
+
+fn meshes<const N: usize>(ring_capacity: usize) -> [Mesh<u8>; N] {
+    let joined = Mesh::join(N, ring_capacity, 0).try_into();
+    joined.unwrap_or_else(|_| unreachable!("there is one for each core"))
+}
+
+/// Sends one round, and returns whether it woke a core.
+fn send(mesh: &mut Mesh<u8>, takes_stamp: bool, messages: &[(u16, u8)]) -> bool {
+    mesh.begin_round(takes_stamp);
+    for &(to, message) in messages {
+        mesh.send(CoreId(to), message);
+    }
+    let mut has_woken = false;
+    mesh.end_round(|_| has_woken = true);
+    has_woken
+}
+
+fn take(mesh: &mut Mesh<u8>) -> Vec<u8> {
+    mesh.collect();
+    std::iter::from_fn(|| Some(mesh.receive()?.1)).collect()
+}
+
+#[test]
+fn mesh_gives_two_cores_the_same_order() {
+    model_with_preemptions(3, || {
+        let play = |mut mesh: Mesh<u8>, message| {
+            send(&mut mesh, true, &[(0, message), (1, message)]);
+            (take(&mut mesh), mesh)
+        };
+        let [one, other] = meshes(2);
+        let other = thread::spawn(move || play(other, 2));
+        let both = [play(one, 1), other.join().unwrap()];
+        let [first, second] = both.map(|(early, mut mesh)| [early, take(&mut mesh)].concat());
+        assert_eq!((first.len(), &first), (2, &second));
+    });
+}
+
+#[test]
+fn mesh_lets_no_message_overtake_its_cause() {
+    model_with_preemptions(2, || {
+        let [mut writer, mut reader, mut shard] = meshes(2);
+        let writer = thread::spawn(move || send(&mut writer, true, &[(1, 1), (2, 1)]));
+        let reader = thread::spawn(move || {
+            let has_seen = !take(&mut reader).is_empty();
+            has_seen.then(|| send(&mut reader, false, &[(2, 2)]))
+        });
+        let early = take(&mut shard);
+        writer.join().unwrap();
+        let has_answered = reader.join().unwrap().is_some();
+        let order = [early, take(&mut shard)].concat();
+        assert_eq!(order, [1, 2][..1 + usize::from(has_answered)]);
+    });
+}
+
+#[test]
+fn mesh_keeps_a_senders_order_through_a_full_ring() {
+    model_with_preemptions(3, || {
+        let [mut sender, mut receiver] = meshes(1);
+        let sender = thread::spawn(move || {
+            send(&mut sender, true, &[(1, 1), (1, 2)]);
+            send(&mut sender, false, &[(1, 3)]);
+            sender
+        });
+        let early = take(&mut receiver);
+        assert_ne!(early, [1], "a round arrives whole");
+        let _sender = sender.join().unwrap();
+        assert_eq!([early, take(&mut receiver)].concat(), [1, 2, 3]);
+    });
+}
+
+#[test]
+fn mesh_wakes_a_core_that_falls_asleep_as_a_message_comes() {
+    loom::model(|| {
+        let [mut sender, mut receiver] = meshes(1);
+        let sender = thread::spawn(move || send(&mut sender, true, &[(1, 1)]));
+        let sleeps = receiver.announce_sleep();
+        assert!(sender.join().unwrap() || !sleeps);
     });
 }

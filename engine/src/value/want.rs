@@ -12,6 +12,13 @@ pub enum Want {
 }
 
 impl Want {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Holds(kind) => *kind,
+            Self::Stream(_) => Kind::Stream,
+        }
+    }
+
     /// Whether running the command again gives a reply, be it an error.
     pub fn is_met(&self, value: Option<&Value>, now_ms: u64) -> bool {
         match self {

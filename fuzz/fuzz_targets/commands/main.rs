@@ -29,7 +29,7 @@ use ringtide_fuzz::rig::{Link, Rig, START, USED_BYTES};
 use ringtide_resp::Value;
 
 use model::{Args, Model, blurred, ok, show};
-use policies::Duty;
+use policies::Task;
 
 const MOST_STEPS: usize = 200;
 /// An entry that comes of age goes by the next multiple of this.
@@ -144,19 +144,19 @@ impl Run<'_> {
             self.collect();
             self.model.now_ms = self.rig.now.unix_ms();
             self.model.drop_dead_keys();
-            let duties = policies::duties(&self.model);
-            let Some(&(key, duty)) = duties.first() else {
+            let tasks = policies::tasks(&self.model);
+            let Some(&(key, task)) = tasks.first() else {
                 return;
             };
             self.rig.outlast_pauses();
-            let is_of_group = |it: &(_, Duty)| matches!(it.1, Duty::Group(_));
-            if duties.len() > 1 && duties.iter().any(is_of_group) {
+            let is_of_group = |it: &(_, Task)| matches!(it.1, Task::Group(_));
+            if tasks.len() > 1 && tasks.iter().any(is_of_group) {
                 self.is_modelled = false;
-            } else if duty == (Duty::Trim { is_by_age: true }) && self.until_ageing_ms() > 0 {
+            } else if task == (Task::Trim { is_by_age: true }) && self.until_ageing_ms() > 0 {
                 self.rig.pass_time(self.until_ageing_ms());
             } else {
-                while policies::duties(&self.model).contains(&(key, duty)) {
-                    policies::perform(&mut self.model, key, duty);
+                while policies::tasks(&self.model).contains(&(key, task)) {
+                    policies::perform(&mut self.model, key, task);
                 }
             }
         }

@@ -23,7 +23,7 @@ pub struct Retention {
 
 /// What is due on a stream.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Duty {
+pub enum Task {
     Trim { is_by_age: bool },
     Group(&'static str),
 }
@@ -164,18 +164,18 @@ pub fn are_in_use(model: &Model) -> bool {
     streams(model).any(|(_, it)| it.retention.is_some() || retries(it))
 }
 
-pub fn duties(model: &Model) -> Vec<(&'static str, Duty)> {
-    let mut duties = Vec::new();
+pub fn tasks(model: &Model) -> Vec<(&'static str, Task)> {
+    let mut tasks = Vec::new();
     for (key, stream) in streams(model) {
         if !unwanted(stream, model.now_ms).is_empty() {
             let is_by_age = stream.retention.is_some_and(|it| it.limits[1].is_some());
-            duties.push((key, Duty::Trim { is_by_age }));
+            tasks.push((key, Task::Trim { is_by_age }));
         }
         let names = stream.groups.keys();
         let due = names.filter(|name| next_to_go(model, key, stream, name).is_some());
-        duties.extend(due.map(|name| (key, Duty::Group(name))));
+        tasks.extend(due.map(|name| (key, Task::Group(name))));
     }
-    duties
+    tasks
 }
 
 /// The next entry that stops being pending by itself.
@@ -204,9 +204,9 @@ fn is_trimmed_letter(stream: &Stream, group: &Group, id: StreamId) -> bool {
 }
 
 /// Does all of a trim, or the first step of a group's work.
-pub fn perform(model: &mut Model, key: &'static str, duty: Duty) {
+pub fn perform(model: &mut Model, key: &'static str, task: Task) {
     let now_ms = model.now_ms;
-    let Duty::Group(name) = duty else {
+    let Task::Group(name) = task else {
         let stream = stream(model, key).unwrap().unwrap();
         return stream.trim(&unwanted(stream, now_ms));
     };

@@ -140,11 +140,7 @@ fn a_forged_payload_is_refused_or_gives_a_key_that_works_and_can_be_recovered() 
         (rounds / 10..rounds * 9 / 10).contains(&accepted),
         "{accepted}"
     );
-    let streams = |client: &mut Client| {
-        client.call("SCAN 0 COUNT 100000 TYPE stream")[1]
-            .items()
-            .len()
-    };
+    let streams = |client: &mut Client| client.scan("COUNT 100000 TYPE stream").0.len();
     let count = streams(&mut client);
     server.restart();
     server.client().check("SAVE", "+OK");

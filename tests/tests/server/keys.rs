@@ -24,6 +24,24 @@ fn randomkey_favours_no_shard_and_no_key_behind_a_gap() {
 }
 
 #[test]
+fn a_scan_visits_one_shard_a_call() {
+    at_each_thread_count(|server| {
+        let mut client = server.client();
+        client.pipeline(["MSET k a j b i c", "RPUSH q a"]);
+        for (options, wanted) in [
+            ("", "ijkq"),
+            ("TYPE LIST", "q"),
+            ("MATCH [j]", "j"),
+            ("TYPE nothing", ""),
+        ] {
+            let (keys, calls) = client.scan(options);
+            let names: String = keys.iter().map(|key| key.text().to_string()).collect();
+            assert_eq!((&*names, calls), (wanted, server.threads()));
+        }
+    });
+}
+
+#[test]
 fn a_key_is_idle_until_its_value_is_used() {
     let server = Server::start(2);
     let mut client = server.client();

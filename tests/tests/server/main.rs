@@ -26,6 +26,7 @@ mod manual;
 mod members;
 mod metrics;
 mod monitor;
+mod moves;
 mod notifications;
 mod order;
 mod pipelines;

@@ -164,6 +164,20 @@ fn pipelines_big_values_and_messages_pass_in_both_versions_beside_plain_clients(
 }
 
 #[test]
+fn a_connection_keeps_its_session_as_it_moves_between_cores() {
+    let fixture = Fixture::start(2, &[]);
+    let mut client = fixture.client();
+    for shard in [0, 1, 0] {
+        let key = fixture.server.key_on(shard, "count");
+        client.call(format!("DEL {key}")).unwrap();
+        for count in 1..=600 {
+            assert_eq!(client.call(format!("INCR {key}")).unwrap().integer(), count);
+        }
+    }
+    assert!(crate::moves::count(&mut fixture.server.client()) >= 2);
+}
+
+#[test]
 fn close_notify_follows_the_last_reply_whichever_side_ends() {
     let fixture = Fixture::start(2, &["--port", "0"]);
     let mut client = fixture.client();

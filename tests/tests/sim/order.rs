@@ -98,21 +98,25 @@ fn a_stuck_disk_holds_back_only_the_messages_that_follow_a_write() {
     for_each_seed(30, |seed| {
         play(seed, Some(SyncPolicy::Always), async |sim| {
             let open = || Connection::open(sim);
-            let (mut listener, mut writer, mut other) = (open()?, open()?, open()?);
-            listener.call("SUBSCRIBE news").await?;
+            let (mut writer, mut other) = (open()?, open()?);
+            let (mut of_orders, mut of_quotes) = (open()?, open()?);
+            of_orders.call("SUBSCRIBE orders").await?;
+            of_quotes.call("SUBSCRIBE quotes").await?;
             let end_ns = sim.world().now_ns + 30 * SECOND;
             sim.world().faults.stuck_until_ns = end_ns;
             writer.send(format!("SET {} 1", sim.new_key("written")));
-            writer.send("PUBLISH news written");
+            writer.send("PUBLISH orders written");
             sim.pause(MILLISECOND).await;
-            other.send("PUBLISH news free");
+            other.send("PUBLISH quotes free");
             other.expect(":1").await?;
-            listener.expect(r#"["message" "news" "free"]"#).await?;
+            of_quotes.expect(r#"["message" "quotes" "free"]"#).await?;
             assert!(
                 sim.world().now_ns < end_ns,
                 "a publisher waited for another's write"
             );
-            listener.expect(r#"["message" "news" "written"]"#).await?;
+            of_orders
+                .expect(r#"["message" "orders" "written"]"#)
+                .await?;
             assert!(sim.world().now_ns >= end_ns, "a message overtook its write");
             Ok(())
         });

@@ -7,7 +7,7 @@ use ringtide_resp::Writer;
 
 use super::unwritten::{StreamedPicks, StreamedSpan};
 use crate::client::{Readiness, StreamedReply};
-use crate::command::Context;
+use crate::command::{Context, INLINE_BYTES};
 use crate::disk::cold::{BlockCache, Catalog};
 use crate::value::stream::StreamId;
 use crate::value::stream::entries::{Direction, Entries, LongEntry, Written};
@@ -150,14 +150,30 @@ pub(super) fn write_picks(
 }
 
 /// The parts of a reply that are yet to be written, each with its offset in the reply's buffer.
-#[derive(Default)]
 pub struct Gaps {
     parts: VecDeque<(usize, Box<dyn StreamedReply>)>,
     /// Where the first entry was written.
     start: Option<usize>,
+    /// How much may be written at once from there on.
+    room_bytes: usize,
+}
+
+impl Default for Gaps {
+    fn default() -> Self {
+        Self::within(INLINE_BYTES)
+    }
 }
 
 impl Gaps {
+    /// One shard's part of a reply gets the share of a slice that `inline_bytes` is of the whole.
+    pub fn within(inline_bytes: usize) -> Self {
+        Self {
+            parts: VecDeque::new(),
+            start: None,
+            room_bytes: inline_bytes * (MAX_SLICE_BYTES / INLINE_BYTES),
+        }
+    }
+
     pub fn leave(&mut self, reply: &mut Writer, part: impl StreamedReply + 'static) {
         self.parts.push_back((reply.buffer().len(), Box::new(part)));
     }
@@ -166,7 +182,7 @@ impl Gaps {
     #[inline]
     fn end(&mut self, reply: &mut Writer) -> usize {
         let len = reply.buffer().len();
-        (*self.start.get_or_insert(len) + MAX_SLICE_BYTES).max(len + LEAST_ROOM_BYTES)
+        (*self.start.get_or_insert(len) + self.room_bytes).max(len + LEAST_ROOM_BYTES)
     }
 
     /// Writes an array of entries. Returns the last one's ID, unless that is left for later.

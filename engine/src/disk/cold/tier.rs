@@ -23,13 +23,13 @@ pub(super) struct Figures {
 /// What a shard has found among its keys.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Standing {
-    /// Of the checkpoint that its survey knew of.
+    /// Of the checkpoint that its search knew of.
     pub generation: u64,
     /// Of its coldest block that can leave memory at once.
     pub oldest: Option<Age>,
     /// Of the blocks that can leave after another checkpoint.
     pub unsaved_bytes: u64,
-    /// It has changed enough for a survey to find more.
+    /// It has changed enough for a search to find more.
     pub is_dated: bool,
 }
 

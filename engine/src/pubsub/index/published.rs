@@ -22,7 +22,7 @@ struct Version<T> {
     generation: Generation,
     /// Never changed. The cell lets loom check each read against publication and destruction.
     value: UnsafeCell<T>,
-    _census: Arc<()>,
+    _references: Arc<()>,
 }
 
 // SAFETY: the value is only read while it is shared, and any thread may drop it.
@@ -46,21 +46,21 @@ pub struct Published<T> {
     current: CachePadded<Atomic<Version<T>>>,
     announced: CachePadded<AtomicU64>,
     /// Every version holds a clone, so the count tells whether old ones still wait to be freed.
-    census: Arc<()>,
+    references: Arc<()>,
 }
 
 impl<T: Default> Default for Published<T> {
     fn default() -> Self {
-        let census = Arc::new(());
+        let references = Arc::new(());
         let first = Version {
             generation: Generation(0),
             value: UnsafeCell::new(T::default()),
-            _census: Arc::clone(&census),
+            _references: Arc::clone(&references),
         };
         Self {
             current: CachePadded::new(Atomic::new(first)),
             announced: CachePadded::new(AtomicU64::new(0)),
-            census,
+            references,
         }
     }
 }
@@ -93,7 +93,7 @@ impl<T: Send + Sync + 'static> Published<T> {
             let new = Owned::new(Version {
                 generation: Generation(number),
                 value: UnsafeCell::new(value),
-                _census: Arc::clone(&self.census),
+                _references: Arc::clone(&self.references),
             });
             self.announced.fetch_max(number, Ordering::Relaxed);
             let (success, failure) = (Ordering::Release, Ordering::Relaxed);
@@ -110,8 +110,8 @@ impl<T: Send + Sync + 'static> Published<T> {
 
     /// Frees a bounded number of old versions. Returns whether some remain.
     pub fn collect_garbage(&self) -> bool {
-        // One count is `self.census`, and one the current version.
-        let has_garbage = || Arc::strong_count(&self.census) > 2;
+        // One count is `self.references`, and one the current version.
+        let has_garbage = || Arc::strong_count(&self.references) > 2;
         for _ in 0..COLLECTION_ROUNDS {
             if !has_garbage() {
                 return false;

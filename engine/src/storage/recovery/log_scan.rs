@@ -71,6 +71,8 @@ pub struct LogScan {
     pub cut: Option<&'static str>,
     /// Whether none of the log is left, which only a salvage gets past.
     is_gone: bool,
+    /// Whether synced batches after the last mark are lost, with any marks that they had.
+    may_lack_marks: bool,
     /// With the batch that each ends, and where that starts.
     marks: Vec<(u64, Spot, Mark)>,
     /// The batches that nothing calls synced, and where each starts.
@@ -115,6 +117,7 @@ impl LogScan {
             replayed_bytes: 0,
             cut: None,
             is_gone: false,
+            may_lack_marks: false,
             marks: Vec::new(),
             unclaimed: VecDeque::new(),
         };
@@ -157,10 +160,12 @@ impl LogScan {
         }
     }
 
-    /// The last batch and the last stamp. A log that is gone takes nothing of the others along.
+    /// The last batch and the last stamp. What damage has taken from one log takes nothing of the
+    /// others along.
     fn reach(&self) -> (u64, u64) {
         match self.is_gone {
             true => (u64::MAX, u64::MAX),
+            false if self.may_lack_marks => (self.last, u64::MAX),
             false => (self.last, self.last_stamp()),
         }
     }
@@ -235,7 +240,7 @@ impl LogScan {
                 first => format!("batches {first} to {batch} were synced, and are not intact"),
             };
             files.verdicts.report(self.file(generation), offset, what)?;
-            self.last = batch;
+            (self.last, self.may_lack_marks) = (batch, true);
         }
         Ok(())
     }
@@ -266,9 +271,11 @@ impl LogScan {
             let body = frames.body(frame)?;
             let trailer = &body[body.len().saturating_sub(header.extra as usize)..];
             match Mark::read(Input(trailer), manifest.logs.len()) {
-                Ok(mark) => self
-                    .marks
-                    .push((header.number, Spot { generation, offset }, mark)),
+                Ok(mark) => {
+                    self.may_lack_marks = false;
+                    let start = Spot { generation, offset };
+                    self.marks.push((header.number, start, mark))
+                }
                 Err(malformed) => {
                     files
                         .verdicts
@@ -298,7 +305,7 @@ pub fn cut_unfinished(scans: &mut [LogScan]) {
             if let Some(first) = scan.marks.iter().position(is_unfinished) {
                 let (batch, start, _) = scan.marks[first];
                 scan.marks.truncate(first);
-                (scan.last, scan.end) = (batch - 1, start);
+                (scan.last, scan.end, scan.may_lack_marks) = (batch - 1, start, false);
                 scan.cut = Some("a transaction that another shard did not finish");
                 (reaches[index], has_cut) = (scan.reach(), true);
             }

@@ -115,15 +115,10 @@ impl<'a> Author<'a> {
             (Use::Solo, _) => return self.push(SOLO, commands),
             (Use::Free, 0) if self.has("transactions") => {
                 commands.insert(0, "MULTI".into());
-                // After an early end, the rest would be a pipeline.
-                let may_pipeline = !self.has("notifications");
-                self.extend(&mut commands, |last| {
-                    may_pipeline || !ends_transaction(last)
-                });
+                self.extend(&mut commands, |_| true);
                 commands.push("EXEC".into());
             }
-            // Pipelined commands on different keys may run, and so notify, in either order.
-            (Use::Free, 1 | 2) if !self.has("notifications") => {
+            (Use::Free, 1 | 2) => {
                 self.extend(&mut commands, |last| !ends_pipeline(last));
             }
             _ => {}
@@ -193,10 +188,6 @@ pub fn leaves_all_channels(command: &Command) -> bool {
 /// What followed would race with the rest of a waker's pipeline, or be hard to pair with replies.
 fn ends_pipeline(command: &Command) -> bool {
     command.may_block() || leaves_all_channels(command)
-}
-
-fn ends_transaction(command: &Command) -> bool {
-    ["EXEC", "DISCARD", "RESET"].contains(&command.keyword(0).as_str())
 }
 
 /// Whether the command may leave its connection unable to run most others.

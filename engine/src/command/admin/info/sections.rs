@@ -164,12 +164,13 @@ pub fn cores(text: &mut Text, session: &Session) {
         text.field(
             format_args!("core{index}"),
             format_args!(
-                "clients={},connections={},commands={},keys={keys},net_input_bytes={},net_output_bytes={}",
+                "clients={},connections={},commands={},keys={keys},net_input_bytes={},net_output_bytes={},moved_in={}",
                 core.counts.connected,
                 core.stats.connections,
                 core.stats.calls(),
                 core.stats.received_bytes,
                 core.stats.sent_bytes,
+                core.stats.moved_connections,
             ),
         );
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Answer;
 use super::request::{Reader, Request};
 use crate::command::lengths::check_repeats;
-use crate::command::stream::reply::Span;
+use crate::command::stream::reply::{Gaps, Span};
 use crate::command::stream::target::Target;
 use crate::command::stream::{error, ids};
 use crate::command::{Context, Error, Role};
@@ -28,6 +28,7 @@ pub fn xread(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     }
 
     let mut answer = Answer::begin(reply);
+    answer.gaps = Gaps::within(context.inline_bytes);
     for ((name, target), &after) in request.names.iter().zip(targets).zip(&starts) {
         let Some(target) = target else {
             // Redis reports each missing key a second time.

@@ -17,6 +17,7 @@ mod frontend;
 #[doc(hidden)]
 pub mod fuzzing;
 mod glob;
+mod group;
 mod keyspace;
 mod label;
 mod lazy_free;
@@ -45,6 +46,10 @@ pub use disk::cold::ReadRequest;
 pub use disk::{DiskError, DiskOp, DiskRequest, FileName, Folder};
 pub use driver::{Action, ClientId, CoreId, Host, Idle, Peer, ProcessUsage, ShardId, Time};
 pub use frontend::MovingClient;
+pub use group::{
+    Address, BadAddress, CatchUp, GroupChange, GroupRequest, GroupStatus, GroupView, Member,
+    MemberId, Outcome, Role,
+};
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
 pub use replication::{Checkpoint, FromGroup, Position, ToGroup};
 pub use stats::{Metric, Reading, Scrape};

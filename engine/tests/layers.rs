@@ -13,7 +13,7 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 #[rustfmt::skip]
 const MODULES: &[&str] = &[
     "base", "glob", "label", "lazy_free", "sync", "tree", "routing",
-    "config",
+    "group", "config",
     "disk", "driver",
     "value", "rdb_value",
     "keyspace",

@@ -60,6 +60,10 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !config.is_in_group(),
+        "this build cannot run a group; drop --peers"
+    );
     config.dir = env::set_current_dir(&config.dir)
         .and_then(|()| env::current_dir())
         .with_context(|| format!("cannot use {:?} as --dir", config.dir))?;

@@ -3,6 +3,7 @@
 mod access;
 mod cpu_list;
 mod events;
+mod group;
 mod log_format;
 mod output_limits;
 mod sync_policy;
@@ -12,6 +13,8 @@ mod value;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+
+use crate::group::{Address, GroupView};
 
 pub use access::{ChannelDefault, Secret};
 pub use cpu_list::CpuList;
@@ -115,6 +118,24 @@ pub struct Config {
     pub metrics_port: u16,
     pub metrics_max_streams: usize,
     pub metrics_max_groups: usize,
+    /// Empty for a lone server.
+    pub peers: Vec<Address>,
+    pub peer_address: Option<Address>,
+    pub(crate) peer_secret: Secret,
+    pub tls_replication: bool,
+    pub election_timeout_ms: u64,
+    pub min_replicas_to_write: usize,
+    /// Empty for the host of `peer_address`.
+    pub replica_announce_ip: String,
+    /// Zero for the port that is listened on.
+    pub replica_announce_port: u16,
+    /// Zero speaks no Sentinel.
+    pub sentinel_port: u16,
+    pub sentinel_announce_port: u16,
+    pub sentinel_master_name: String,
+    pub cluster_enabled: bool,
+    /// What this host knows of its group, if it has peers. It outlives a reload of the data.
+    pub group_view: Option<Arc<GroupView>>,
     pub(crate) inert: table::Inert,
     /// In batches. A core sends each other core a few a turn. Only the simulator changes it.
     #[doc(hidden)]
@@ -228,6 +249,19 @@ impl Default for Config {
             metrics_port: 0,
             metrics_max_streams: 1000,
             metrics_max_groups: 1000,
+            peers: Vec::new(),
+            peer_address: None,
+            peer_secret: Secret::default(),
+            tls_replication: false,
+            election_timeout_ms: 150,
+            min_replicas_to_write: 0,
+            replica_announce_ip: String::new(),
+            replica_announce_port: 0,
+            sentinel_port: 0,
+            sentinel_announce_port: 0,
+            sentinel_master_name: "mymaster".to_owned(),
+            cluster_enabled: false,
+            group_view: None,
             inert: table::Inert::default(),
             ring_capacity: 64,
             checkpoint_slice_bytes: 64 << 10,

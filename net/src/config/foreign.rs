@@ -34,19 +34,19 @@ pub const GUARDS: &[Guard] = &[
         names: &["min-replicas-to-write", "min-slaves-to-write"],
         accumulates: false,
         is_harmless: |value| value == "0",
-        reason: "there is no replication, so writes would be acknowledged with no copy elsewhere",
+        reason: "without peers, writes would be acknowledged with no copy elsewhere",
     },
     Guard {
         names: &["cluster-enabled"],
         accumulates: false,
         is_harmless: |value| value == "no",
-        reason: "there is no clustering, so this server would answer for the keys of other nodes",
+        reason: "without peers, this server would answer for the keys of other nodes",
     },
     Guard {
         names: &["sentinel"],
         accumulates: true,
         is_harmless: |_| false,
-        reason: "ringtide is not a Sentinel",
+        reason: "ringtide watches no other servers; a group answers for itself on sentinel-port",
     },
     Guard {
         names: &["rename-command"],

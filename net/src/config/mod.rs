@@ -2,12 +2,14 @@
 
 mod file;
 mod foreign;
+mod group;
 #[cfg(test)]
 mod manual;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use ringtide_engine::{Config, Setting};
@@ -264,7 +266,10 @@ impl Loader {
 
     fn finish(mut self) -> anyhow::Result<(Config, Origins)> {
         for (guard, directive) in &self.guarded {
-            if !(guard.is_harmless)(&directive.value().to_ascii_lowercase()) {
+            let setting = Setting::find(directive.name.as_bytes());
+            let is_followed =
+                self.config.is_in_group() && setting.is_some_and(Setting::needs_peers);
+            if !is_followed && !(guard.is_harmless)(&directive.value().to_ascii_lowercase()) {
                 let refusal = anyhow!("{} is refused: {}", directive.spelling(), guard.reason);
                 return Err(directive.blame(refusal));
             }
@@ -273,6 +278,8 @@ impl Loader {
             self.origins.log_reason = self.reason_for_log();
             self.config.appendonly = self.origins.log_reason.is_some();
         }
+        group::check(&self.config, &mut self.origins).map_err(|it| self.origins.locate(it))?;
+        self.config.group_view = self.config.is_in_group().then(Arc::default);
         self.origins.lacks_bind = self.lacks_bind();
         Ok((self.config, self.origins))
     }

@@ -131,7 +131,7 @@ fn a_flag_takes_words_that_start_with_one_dash() {
 #[test]
 fn what_does_not_apply_is_listed_in_one_warning() {
     let files = Files::new(
-        "hz 10\nhz 20\ncluster-enabled no\nmaxmemory-policy allkeys-lru\ndatabases 4\n\
+        "hz 10\nhz 20\nmaxmemory-policy allkeys-lru\ndatabases 4\n\
          replicaof 127.0.0.1 1\nslaveof no one\nloadmodule ./modules/rejson.so\n\
          list-max-ziplist-size 5\nlist-max-listpack-size 7",
     );
@@ -139,7 +139,7 @@ fn what_does_not_apply_is_listed_in_one_warning() {
         .start(&["--supervised", "systemd", "--daemonize", "no"])
         .log();
     let warnings: Vec<_> = log.lines().filter(|it| it.contains("not apply")).collect();
-    let names = ": hz, cluster-enabled, maxmemory-policy allkeys-lru, databases 4, replicaof, \
+    let names = ": hz, maxmemory-policy allkeys-lru, databases 4, replicaof, \
                  slaveof, loadmodule, list-max-listpack-size, supervised, daemonize";
     assert!(matches!(warnings[..], [it] if it.ends_with(names)), "{log}");
 }
@@ -186,6 +186,39 @@ fn a_directive_that_guards_data_or_access_is_refused_in_a_file_and_as_a_flag() {
         let flag = format!("--{line}");
         let log = Files::new("").refusal(&flag.split(' ').collect::<Vec<_>>());
         assert!(log.contains(&format!("--{name} is refused")), "{log}");
+    }
+}
+
+#[test]
+fn settings_of_a_group_that_do_not_fit_together_are_refused_with_the_reason() {
+    let member = "peers 127.0.0.1:1,[::1]:2 localhost:3\npeer-address 127.0.0.1:1";
+    for (file, flags, complaint) in [
+        ("", "--sentinel-port 1", "--sentinel-port needs --peers"),
+        ("", "--peers a", "HOST:PORT"),
+        ("", "--peers ::1:7", "HOST:PORT"),
+        ("", "--peers a:1,A:1", "given twice"),
+        ("", "--peers 0.0.0.0:1", "name this machine"),
+        ("", "--peers a:1", "needs --peer-address"),
+        (member, "--peer-address b:1", "b:1 is not among --peers"),
+        (
+            member,
+            "--peers 127.0.0.1:1,b:1",
+            "b:1 in --peers is not a loopback",
+        ),
+        (member, "--peer-secret hunter2", "at least 16 bytes"),
+        (member, "--tls-replication yes", "needs --tls-cert-file"),
+        (member, "--appendonly no", "keeps its data on disk"),
+        (
+            member,
+            "--appendonly yes --min-replicas-to-write 3",
+            "has 2 replicas",
+        ),
+        (member, "--sentinel-port 1 --cluster-enabled yes", "choose"),
+    ] {
+        let flags = Vec::from_iter(flags.split(' '));
+        let log = Files::new(file).refusal(&flags);
+        assert!(log.contains(complaint), "{flags:?}: {log}");
+        assert!(!log.contains("hunter2"), "{log}");
     }
 }
 

@@ -8,6 +8,7 @@ mod limits;
 mod metrics;
 mod network;
 mod process;
+mod replication;
 mod storage;
 
 pub use inert::Inert;
@@ -35,6 +36,7 @@ impl Setting {
         ("Network", network::SETTINGS),
         ("Process", process::SETTINGS),
         ("Storage", storage::SETTINGS),
+        ("Replication", replication::SETTINGS),
         ("Import", import::SETTINGS),
         ("Access", access::SETTINGS),
         ("Limits", limits::SETTINGS),
@@ -65,7 +67,7 @@ impl Setting {
 
     /// Whether a value may hold a password, and so must stay out of logs and errors.
     pub fn is_secret(&self) -> bool {
-        matches!(self.name, "requirepass" | "user")
+        matches!(self.name, "requirepass" | "user" | "peer-secret")
     }
 
     /// Whether setting it, even to the value that it has, reads the files for TLS anew.
@@ -76,9 +78,10 @@ impl Setting {
         )
     }
 
-    /// Whether it has a value to show. `ACL LIST` tells what has come of `user`.
+    /// Whether it has a value to show. `ACL LIST` tells what has come of `user`, and the
+    /// peers' secret would let a client join the group.
     pub fn is_listed(&self) -> bool {
-        self.name != "user"
+        !matches!(self.name, "user" | "peer-secret")
     }
 
     /// Stores `value` in `config`. An error leaves `config` as it was.

@@ -36,6 +36,7 @@ mod tree;
 mod value;
 
 pub use acl::{Users, UsersError};
+pub use base::Position;
 pub use command::{check_users, load_users};
 pub use config::{
     BindAddress, ClientCertificates, Config, CpuList, LogFormat, LogLevel, OutputLimit, Setting,
@@ -51,6 +52,6 @@ pub use group::{
     MemberId, Outcome, Role,
 };
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
-pub use replication::{Checkpoint, FromGroup, Position, ToGroup};
+pub use replication::{Checkpoint, Ending, FromGroup, ToGroup};
 pub use stats::{Metric, Reading, Scrape};
 pub use storage::{Damage, Findings, StorageError};

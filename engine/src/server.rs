@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::driver::{Host, Time};
 use crate::keyspace::Mistyped;
 use crate::pubsub::index::Index;
+use crate::replication::Member;
 use crate::spec::Signature;
 use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
 use crate::storage::Status;
@@ -40,7 +41,10 @@ pub struct Shared {
     commands: &'static [Signature],
     settings: Mutex<(Arc<Config>, Arc<Users>)>,
     config_generation: AtomicU64,
+    /// Whether the cores are to exit.
     is_stopping: AtomicBool,
+    /// Whether the process is to end then. If not, its group wants the data opened again.
+    is_shut_down: AtomicBool,
 }
 
 impl Shared {
@@ -71,7 +75,13 @@ impl Shared {
             settings: Mutex::new((Arc::new(config), Arc::new(users))),
             config_generation: AtomicU64::new(0),
             is_stopping: AtomicBool::new(false),
+            is_shut_down: AtomicBool::new(false),
         }
+    }
+
+    /// `None` without a group.
+    pub fn member(&self) -> Option<&Arc<Member>> {
+        self.storage.as_ref()?.member.as_ref()
     }
 
     pub fn denials(&self) -> MutexGuard<'_, DenialLog> {
@@ -152,7 +162,28 @@ impl Shared {
         }
     }
 
+    /// Takes over what outlasts the data, from a server whose cores have exited.
+    pub fn succeed(&mut self, old: &Self) {
+        *self.lock_settings() = old.settings();
+        (self.started, self.run_id) = (old.started, old.run_id);
+        *self.last_serial.get_mut() = old.last_serial.load(Ordering::Relaxed);
+        *self.slow_commands() = std::mem::take(&mut *old.slow_commands());
+        *self.denials() = std::mem::take(&mut *old.denials());
+        if old.is_shut_down() {
+            self.request_shutdown();
+        }
+    }
+
     pub fn request_shutdown(&self) {
+        self.is_shut_down.store(true, Ordering::SeqCst);
+        self.stop_cores();
+    }
+
+    pub fn is_shut_down(&self) -> bool {
+        self.is_shut_down.load(Ordering::SeqCst)
+    }
+
+    pub fn stop_cores(&self) {
         self.is_stopping.store(true, Ordering::SeqCst);
     }
 

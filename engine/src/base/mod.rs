@@ -3,11 +3,13 @@
 mod commit;
 mod id_set;
 mod ids;
+mod position;
 mod slim;
 mod time;
 
 pub use commit::Commit;
 pub use id_set::{CoreSet, ShardSet};
 pub use ids::{ClientId, CoreId, ShardId, UserId};
+pub use position::{Position, Progress};
 pub use slim::{SlimBox, SlimBytes};
 pub use time::Time;

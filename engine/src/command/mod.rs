@@ -25,7 +25,7 @@ pub mod transaction;
 pub use acl::{check_users, load_users};
 pub use context::{Block, Context, Continuation, INLINE_BYTES, Role};
 pub use lengths::check_repeats;
-pub use persistence::{DISK_FULL, save_failure};
+pub use persistence::{DISK_FULL, READ_ONLY, save_failure};
 pub use session::{Order, Session};
 pub use stream::policy::Maintenance;
 pub use table::{Command, TABLE};

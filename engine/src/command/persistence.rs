@@ -27,6 +27,7 @@ pub const DISK_FULL: Error = Error::fixed(
     "MISCONF Errors writing to the log: No space left on device. \
      Commands that write are refused until there is room, which DEL, XTRIM and LTRIM can make.",
 );
+pub const READ_ONLY: Error = Error::fixed("READONLY You can't write against a read only replica.");
 const NO_LOG: Error =
     Error::fixed("ERR there is nothing to save to: the server was started with --appendonly no");
 

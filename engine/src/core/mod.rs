@@ -1,9 +1,12 @@
 //! One core's turn, which joins its frontend and its executor to each other and to the other cores.
 
+mod group;
+mod membership;
 mod scraper;
 mod server;
 
 use std::io;
+use std::sync::Arc;
 
 use self::scraper::Scraper;
 pub use self::server::Server;
@@ -14,6 +17,7 @@ use crate::disk::cold::ReadRequest;
 use crate::driver::{Action, Idle, Peer};
 use crate::executor::{self, Executor};
 use crate::frontend::{self, Frontend, MovingClient};
+use crate::replication::Member;
 use crate::sync::Mesh;
 
 /// A turn ends with at most so many rounds in a row, while each leaves messages for this core.
@@ -31,13 +35,20 @@ pub struct Core {
     executor: Executor,
     mesh: Mesh<Message>,
     scraper: Scraper,
+    /// `None` without a group.
+    member: Option<Arc<Member>>,
+    /// Whether other hosts may have published something that this core has yet to pass on.
+    has_relayed: bool,
 }
 
 impl Core {
     fn new(id: CoreId, mesh: Mesh<Message>, executor: Executor) -> Self {
+        let member = executor.member().cloned();
         Self {
             id,
-            frontend: Frontend::new(id, &executor.runner.config),
+            frontend: Frontend::new(id, &executor.runner.config, member.as_deref()),
+            member,
+            has_relayed: false,
             executor,
             mesh,
             scraper: Scraper::new(id),
@@ -54,6 +65,7 @@ impl Core {
         self.scraper.load.begin_turn(now.monotonic_ns);
         self.mesh.announce_awake();
         self.executor.measure_memory();
+        self.with_member(Self::hear_group);
         self.receive();
         self.executor.keep_up();
         self.frontend.pass_on_notifications(&mut self.executor);
@@ -132,6 +144,7 @@ impl Core {
             self.exchange();
             self.executor.request_disk(&mut self.frontend.actions);
         }
+        self.with_member(Self::answer_group);
         let congested = self.mesh.congested();
         self.executor.hold_snapshots(!congested.is_empty());
         self.frontend
@@ -156,6 +169,9 @@ impl Core {
     pub fn prepare_to_sleep(&mut self) -> Idle {
         let (may_sleep, runner) = (self.mesh.announce_sleep(), &self.executor.runner);
         if !may_sleep || self.scraper.has_work(&self.executor) || runner.shared.is_stopping() {
+            return Idle::Busy;
+        }
+        if (self.member.as_ref()).is_some_and(|it| !it.seat(self.id).announce_sleep()) {
             return Idle::Busy;
         }
         match (self.executor.deadline_ns()).min(self.frontend.deadline_ns(&self.executor)) {

@@ -1,7 +1,7 @@
 //! Making a server's cores, and what other threads may ask of them all.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Core;
 use crate::acl::Users;
@@ -18,11 +18,26 @@ use crate::stats::{Asker, Metric, Scope, Scrape};
 use crate::storage::{Recovered, StorageError, record_stop, recover};
 use crate::sync::Mesh;
 
-/// A handle to a whole server, for any thread.
+/// A handle to a whole server, for any thread. It stays good when a server in a group opens its data
+/// again, with new cores.
 #[derive(Clone)]
-pub struct Server(Arc<Shared>);
+pub struct Server {
+    current: Arc<Mutex<Arc<Shared>>>,
+}
+
+pub(super) fn folder_id(seed: [u8; 20]) -> u64 {
+    ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(seed)
+}
 
 impl Server {
+    pub(super) fn current(&self) -> MutexGuard<'_, Arc<Shared>> {
+        self.current.lock().expect("a panic stops the process")
+    }
+
+    pub(super) fn shared(&self) -> Arc<Shared> {
+        self.current().clone()
+    }
+
     /// Makes a server with no log, and a core for each of `config.threads`. `seed` must be random.
     pub fn new(
         mut config: Config,
@@ -45,17 +60,25 @@ impl Server {
         folder: &dyn Folder,
     ) -> Result<(Self, Vec<Core>), StorageError> {
         config.appendonly = true;
-        let folder_id = ahash::RandomState::with_seeds(1, 2, 3, 4).hash_one(seed);
+        let recovered = recover(folder, &config, now, folder_id(seed))?;
+        config.threads = recovered.cores.len();
+        let shared = Shared::new(TABLE.signatures(), config, host, now, seed);
+        Ok(Self::with_storage(shared, recovered, now))
+    }
+
+    pub(super) fn with_storage(
+        mut shared: Shared,
+        recovered: Recovered,
+        now: Time,
+    ) -> (Self, Vec<Core>) {
         let Recovered {
             status,
             cores,
             last_stamp,
-        } = recover(folder, &config, now, folder_id)?;
-        config.threads = cores.len();
-        let mut shared = Shared::new(TABLE.signatures(), config, host, now, seed);
+        } = recovered;
         shared.storage = Some(status);
         let shards = (cores.into_iter()).map(|(shard, store)| (shard, Some(Storage::new(store))));
-        Ok(Self::with_cores(shared, shards, last_stamp, now))
+        Self::with_cores(shared, shards, last_stamp, now)
     }
 
     fn with_cores(
@@ -71,13 +94,14 @@ impl Server {
             Core::new(id, mesh, Executor::new(runner, shard, storage))
         });
         let cores = cores.collect();
-        (Self(shared), cores)
+        let current = Arc::new(Mutex::new(shared));
+        (Self { current }, cores)
     }
 
     /// Gives a new server its users, before any core takes a turn. Without this it has only the
     /// default user.
     pub fn admit(&self, loaded: Users) {
-        let Ok(()) = self.0.change_users(|users, _| {
+        let Ok(()) = self.shared().change_users(|users, _| {
             *users = loaded;
             Ok::<_, Infallible>(())
         });
@@ -94,25 +118,33 @@ impl Server {
 
     /// Each core stops in its next turn. The caller has to wake those that sleep.
     pub fn request_shutdown(&self) {
-        self.0.request_shutdown();
+        self.current().request_shutdown();
     }
 
     /// Notes in the folder how far the logs go. To be called only after every core has exited.
     pub fn record_stop(&self, folder: &dyn Folder) -> Result<(), StorageError> {
-        let status = self.0.storage.as_ref();
-        status.map_or(Ok(()), |status| record_stop(folder, status))
+        let status = self
+            .shared()
+            .storage
+            .clone()
+            .filter(|it| it.member.is_none());
+        status.map_or(Ok(()), |status| record_stop(folder, &status))
     }
 
     /// Asks each core for a sign of life. The last one to give it calls `done`. The caller has to
     /// wake those that sleep.
     pub fn ask_for_pulse(&self, done: impl Fn() + Send + Sync + 'static) -> Arc<Scrape> {
-        Scrape::open(&self.0.inboxes, Scope::Pulse, Asker::Driver(Box::new(done)))
+        Scrape::open(
+            &self.shared().inboxes,
+            Scope::Pulse,
+            Asker::Driver(Box::new(done)),
+        )
     }
 
     /// The same, for the figures that [`Self::metrics`] needs.
     pub fn ask_for_metrics(&self, done: impl Fn() + Send + Sync + 'static) -> Arc<Scrape> {
         Scrape::open(
-            &self.0.inboxes,
+            &self.shared().inboxes,
             Scope::Metrics,
             Asker::Driver(Box::new(done)),
         )
@@ -120,18 +152,18 @@ impl Server {
 
     /// `None` while a core has yet to answer.
     pub fn metrics(&self, scrape: &Scrape) -> Option<Vec<Metric>> {
-        Some(self.0.metrics(&scrape.parts()?))
+        Some(self.shared().metrics(&scrape.parts()?))
     }
 
     /// Whether protected mode turns this peer away.
     pub fn is_protected_from(&self, peer: &Peer) -> bool {
-        let (config, users) = self.0.settings();
+        let (config, users) = self.shared().settings();
         is_protected_from(&config, &users, peer)
     }
 
     /// Whether writes are refused for lack of room.
     pub fn is_disk_full(&self) -> bool {
-        let status = self.0.storage.as_ref();
+        let status = self.shared().storage.clone();
         status.is_some_and(|status| status.is_disk_full())
     }
 }

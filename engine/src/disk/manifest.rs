@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use super::frame::{FRAME_HEADER_LEN, FolderId, FrameHeader, Salt, file_header};
 use super::op::{DiskOp, FileName};
 use super::op_queue::OpQueue;
-use super::wire::{Input, Malformed, put_number};
-use crate::base::ShardId;
+use super::wire::{Input, Malformed, put_bytes, put_number};
+use crate::base::{Position, Progress, ShardId};
 
+/// Stands after the segments, in place of the number of another one.
+const PROGRESS: u32 = 0;
 /// With a second copy, a repair can do without the first.
 pub const COPIES: u64 = 2;
 /// Far beyond any real segment, and low enough that the lengths of all of them can be added up.
@@ -19,6 +21,12 @@ pub struct SegmentUse {
     pub len: u64,
     /// The bytes that snapshots refer to, once for each reference.
     pub live: u64,
+}
+
+fn read_progress(input: &mut Input) -> Result<Progress, Malformed> {
+    let (index, clock_ms, metadata) = (input.number()?, input.number()?, input.bytes()?.into());
+    let position = Position { index, metadata };
+    Ok(Progress { position, clock_ms })
 }
 
 impl SegmentUse {
@@ -39,6 +47,8 @@ pub struct Manifest {
     /// For each shard, the last batch that a clean stop left committed and synced, or 0.
     pub synced: Vec<u64>,
     pub segments: BTreeMap<u32, SegmentUse>,
+    /// Only in a replicated group, whose log then stands in for those of the shards.
+    pub progress: Option<Progress>,
 }
 
 impl Manifest {
@@ -51,6 +61,7 @@ impl Manifest {
             logs: Vec::new(),
             synced: Vec::new(),
             segments: BTreeMap::new(),
+            progress: None,
         }
     }
 
@@ -69,7 +80,7 @@ impl Manifest {
             FileName::NextManifest => false,
             FileName::Log { generation, shard } => {
                 let first = self.logs.get(shard.index());
-                first.is_some_and(|&first| first <= generation)
+                self.progress.is_none() && first.is_some_and(|&first| first <= generation)
             }
             FileName::Snapshot { generation, shard } => {
                 generation == self.generation && shard.index() < self.logs.len()
@@ -94,7 +105,7 @@ impl Manifest {
         Salt::new(FolderId(0), FileName::Manifest)
     }
 
-    fn to_file(&self) -> Vec<u8> {
+    pub fn to_file(&self) -> Vec<u8> {
         let mut out = file_header(self.id);
         for number in 0..COPIES {
             let start = FrameHeader::reserve(&mut out);
@@ -124,6 +135,12 @@ impl Manifest {
             put(segment.len);
             put(segment.live);
         }
+        if let Some(Progress { position, clock_ms }) = &self.progress {
+            put(PROGRESS.into());
+            put(position.index);
+            put(*clock_ms);
+            put_bytes(out, &position.metadata);
+        }
     }
 
     pub fn read(mut input: Input) -> Result<Self, Malformed> {
@@ -139,7 +156,12 @@ impl Manifest {
             manifest.synced.push(input.number()?);
         }
         while !input.is_empty() {
-            let (number, len, live) = (input.narrow()?, input.number()?, input.number()?);
+            let number = input.narrow()?;
+            if number == PROGRESS {
+                manifest.progress = Some(read_progress(&mut input)?);
+                continue;
+            }
+            let (len, live) = (input.number()?, input.number()?);
             if len > MAX_SEGMENT_BYTES {
                 return Err(Malformed("a segment is too long"));
             }

@@ -37,8 +37,9 @@ impl Executor {
         self.has_worked = true;
         let shard = self.shard.as_mut().expect("the shard is here");
         if let Some(storage) = self.storage.as_mut().filter(|_| batch.is_cut) {
-            storage.cut(shard);
+            storage.cut(shard, stamp);
         }
+        shard.journal.note_read();
         let missing = run_requests(&mut self.runner, shard, &mut batch);
         if !batch.is_lock && !batch.members.is_empty() {
             shard.journal.mark(stamp, batch.members);

@@ -106,8 +106,11 @@ impl Executor {
         lock.shards.sort_unstable_by_key(|shard| shard.id);
         lock.committed.sort_unstable();
         let clients = std::mem::take(&mut lock.request.clients);
-        let is_for_upkeep = lock.request.is_for_upkeep;
+        let (is_for_upkeep, is_for_group) = (lock.request.is_for_upkeep, lock.request.is_for_group);
         self.locks.entered = Some(Box::new(lock));
+        if is_for_group {
+            self.carry_out_orders();
+        }
         self.runner.start_clock();
         if is_for_upkeep {
             self.keep_up_under_lock();
@@ -160,7 +163,7 @@ impl Executor {
             self.reset_counts();
         }
         self.runner.start_clock();
-        self.finish_command();
+        self.finish_work();
         // The shard may be lent again before the turn ends.
         self.keep_up();
         self.send_snapshots();

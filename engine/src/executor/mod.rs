@@ -10,6 +10,7 @@ mod commit;
 mod locks;
 mod memory;
 mod message;
+mod replication;
 mod round;
 mod runner;
 mod snapshots;
@@ -25,6 +26,7 @@ use self::commit::CommitGate;
 use self::locks::Locks;
 pub use self::memory::MemoryGauge;
 pub use self::message::{Message, Outcome, Outcomes, Reply};
+use self::replication::Orders;
 pub use self::round::{Claimant, Round};
 pub use self::runner::{Mode, Origin, Runner, split_stored};
 use self::snapshots::SnapshotRounds;
@@ -52,6 +54,7 @@ pub struct Executor {
     storage: Option<Storage>,
     memory: MemoryGauge,
     timers: Timers,
+    orders: Orders,
     snapshots: SnapshotRounds,
     /// Set while the shard is away.
     resets_counts: bool,
@@ -79,6 +82,7 @@ impl Executor {
             storage,
             memory: MemoryGauge::default(),
             timers: Timers::default(),
+            orders: Orders::default(),
             snapshots: SnapshotRounds::new(core_count),
             resets_counts: false,
             has_worked: false,
@@ -161,6 +165,15 @@ impl Executor {
     /// clients whose keys are ready. Returns what a reply has to wait for.
     #[inline]
     pub fn finish_command(&mut self) -> Option<Commit> {
+        if let (None, Some(shard)) = (&self.locks.entered, &mut self.shard) {
+            shard.journal.note_read();
+        }
+        self.finish_work()
+    }
+
+    /// The same, for work that shows no client what it has read.
+    #[inline]
+    fn finish_work(&mut self) -> Option<Commit> {
         if self.locks.entered.is_some() {
             return self.finish_locked_command();
         }
@@ -277,6 +290,6 @@ impl Executor {
         if self.has_messages() || self.has_snapshots_to_send() || self.memory.is_busy {
             return 0;
         }
-        self.next_timer_ns().min(self.next_storage_ns())
+        (self.next_timer_ns().min(self.next_storage_ns())).min(self.orders.deadline_ns())
     }
 }

@@ -25,6 +25,8 @@ pub struct LockRequest {
     pub clients: Vec<Claimant>,
     /// Whether the core's own shard has timers or blocked clients that need the others.
     pub is_for_upkeep: bool,
+    /// Whether the server's group has entries to apply, or another role for it.
+    pub is_for_group: bool,
 }
 
 pub struct Round {

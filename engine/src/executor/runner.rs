@@ -10,8 +10,11 @@ use crate::acl::Users;
 use crate::base::{CoreId, Time};
 use crate::client::Withheld;
 use crate::command::spec::{Flags, Handler};
-use crate::command::{Command, Context, Continuation, DISK_FULL, Error, INLINE_BYTES, TABLE};
+use crate::command::{
+    Command, Context, Continuation, DISK_FULL, Error, INLINE_BYTES, READ_ONLY, TABLE,
+};
 use crate::config::Config;
+use crate::keyspace::journal::Role;
 use crate::keyspace::{Db, Keyspace, Notification, Shard};
 use crate::pubsub::index::Index;
 use crate::routing::Router;
@@ -177,9 +180,9 @@ impl Runner {
         };
         if command.has(Flags::WRITE)
             && shards.iter().any(|shard| shard.journal.is_full())
-            && !runs_on_full_disk(shards, command, args, mode)
+            && let Some(error) = write_refusal(shards, command, args, mode)
         {
-            return Err(DISK_FULL);
+            return Err(error);
         }
         let (config, notifications) = (&self.config, &mut self.notifications);
         let mut keys = Keyspace::new(
@@ -282,6 +285,19 @@ impl Runner {
     #[inline]
     pub(super) fn pop_outcomes(&mut self) -> Option<(CoreId, Box<Outcomes>)> {
         self.outcomes.pop()
+    }
+}
+
+#[cold]
+fn write_refusal(
+    shards: &[Box<Shard>],
+    command: &Command,
+    args: &[&[u8]],
+    mode: Mode,
+) -> Option<Error> {
+    match shards[0].journal.role() {
+        Role::Replica => (!command.is_query(args)).then_some(READ_ONLY),
+        _ => (!runs_on_full_disk(shards, command, args, mode)).then_some(DISK_FULL),
     }
 }
 

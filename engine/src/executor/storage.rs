@@ -28,8 +28,8 @@ impl Storage {
         }
     }
 
-    pub(super) fn cut(&mut self, shard: &mut Shard) {
-        self.store.cut(shard);
+    pub(super) fn cut(&mut self, shard: &mut Shard, stamp: u64) {
+        self.store.cut(shard, stamp);
         self.is_stirred = true;
     }
 }

@@ -6,6 +6,7 @@
 use super::Executor;
 use crate::base::ShardSet;
 use crate::command::Maintenance;
+use crate::keyspace::journal::Role;
 use crate::keyspace::{Clock, Db, Keyspace, Shard};
 use crate::lazy_free::Garbage;
 
@@ -76,7 +77,7 @@ impl Executor {
             keys.expire(0, db, position);
         }
         self.runner.start_clock();
-        self.finish_command();
+        self.finish_work();
     }
 
     fn tend_policies(&mut self) {
@@ -88,7 +89,7 @@ impl Executor {
         self.timers.awaits_lock = !missing.is_empty();
         self.lock_for_upkeep(missing);
         self.runner.start_clock();
-        self.finish_command();
+        self.finish_work();
     }
 
     /// The lock that this core's shard has asked for is entered.
@@ -96,10 +97,10 @@ impl Executor {
         let (own, (_, shards)) = (self.id.shard(), self.at_hand());
         let shard = shards.iter_mut().find(|shard| shard.id == own);
         shard.expect("it asked for itself").waiters.resume();
-        self.finish_command();
+        self.finish_work();
         if std::mem::take(&mut self.timers.awaits_lock) {
             self.follow_policies();
-            self.finish_command();
+            self.finish_work();
         }
     }
 
@@ -111,6 +112,9 @@ impl Executor {
         };
         let own = shards.iter().position(|it| it.id == self.id.shard());
         let own = own.expect("the shard is at hand");
+        if shards[own].journal.role() == Role::Replica {
+            return ShardSet::default();
+        }
         self.has_worked = true;
         let (runner, state) = (&mut self.runner, &mut self.timers);
         let (now, config) = (runner.now, &*runner.config);
@@ -171,7 +175,8 @@ impl Executor {
     /// When the policies next need a turn, on the monotonic clock.
     fn next_policy_ns(&self, shard: &Shard) -> u64 {
         let (state, now) = (&self.timers, self.runner.now);
-        if shard.timers.is_empty() || state.awaits_lock || self.runner.shared.is_stopping() {
+        let is_idle = shard.timers.is_empty() || shard.journal.role() == Role::Replica;
+        if is_idle || state.awaits_lock || self.runner.shared.is_stopping() {
             return u64::MAX;
         }
         let review_ns = match (shard.timers.changed_len(), state.unreviewed) {

@@ -49,6 +49,9 @@ impl Frontend {
         if executor.memory().is_awaited && self.waits_for_memory(&executor.runner, id, args) {
             return Dispatch::Later;
         }
+        if !self.role.is_leading() && self.waits_for_handover(id, args) {
+            return Dispatch::Later;
+        }
         let request = |command| Request {
             command,
             args,
@@ -108,6 +111,10 @@ impl Frontend {
             transaction::NOT_ALLOWED
         } else if !client.login.is_unrestricted()
             && let Some(error) = self.objection(&executor.runner, id, command, args)
+        {
+            error
+        } else if !self.role.is_leading()
+            && let Some(error) = self.replica_objection(id, command, args)
         {
             error
         } else if executor.memory().is_exhausted && takes_memory(command, &self.clients[id]) {

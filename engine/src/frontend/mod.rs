@@ -18,6 +18,7 @@ mod migration;
 mod monitoring;
 mod orders;
 mod rights;
+mod role;
 mod route;
 mod runs;
 mod sending;
@@ -35,6 +36,7 @@ pub use self::guard::is_protected_from;
 use self::holds::Holds;
 use self::links::Links;
 pub use self::migration::MovingClient;
+use self::role::Role;
 use self::runs::Runs;
 use self::upkeep::Upkeep;
 use crate::base::{ClientId, Commit, CoreId, CoreSet};
@@ -44,6 +46,7 @@ use crate::driver::Action;
 use crate::executor::{Executor, Reply};
 use crate::keyspace::ReplyTo;
 use crate::pubsub::{ChannelCounts, Hub, PublishBatch};
+use crate::replication::Member;
 use crate::stream_subscription::Feeds;
 
 /// What frontends send each other.
@@ -66,6 +69,7 @@ pub struct Frontend {
     holds: Holds,
     fan_out: FanOut,
     upkeep: Upkeep,
+    role: Role,
     /// Whether the client that runs under the entered lock has asked for it in order to write.
     may_write_under_lock: bool,
     scratch: Scratch,
@@ -83,9 +87,10 @@ struct Scratch {
 }
 
 impl Frontend {
-    pub fn new(id: CoreId, config: &Config) -> Self {
+    pub fn new(id: CoreId, config: &Config, member: Option<&Member>) -> Self {
         let mut hub = Hub::new(id, config.threads);
         hub.follow(config);
+        hub.relay = member.map(|_| Box::default());
         Self {
             id,
             clients: Clients::default(),
@@ -98,6 +103,7 @@ impl Frontend {
             holds: Holds::default(),
             fan_out: FanOut::default(),
             upkeep: Upkeep::default(),
+            role: Role::new(member),
             may_write_under_lock: false,
             scratch: Scratch::default(),
             actions: VecDeque::new(),

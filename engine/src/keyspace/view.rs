@@ -64,6 +64,12 @@ impl<'a> Keyspace<'a> {
         }
     }
 
+    /// The time for a new stream ID.
+    #[inline]
+    pub fn id_ms(&self) -> u64 {
+        self.now_ms.max(self.shards[0].journal.least_id_ms)
+    }
+
     /// Where in `shards` the name belongs.
     #[inline]
     pub fn holder(&self, name: &[u8]) -> Option<usize> {

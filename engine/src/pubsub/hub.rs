@@ -6,6 +6,7 @@ use super::batch::{Item, PublishBatch, Timing};
 use super::channel_counts::ChannelCounts;
 use super::index::{Index, MatchCache, TopicKind};
 use super::monitors::Monitors;
+use super::relay::Relay;
 use super::topics::{Topic, Topics};
 use crate::base::{Commit, CoreSet};
 use crate::client::{Client, Clients, Delivery};
@@ -26,6 +27,8 @@ pub struct Hub {
     pub monitors: Monitors,
     /// Kept only while someone watches with `TOP`.
     pub channel_counts: Option<Box<ChannelCounts>>,
+    /// Only in a replicated group.
+    pub relay: Option<Box<Relay>>,
     cache: MatchCache,
     publish_count: u64,
     /// By destination. This core's own is delivered without a stamp.
@@ -53,6 +56,7 @@ impl Hub {
             topics: Topics::new(core),
             monitors: Monitors::default(),
             channel_counts: None,
+            relay: None,
             cache: MatchCache::default(),
             publish_count: 0,
             outgoing: (0..core_count).map(|_| PublishBatch::default()).collect(),
@@ -106,6 +110,10 @@ impl Hub {
         if let Some(channel_counts) = &mut self.channel_counts {
             channel_counts.count(channel, receivers);
         }
+        if let Some(relay) = &mut self.relay {
+            self.lacks_commits |= self.timing.is_gated;
+            relay.add(kind, channel, payload);
+        }
         receivers
     }
 
@@ -136,6 +144,9 @@ impl Hub {
         }
         let has_messages = [self.outgoing[self.core.index()].is_gated, self.has_remote()];
         for commit in commits {
+            if let Some(relay) = &mut self.relay {
+                relay.gate_by(commit);
+            }
             for (known, _) in self.commits.iter_mut().zip(has_messages).filter(|it| it.1) {
                 known.retain(|&known| !commit.implies(known));
                 known.push(commit);

@@ -5,9 +5,11 @@ mod channel_counts;
 mod hub;
 pub mod index;
 mod monitors;
+mod relay;
 mod topics;
 
 pub use batch::{PublishBatch, Timing};
 pub use channel_counts::ChannelCounts;
 pub use hub::Hub;
+pub use relay::Relay;
 pub use topics::Departure;

@@ -2,26 +2,19 @@
 //!
 //! | the data is | it takes | it says |
 //! | --- | --- | --- |
-//! | closed | nothing but `Install` | `Opened`, and is then a replica |
+//! | closed | nothing | perhaps `InstallFailed`; `Opened`, and is then a replica |
 //! | a replica | `Apply`, `Lead` | `Applied` |
 //! | the leader | `Committed`, `Confirmed`, `Apply` without bytes, `Drain` | `Leading`, `Propose`, `Confirm` |
 //! | draining | the same, but for `Drain` | `Propose`, `Confirm`, and last `Drained` |
 //! | drained | `Follow`, `Lead`, `Apply` without bytes | |
 //!
-//! `Depose` and `Install` close the data in any state. Whatever else reaches closed data is dropped.
+//! `Depose` and `Install` close the data in any state. Whatever reaches closed data is dropped.
 
 use std::sync::Arc;
 
+use crate::base::Position;
 use crate::disk::FileName;
-
-/// A place in the group's log. The default is the place before the first entry.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Position {
-    pub index: u64,
-    /// What the group needs to go on from here: the entry's ID and the membership. A manifest keeps
-    /// it, and the data never looks inside.
-    pub metadata: Arc<[u8]>,
-}
+use crate::disk::manifest::Manifest;
 
 /// The data as of one committed entry, synced in the data folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,14 +27,32 @@ pub struct Checkpoint {
     pub files: Vec<(FileName, u64)>,
 }
 
+impl Checkpoint {
+    /// `None` for the manifest of a lone server. `snapshot_lens` are by shard.
+    pub(crate) fn of(
+        manifest: &Manifest,
+        snapshot_lens: impl Iterator<Item = u64>,
+    ) -> Option<Self> {
+        let snapshots = manifest.shards().map(|shard| manifest.snapshot(shard));
+        let segments =
+            (manifest.segments.iter()).map(|(&number, it)| (FileName::Segment(number), it.len));
+        Some(Self {
+            position: manifest.progress.as_ref()?.position.clone(),
+            manifest: manifest.to_file().into(),
+            files: segments.chain(snapshots.zip(snapshot_lens)).collect(),
+        })
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum ToGroup {
     /// The data is as of this checkpoint, and wants every committed entry after it.
     Opened {
-        /// `None` if the folder has never had a checkpoint in a group.
+        /// `None` for an empty host. The keys of a server that ran alone have the default position.
         checkpoint: Option<Checkpoint>,
-        has_keys: bool,
     },
+    /// The checkpoint that was received is damaged. The data opens as it was.
+    InstallFailed,
     /// The entries through this one no longer take memory on their way to the data.
     Applied { index: u64 },
     /// Writes are taken from now on.

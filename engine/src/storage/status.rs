@@ -12,6 +12,7 @@ use crate::disk::DiskError;
 use crate::disk::cold::{Catalog, Tier};
 use crate::disk::manifest::Manifest;
 use crate::driver::{ShardId, Time};
+use crate::replication::Member;
 
 #[derive(Clone, Default)]
 pub struct Checkpoints {
@@ -58,17 +59,25 @@ struct LogFigures {
 pub struct Status {
     pub cold: Arc<Tier>,
     pub board: Board,
+    /// `None` without a group.
+    pub member: Option<Arc<Member>>,
     checkpoints: Mutex<Checkpoints>,
     logs: Box<[CachePadded<LogFigures>]>,
 }
 
 impl Status {
-    pub(super) fn new(manifest: &Manifest, catalog: Catalog, snapshot_bytes: u64) -> Self {
+    pub(super) fn new(
+        manifest: &Manifest,
+        catalog: Catalog,
+        snapshot_bytes: u64,
+        member: Option<Member>,
+    ) -> Self {
         let mut checkpoints = Checkpoints::default();
         checkpoints.describe(manifest, snapshot_bytes);
         Self {
             cold: Arc::new(Tier::new(catalog, manifest.logs.len())),
             board: Board::new(manifest.logs.len()),
+            member: member.map(Arc::new),
             checkpoints: Mutex::new(checkpoints),
             logs: manifest.shards().map(|_| CachePadded::default()).collect(),
         }

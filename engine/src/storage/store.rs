@@ -13,6 +13,7 @@ use crate::disk::cold::{BlockCache, ReadRequest};
 use crate::disk::{DiskError, DiskRequest, Lane};
 use crate::driver::{ShardId, Time};
 use crate::keyspace::Shard;
+use crate::replication::Member;
 
 /// Where this shard is in a checkpoint.
 enum Stage {
@@ -55,7 +56,10 @@ enum News {
 pub struct Store {
     id: ShardId,
     status: Arc<Status>,
-    log: Appender,
+    /// `None` in a group, whose log is the only one.
+    log: Option<Appender>,
+    /// All that has been logged for the shard, with what recovery replayed.
+    taken_bytes: u64,
     watermark: Watermark,
     coordinator: Option<Coordinator>,
     outbox: Outbox,
@@ -69,7 +73,7 @@ impl Store {
     pub(super) fn new(
         shard: &Shard,
         shard_count: usize,
-        log: Appender,
+        log: Option<Appender>,
         snapshot_bytes: u64,
         coordinator: Option<Coordinator>,
         status: Arc<Status>,
@@ -78,6 +82,7 @@ impl Store {
             id: shard.id,
             evictor: Evictor::new(status.cold.clone()),
             status,
+            taken_bytes: log.as_ref().map_or(0, |log| log.taken_bytes),
             log,
             watermark: Watermark::new(shard.id, shard.journal.position()),
             coordinator,
@@ -93,33 +98,55 @@ impl Store {
 
     /// Takes the shard's new effects, and saves a slice of it if a checkpoint is running.
     pub fn tend_shard(&mut self, shard: &mut Shard, config: &Config, now: Time) {
-        let taken_before = self.log.taken_bytes;
-        self.watermark.collect(&mut shard.journal);
-        self.log.fit_into(config.memory_per_core());
-        self.log.collect(
-            &mut shard.journal,
-            config.appendfsync,
-            now.monotonic_ns,
-            &self.status,
-        );
+        let taken_before = self.taken_bytes;
+        let has_changed = self.collect(shard, config, now);
         if !matches!(self.stage, Stage::Idle) {
-            let logged_bytes = (self.log.taken_bytes - taken_before) as usize;
+            let logged_bytes = (self.taken_bytes - taken_before) as usize;
             self.save_some(shard, config.checkpoint_slice_bytes, logged_bytes);
-        } else if shard.journal.position() > shard.cut.batch() {
+        } else if has_changed {
             self.ask_for_checkpoint(config);
         }
         shard.journal.awaits_checkpoint = matches!(&self.stage, Stage::Saving(saver, _)
             if saver.is_behind(config.auto_aof_rewrite_min_size));
-        let log_bytes = self.log.taken_bytes - self.saved.taken_bytes;
-        let checkpoint_bytes = self.unsaved_bytes(log_bytes) + self.log.space.claimed_bytes();
-        self.status
-            .describe_log(self.id, log_bytes, checkpoint_bytes, self.log.is_full());
+        let log_bytes = self.taken_bytes - self.saved.taken_bytes;
+        let claimed_bytes = self.log.as_ref().map_or(0, |log| log.space.claimed_bytes());
+        let checkpoint_bytes = self.unsaved_bytes(log_bytes) + claimed_bytes;
+        let is_full = self.log_is(Appender::is_full);
+        (self.status).describe_log(self.id, log_bytes, checkpoint_bytes, is_full);
+    }
+
+    /// Returns whether the shard has changed since its last cut.
+    #[inline]
+    fn collect(&mut self, shard: &mut Shard, config: &Config, now: Time) -> bool {
+        let Some(log) = &mut self.log else {
+            self.member().collect(shard, now.unix_ms());
+            self.taken_bytes = shard.journal.logged_bytes;
+            return self.taken_bytes > self.saved.taken_bytes;
+        };
+        self.watermark.collect(&mut shard.journal);
+        log.fit_into(config.memory_per_core());
+        let (policy, now_ns) = (config.appendfsync, now.monotonic_ns);
+        log.collect(&mut shard.journal, policy, now_ns, &self.status);
+        self.taken_bytes = log.taken_bytes;
+        shard.journal.position() > shard.cut.batch()
+    }
+
+    fn member(&self) -> &Member {
+        (self.status.member.as_ref()).expect("a shard without a log is in a group")
+    }
+
+    fn log_is(&self, condition: impl FnOnce(&Appender) -> bool) -> bool {
+        self.log.as_ref().is_some_and(condition)
+    }
+
+    fn own_log(&mut self) -> &mut Appender {
+        self.log.as_mut().expect("only a log asks for this")
     }
 
     /// The most that checkpoints need on disk for this shard, beyond what they have and will free.
     fn unsaved_bytes(&self, log_bytes: u64) -> u64 {
         let whole_bytes = log_bytes + self.saved.snapshot_bytes;
-        let since = |mark: &Mark| self.log.taken_bytes - mark.taken_bytes;
+        let since = |mark: &Mark| self.taken_bytes - mark.taken_bytes;
         match &self.stage {
             Stage::Saving(saver, mark) => {
                 since(mark).max(whole_bytes.saturating_sub(saver.saved_bytes()))
@@ -137,7 +164,7 @@ impl Store {
         let awaits_lazy_free =
             !shard.lazy_free.is_empty() && pressure.used_bytes <= pressure.limit_bytes;
         let is_pinned = matches!(self.stage, Stage::Saving(..)) || awaits_lazy_free;
-        let logged_bytes = self.log.taken_bytes;
+        let logged_bytes = self.taken_bytes;
         self.evictor
             .tend(shard, pressure, logged_bytes, is_pinned, &mut self.outbox)
     }
@@ -148,8 +175,8 @@ impl Store {
             .snapshot_bytes
             .saturating_mul(config.auto_aof_rewrite_percentage);
         let limit_bytes = config.auto_aof_rewrite_min_size.max(share / 100);
-        let is_long = self.log.taken_bytes - self.saved.taken_bytes > limit_bytes;
-        let (news, message) = if is_long || self.log.space.is_short {
+        let is_long = self.taken_bytes - self.saved.taken_bytes > limit_bytes;
+        let (news, message) = if is_long || self.log_is(|log| log.space.is_short) {
             (News::LongLog, StorageMessage::LongLog)
         } else {
             (News::Changed, StorageMessage::Changed)
@@ -165,8 +192,8 @@ impl Store {
             let saver = Saver::new(plan.clone(), self.id, self.saved.growing.take());
             let mark = Mark {
                 batch: shard.cut.batch(),
-                taken_bytes: self.log.taken_bytes,
-                is_fresh: self.log.space.current.generation == plan.generation,
+                taken_bytes: self.taken_bytes,
+                is_fresh: !self.log_is(|log| log.space.current.generation != plan.generation),
             };
             (self.stage, self.told) = (Stage::Saving(Box::new(saver), mark), News::None);
         }
@@ -186,7 +213,10 @@ impl Store {
 
     /// Does what needs no shard. Returns the last batch that is committed.
     pub fn advance(&mut self, config: &Config, now: Time) -> u64 {
-        let stored = self.log.stored(config.appendfsync);
+        let stored = match &self.log {
+            Some(log) => log.stored(config.appendfsync),
+            None => self.member().seat(self.id.owner()).committed(),
+        };
         if let Some((stamp, audience)) = self.watermark.advance(stored, &self.status.board) {
             for shard in audience {
                 self.outbox.send(shard, StorageMessage::Committed(stamp));
@@ -203,12 +233,16 @@ impl Store {
 
     fn advance_stage(&mut self) {
         self.stage = match mem::replace(&mut self.stage, Stage::Idle) {
-            Stage::Rotating(plan) if !self.log.space.is_rotating() => {
+            Stage::Rotating(plan) if !self.log_is(|log| log.space.is_rotating()) => {
                 self.outbox.send(COORDINATOR, StorageMessage::Prepared);
                 Stage::Prepared(plan)
             }
             Stage::Saving(saver, mark) if saver.is_done() => {
-                let report = saver.into_report(self.log.space.current.generation);
+                let report = saver.into_report(
+                    self.log
+                        .as_ref()
+                        .map_or(0, |log| log.space.current.generation),
+                );
                 let saved = report.as_ref().map_or(self.saved, |report| Saved {
                     taken_bytes: mark.taken_bytes,
                     snapshot_bytes: report.snapshot_bytes,
@@ -218,7 +252,7 @@ impl Store {
                     .send(COORDINATOR, StorageMessage::Saved(Box::new(report)));
                 Stage::Saved(mark, saved)
             }
-            Stage::Tidying if !self.log.is_tidying() => {
+            Stage::Tidying if !self.log_is(Appender::is_tidying) => {
                 self.outbox.send(COORDINATOR, StorageMessage::Tidied);
                 Stage::Idle
             }
@@ -227,10 +261,13 @@ impl Store {
     }
 
     /// The shard has reached the stamp at which the running checkpoint cuts all shards.
-    pub fn cut(&mut self, shard: &mut Shard) {
+    pub fn cut(&mut self, shard: &mut Shard, stamp: u64) {
         let Stage::Prepared(plan) = &self.stage else {
             panic!("a cut came out of turn");
         };
+        if let Some(member) = &self.status.member {
+            member.cut(shard, stamp, plan.generation);
+        }
         shard.cut_for(plan.generation);
         self.stage = Stage::Cutting(plan.clone());
     }
@@ -260,15 +297,22 @@ impl Store {
                 coordinator.handle_tidied(now, &mut self.outbox)
             }
             (StorageMessage::Prepare(plan), _, Stage::Idle) => {
-                self.log.space.rotate(plan.generation);
+                if let Some(log) = &mut self.log {
+                    log.space.rotate(plan.generation);
+                }
                 self.stage = Stage::Rotating(plan);
             }
             (StorageMessage::Finished { is_committed }, _, &Stage::Saved(mark, saved)) => {
                 if is_committed {
-                    self.log.handle_checkpoint(mark.batch);
+                    if let Some(log) = &mut self.log {
+                        log.handle_checkpoint(mark.batch);
+                    }
                     self.saved = saved;
                     // Only another checkpoint drops the part of the current file that this one holds.
-                    match (mark.is_fresh, self.log.space.previous) {
+                    match (
+                        mark.is_fresh,
+                        self.log.as_ref().and_then(|log| log.space.previous),
+                    ) {
                         (true, _) => {}
                         (false, Some(_)) => self.outbox.send(COORDINATOR, StorageMessage::LongLog),
                         (false, None) => self.outbox.send(COORDINATOR, StorageMessage::Changed),
@@ -286,7 +330,9 @@ impl Store {
     }
 
     pub fn poll_request(&mut self, config: &Config, now: Time) -> Option<DiskRequest> {
-        if let Some(request) = self.log.poll(config.appendfsync, now.monotonic_ns) {
+        if let Some(log) = &mut self.log
+            && let Some(request) = log.poll(config.appendfsync, now.monotonic_ns)
+        {
             return Some(request);
         }
         if let Stage::Saving(saver, _) = &mut self.stage
@@ -328,9 +374,12 @@ impl Store {
         now: Time,
     ) -> Result<(), DiskError> {
         match (lane, &mut self.stage, &mut self.coordinator) {
-            (Lane::Append, ..) => self.log.complete_write(op, outcome, now.monotonic_ns),
-            (Lane::Sync, ..) => self.log.complete_sync(&op, outcome),
-            (Lane::Room, ..) => self.log.space.complete(&op, outcome, now.monotonic_ns),
+            (Lane::Append, ..) => self.own_log().complete_write(op, outcome, now.monotonic_ns),
+            (Lane::Sync, ..) => self.own_log().complete_sync(&op, outcome),
+            (Lane::Room, ..) => self
+                .own_log()
+                .space
+                .complete(&op, outcome, now.monotonic_ns),
             (Lane::Snapshot, Stage::Saving(saver, _), _) => saver.complete(&op, outcome),
             (Lane::Manifest, _, Some(coordinator)) => {
                 coordinator.complete(&op, outcome, &mut self.outbox)
@@ -343,16 +392,17 @@ impl Store {
     pub fn deadline_ns(&self, config: &Config) -> Option<u64> {
         let coordinator = self.coordinator.as_ref();
         let checkpoint_ns = coordinator.and_then(|it| it.deadline_ns(is_automatic(config)));
-        let deadlines = [self.log.deadline_ns(config.appendfsync), checkpoint_ns];
-        deadlines.into_iter().flatten().min()
+        let log_ns = (self.log.as_ref()).and_then(|log| log.deadline_ns(config.appendfsync));
+        [log_ns, checkpoint_ns].into_iter().flatten().min()
     }
 
     /// Takes a step towards a clean stop. Returns whether the log is synced to its end. A running
     /// checkpoint is left unfinished, but not while it writes the manifest: the stop writes one next.
     pub fn close(&mut self) -> bool {
         let coordinator = self.coordinator.as_ref();
-        let is_closed = self.log.close() && coordinator.is_none_or(|it| it.ops.is_done());
-        if is_closed {
+        let is_closed = self.log.as_mut().is_none_or(Appender::close)
+            && coordinator.is_none_or(|it| it.ops.is_done());
+        if is_closed && self.log.is_some() {
             self.status.close_log(self.id, self.watermark.committed());
         }
         is_closed

@@ -52,7 +52,7 @@ pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         return Ok(());
     }
 
-    let id = choose_id(id, target.stream(keys).counters().last_id, keys.now_ms)?;
+    let id = choose_id(id, target.stream(keys).counters().last_id, keys.id_ms())?;
     let limits = target.block_limits(keys, config);
     target.apply(keys, StreamEffect::Append { id, fields, limits });
     if let Some(message) = &message {

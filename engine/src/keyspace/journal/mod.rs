@@ -2,11 +2,13 @@
 
 mod links;
 mod record;
+mod role;
 
 use std::mem;
 
 pub use links::{EXPORT, IMPORT, KeyHeader, Mark, Parcel};
-pub use record::{Misfit, encode_effect, encode_flush, encode_put, replay};
+pub use record::{Misfit, encode_effect, encode_flush, encode_put, key_of, replay};
+pub use role::Role;
 
 use crate::base::ShardSet;
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader};
@@ -28,6 +30,7 @@ pub struct Batches {
 #[derive(Default)]
 pub struct Journal {
     is_on: bool,
+    role: Role,
     position: u64,
     batches: Batches,
     /// Where the open batch starts.
@@ -44,6 +47,10 @@ pub struct Journal {
     pub wanted_bytes: usize,
     /// Whether a checkpoint has fallen behind the log. Without a wait, each would be longer than the last.
     pub awaits_checkpoint: bool,
+    /// In a group: the length of the shard's records in all entries since the data was opened.
+    pub logged_bytes: u64,
+    /// In a group: no new stream ID is lower, so that IDs rise from one leader to the next.
+    pub least_id_ms: u64,
 }
 
 impl Journal {
@@ -176,6 +183,9 @@ impl Journal {
 
     /// Ends this shard's part of a round that writes on all of `members`.
     pub fn mark(&mut self, stamp: u64, members: ShardSet) {
+        if !self.is_on {
+            return;
+        }
         let records_end = self.batch().len();
         Mark::write_round(self.batch(), stamp, members);
         self.close_with_trailer(self.unwritten_bytes() - records_end);

@@ -83,6 +83,15 @@ pub struct Misfit<'a> {
     pub why: Malformed,
 }
 
+/// The name in the next record, unless that is for whole databases.
+#[inline]
+pub fn key_of(mut input: Input<'_>) -> Result<Option<&[u8]>, Malformed> {
+    match input.take(2)?[0] {
+        FLUSH | SWAP => Ok(None),
+        _ => input.bytes().map(Some),
+    }
+}
+
 /// Reads one record and applies it. After an error or a misfit the shard is as it was.
 pub fn replay<'a>(
     input: &mut Input<'a>,

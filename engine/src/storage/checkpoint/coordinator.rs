@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `Preparing` | every shard moves on to a new log file |
 //! | `Saving` | every shard is cut at one stamp, and writes and syncs its snapshot |
+//! | `Replicating` | in a group, the entry at which the shards were cut has yet to commit |
 //! | `Committing` | the new manifest takes the place of the old |
 //! | `Sweeping` | the files that the manifest does not name are removed, except for segments in use |
 //! | `Tidying` | every shard removes its old log, so that no file goes after `SAVE` has answered |
@@ -19,6 +20,7 @@ use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName};
 use crate::driver::{ShardId, Time};
+use crate::replication::{Checkpoint, ToGroup};
 use crate::storage::message::{COORDINATOR, Outbox, StorageMessage};
 use crate::storage::status::Status;
 
@@ -34,6 +36,7 @@ const RETIRED_INTERVAL_NS: u64 = 100_000_000;
 enum Phase {
     Preparing,
     Saving,
+    Replicating,
     Committing,
     Sweeping,
     Tidying,
@@ -141,6 +144,7 @@ impl Coordinator {
 
     pub fn tend(&mut self, now: Time, is_automatic: bool, outbox: &mut Outbox) {
         let now_ns = now.monotonic_ns;
+        self.commit(now);
         if !self.retired.is_empty()
             && is_automatic
             && self.is_idle()
@@ -213,7 +217,22 @@ impl Coordinator {
         if run.error.is_some() {
             return self.sweep();
         }
-        let next = run.plan.manifest(&run.reports, now.unix_ms());
+        run.phase = Phase::Replicating;
+        self.commit(now);
+    }
+
+    /// Writes the manifest, unless the snapshots hold writes that the group may yet drop.
+    fn commit(&mut self, now: Time) {
+        let Some(run) = (self.run.as_mut()).filter(|run| run.phase == Phase::Replicating) else {
+            return;
+        };
+        let member = self.status.member.as_ref();
+        let progress = member.and_then(|it| it.committed_cut(run.plan.generation));
+        if member.is_some() && progress.is_none() {
+            return;
+        }
+        let mut next = run.plan.manifest(&run.reports, now.unix_ms());
+        next.progress = progress;
         next.commit(&mut self.ops);
         (run.phase, run.next) = (Phase::Committing, Some(next));
     }
@@ -252,6 +271,12 @@ impl Coordinator {
         run.phase = Phase::Sweeping;
         let (generation, segments): (u64, Vec<u32>) = match run.next.take() {
             Some(next) if run.error.is_none() => {
+                let lens = run.reports.iter().map(|report| report.snapshot_bytes);
+                if let Some((member, it)) =
+                    (self.status.member.as_ref()).zip(Checkpoint::of(&next, lens))
+                {
+                    member.send(ToGroup::Checkpointed(it));
+                }
                 let moves = run.reports.iter_mut().flat_map(|it| it.moves.drain(..));
                 self.retired.extend(self.status.cold.commit(&next, moves));
                 (

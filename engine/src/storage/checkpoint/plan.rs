@@ -108,6 +108,7 @@ impl Plan {
             logs: reports.iter().map(|report| report.log_generation).collect(),
             synced: vec![0; reports.len()],
             segments,
+            progress: None,
         }
     }
 }

@@ -30,5 +30,5 @@ pub fn fill_blank(
     rewrite::commit(folder, &empty)?;
     remove_needless(folder, &empty)?;
     let plan = Arc::new(Plan::new(&empty, 1, 1, &[]));
-    rewrite::rewrite((folder, folder), &plan, shards, now.unix_ms()).map(drop)
+    rewrite::rewrite((folder, folder), &plan, shards, now.unix_ms(), None).map(drop)
 }

@@ -65,7 +65,14 @@ impl Findings {
     ) -> Result<(), StorageError> {
         let manifest = Manifest::empty(FolderId(seed));
         let plan = Arc::new(Plan::new(&manifest, 1, self.next_segment, &[]));
-        rewrite::rewrite((original, empty), &plan, &mut self.shards, now.unix_ms()).map(drop)
+        rewrite::rewrite(
+            (original, empty),
+            &plan,
+            &mut self.shards,
+            now.unix_ms(),
+            None,
+        )
+        .map(drop)
     }
 }
 

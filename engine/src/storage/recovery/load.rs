@@ -16,6 +16,7 @@ const MAX_COUNTER: u64 = u64::MAX / 2;
 
 pub struct Loaded {
     pub shards: Vec<Shard>,
+    /// Empty in a group.
     pub scans: Vec<LogScan>,
 }
 
@@ -53,10 +54,13 @@ pub fn load(files: &Files, manifest: &Manifest, start: &Start) -> Result<Loaded,
             let what = "its last batch is higher than any log has given out";
             files.verdicts.report(file, 0, what)?;
         }
-        Ok((shard, LogScan::take(files, manifest, id, saved)?))
+        let has_log = manifest.progress.is_none();
+        let scan = has_log.then(|| LogScan::take(files, manifest, id, saved));
+        Ok((shard, scan.transpose()?))
     })?;
     drop(shared);
-    let (mut shards, mut scans): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
+    let (mut shards, scans): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
+    let mut scans: Vec<_> = scans.into_iter().flatten().collect();
     cut_unfinished(&mut scans);
 
     let parcels = Parcels::default();

@@ -33,6 +33,7 @@ use super::log::head::HEAD_LEN;
 use super::log::{Appender, LogEnd};
 use super::message::COORDINATOR;
 use super::{Status, Store};
+use crate::base::Position;
 use crate::config::Config;
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FORMAT, FolderId, file_header};
@@ -40,7 +41,8 @@ use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName, Folder};
 use crate::driver::Time;
-use crate::keyspace::{Cut, Shard};
+use crate::keyspace::{Cut, Db, Shard};
+use crate::replication::{Checkpoint, Member};
 
 pub struct Recovered {
     pub status: Arc<Status>,
@@ -52,7 +54,8 @@ pub struct Recovered {
 /// One shard, ready to go on.
 struct Resumed {
     shard: Shard,
-    log: LogEnd,
+    /// `None` in a group.
+    log: Option<LogEnd>,
     /// The last batch that its snapshot holds.
     saved: u64,
     snapshot_bytes: u64,
@@ -82,7 +85,8 @@ pub fn recover(
     recover_as(folder, config, kept, now, seed)
 }
 
-fn recover_as(
+/// The same, for exactly so many shards.
+pub fn recover_as(
     folder: &dyn Folder,
     config: &Config,
     shard_count: usize,
@@ -115,18 +119,26 @@ fn recover_as(
     remove_needless(folder, &manifest)?;
     raise_format(folder, &manifest)?;
 
-    let resumed = if shards.len() == shard_count {
+    let is_in_group = config.is_in_group();
+    let fits = shards.len() == shard_count && manifest.progress.is_some() == is_in_group;
+    let resumed = if fits && is_in_group {
+        let resume = |shard: Shard| {
+            let snapshot_bytes = files.lens[&manifest.snapshot(shard.id)];
+            Resumed::afresh(shard, &manifest, snapshot_bytes)
+        };
+        shards.into_iter().map(resume).collect()
+    } else if fits {
         let pairs = shards.into_iter().zip(&scans);
         for_each(folder, pairs, |(shard, log_scan)| {
             Ok(Resumed {
-                log: resume::resume(&files, manifest.id, log_scan)?,
+                log: Some(resume::resume(&files, manifest.id, log_scan)?),
                 saved: log_scan.saved,
                 snapshot_bytes: files.lens[&manifest.snapshot(shard.id)],
                 shard,
             })
         })?
     } else {
-        if !shards.is_empty() {
+        if !shards.is_empty() && shards.len() != shard_count {
             info!(
                 "moving the keys of {} shards to {shard_count}",
                 shards.len()
@@ -135,16 +147,22 @@ fn recover_as(
         generation += 1;
         let plan = Arc::new(Plan::new(&manifest, generation, next_segment, &[]));
         let mut shards = rewrite::reshard(shards, shard_count);
+        let progress = is_in_group.then(|| manifest.progress.clone().unwrap_or_default());
         let mut reports;
-        (manifest, reports) =
-            rewrite::rewrite((folder, folder), &plan, &mut shards, now.unix_ms())?;
+        (manifest, reports) = rewrite::rewrite(
+            (folder, folder),
+            &plan,
+            &mut shards,
+            now.unix_ms(),
+            progress,
+        )?;
         let moves = reports.iter_mut().flat_map(|it| it.moves.drain(..));
         catalog = catalog.followed_by(&manifest, moves);
         next_segment = plan.next_segment();
         remove_needless(folder, &manifest)?;
         let pairs = shards.into_iter().zip(reports);
         pairs
-            .map(|(shard, report)| Resumed::afresh(shard, generation, report.snapshot_bytes))
+            .map(|(shard, report)| Resumed::afresh(shard, &manifest, report.snapshot_bytes))
             .collect()
     };
     let last_stamp = scans.iter().map(LogScan::last_stamp).max().unwrap_or(0);
@@ -169,7 +187,8 @@ pub fn record_stop(folder: &dyn Folder, status: &Status) -> Result<(), StorageEr
 }
 
 impl Resumed {
-    fn afresh(shard: Shard, generation: u64, snapshot_bytes: u64) -> Self {
+    fn afresh(shard: Shard, manifest: &Manifest, snapshot_bytes: u64) -> Self {
+        let generation = manifest.generation;
         let log = LogEnd {
             generation,
             offset: HEAD_LEN,
@@ -180,7 +199,7 @@ impl Resumed {
         };
         Self {
             shard,
-            log,
+            log: manifest.progress.is_none().then_some(log),
             saved: 0,
             snapshot_bytes,
         }
@@ -231,6 +250,15 @@ fn raise_format(folder: &dyn Folder, manifest: &Manifest) -> Result<(), StorageE
     Ok(())
 }
 
+fn member_of(manifest: &Manifest, resumed: &[Resumed]) -> Option<Member> {
+    let progress = manifest.progress.clone()?;
+    let has_keys = |it: &Resumed| Db::all().any(|db| it.shard.database(db).len() > 0);
+    let is_blank = progress.position == Position::default() && !resumed.iter().any(has_keys);
+    let checkpoint = Checkpoint::of(manifest, resumed.iter().map(|it| it.snapshot_bytes));
+    let opened = checkpoint.filter(|_| !is_blank);
+    Some(Member::new(resumed.len(), progress, opened))
+}
+
 fn equip(
     resumed: Vec<Resumed>,
     manifest: Manifest,
@@ -240,7 +268,8 @@ fn equip(
 ) -> (Arc<Status>, Vec<(Shard, Store)>) {
     let (id, shard_count) = (manifest.id, resumed.len());
     let snapshot_bytes = resumed.iter().map(|resumed| resumed.snapshot_bytes).sum();
-    let status = Arc::new(Status::new(&manifest, catalog, snapshot_bytes));
+    let member = member_of(&manifest, &resumed);
+    let status = Arc::new(Status::new(&manifest, catalog, snapshot_bytes, member));
     let mut coordinator = Some(Coordinator::new(
         manifest,
         status.clone(),
@@ -253,9 +282,12 @@ fn equip(
                      saved,
                      snapshot_bytes,
                  }| {
-        shard.journal.resume(log.batch);
+        match log {
+            Some(log) => shard.journal.resume(log.batch),
+            None => shard.journal.follow(),
+        }
         shard.cut = Cut::after(saved);
-        let log = Appender::new(id, shard.id, log);
+        let log = log.map(|log| Appender::new(id, shard.id, log));
         let coordinator = coordinator.take_if(|_| shard.id == COORDINATOR);
         let store = Store::new(
             &shard,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::load::for_each;
 use super::problem::StorageError;
+use crate::base::Progress;
 use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskOp, FileName, Folder};
@@ -30,13 +31,15 @@ pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
     shards
 }
 
-/// Saves the shards, each with an empty log. The folder keeps its old state until the last step.
+/// Saves the shards, each with an empty log unless they have `progress` in a group.
+/// The folder keeps its old state until the last step.
 /// Their cold blocks are in `source`.
 pub fn rewrite(
     (source, folder): (&dyn Folder, &dyn Folder),
     plan: &Arc<Plan>,
     shards: &mut [Shard],
     now_ms: u64,
+    progress: Option<Progress>,
 ) -> Result<(Manifest, Vec<Report>), StorageError> {
     let generation = plan.generation;
     let reports = for_each(folder, shards.iter_mut(), |shard| {
@@ -45,9 +48,11 @@ pub fn rewrite(
             shard: shard.id,
         };
         let mut saver = Saver::new(plan.clone(), shard.id, None);
-        saver.ops().push(DiskOp::Create(log));
-        saver.ops().write(log, 0, head::new(plan.id, log));
-        saver.ops().sync_and_close(log);
+        if progress.is_none() {
+            saver.ops().push(DiskOp::Create(log));
+            saver.ops().write(log, 0, head::new(plan.id, log));
+            saver.ops().sync_and_close(log);
+        }
         shard.cut_for(generation);
         while !saver.is_done() {
             saver.save_some(shard, usize::MAX, 0);
@@ -56,7 +61,8 @@ pub fn rewrite(
         }
         Ok(saver.into_report(generation)?)
     })?;
-    let manifest = plan.manifest(&reports, now_ms);
+    let mut manifest = plan.manifest(&reports, now_ms);
+    manifest.progress = progress;
     commit(folder, &manifest)?;
     Ok((manifest, reports))
 }

@@ -68,7 +68,7 @@ impl Route<'_> {
             let Some(next) = target.stream(keys).counters().last_id.next() else {
                 break;
             };
-            let id = next.max(StreamId::new(keys.now_ms, 0));
+            let id = next.max(StreamId::new(keys.id_ms(), 0));
             self.append(keys, config, (target, id), letter);
             sent.push(letter.id);
         }

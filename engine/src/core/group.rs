@@ -1,0 +1,45 @@
+//! The steps that a turn has only on a server in a replicated group.
+
+use super::Core;
+use crate::replication::Member;
+
+impl Core {
+    /// Whether the process goes on after this core has exited.
+    pub fn will_be_replaced(&self) -> bool {
+        self.member.is_some() && !self.executor.runner.shared.is_shut_down()
+    }
+
+    #[inline]
+    pub(super) fn with_member(&mut self, step: fn(&mut Self, &Member)) {
+        if let Some(member) = self.member.take() {
+            step(self, &member);
+            self.member = Some(member);
+        }
+    }
+
+    /// Comes before any command runs.
+    pub(super) fn hear_group(&mut self, member: &Member) {
+        let has_news = member.seat(self.id).take_news();
+        if has_news {
+            if member.ending().is_some() {
+                self.executor.runner.shared.stop_cores();
+            }
+            self.frontend.take_stance(member.stance());
+        }
+        self.has_relayed |= has_news && self.id.index() == 0;
+        if self.mesh.congested().is_empty() && std::mem::take(&mut self.has_relayed) {
+            for messages in member.take_published() {
+                self.frontend.publish_relayed(&self.executor, &messages);
+            }
+        }
+        self.executor.look_for_orders(member, has_news);
+    }
+
+    /// Comes after the last round, and before any reply is sent.
+    pub(super) fn answer_group(&mut self, member: &Member) {
+        self.frontend.relay_publishes(&self.executor, member);
+        if self.frontend.role().is_paused() {
+            member.note_paused(self.id);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What one core has published for the subscribers of the other hosts in its group.
+//!
+//! A message is a byte that says whether it is sharded, and then its channel and its payload as
+//! bytes. Like a local one, it waits for the writes that it follows.
+
+use std::collections::VecDeque;
+
+use super::index::TopicKind;
+use crate::base::Commit;
+use crate::disk::wire::{Input, put_bytes};
+
+/// While this much waits for commits, further messages stay on this host.
+const WAITING_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+struct Parcel {
+    messages: Vec<u8>,
+    commits: Vec<Commit>,
+}
+
+#[derive(Default)]
+pub struct Relay {
+    open: Parcel,
+    waiting: VecDeque<Parcel>,
+    waiting_bytes: usize,
+}
+
+impl Relay {
+    pub(super) fn add(&mut self, kind: TopicKind, channel: &[u8], payload: &[u8]) {
+        if self.waiting_bytes < WAITING_BYTES {
+            let out = &mut self.open.messages;
+            out.push(u8::from(kind == TopicKind::Sharded));
+            put_bytes(out, channel);
+            put_bytes(out, payload);
+        }
+    }
+
+    pub(super) fn gate_by(&mut self, commit: Commit) {
+        if !self.open.messages.is_empty() {
+            self.open.commits.retain(|&known| !commit.implies(known));
+            self.open.commits.push(commit);
+        }
+    }
+
+    /// The next messages that wait for nothing any more.
+    pub fn poll(&mut self, has_committed: impl Fn(Commit) -> bool) -> Option<Vec<u8>> {
+        if !self.open.messages.is_empty() {
+            self.waiting_bytes += self.open.messages.len();
+            self.waiting.push_back(std::mem::take(&mut self.open));
+        }
+        let is_due = |it: &mut Parcel| it.commits.iter().all(|&commit| has_committed(commit));
+        let parcel = self.waiting.pop_front_if(is_due)?;
+        self.waiting_bytes -= parcel.messages.len();
+        Some(parcel.messages)
+    }
+
+    /// The kind, the channel and the payload of each message from another host.
+    pub fn read(messages: &[u8]) -> impl Iterator<Item = (TopicKind, &[u8], &[u8])> {
+        let mut input = Input(messages);
+        std::iter::from_fn(move || {
+            let kind = match input.byte().ok()? {
+                0 => TopicKind::Channel,
+                _ => TopicKind::Sharded,
+            };
+            Some((kind, input.bytes().ok()?, input.bytes().ok()?))
+        })
+    }
+}

@@ -12,6 +12,7 @@ use crate::driver::{Host, Time};
 use crate::keyspace::Mistyped;
 use crate::pubsub::index::Index;
 use crate::replication::Member;
+use crate::routing::Router;
 use crate::spec::Signature;
 use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
 use crate::storage::Status;
@@ -24,6 +25,7 @@ pub struct Shared {
     pub host: Arc<dyn Host>,
     pub started: Time,
     pub run_id: [u8; 20],
+    pub router: Router,
     pub index: Index,
     /// `None` without a log.
     pub storage: Option<Arc<Status>>,
@@ -60,6 +62,7 @@ impl Shared {
             host,
             started,
             run_id,
+            router: Router::new(config.threads),
             index: Index::default(),
             storage: None,
             inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),

@@ -11,10 +11,10 @@ fn crc16(bytes: &[u8]) -> u16 {
     })
 }
 
-/// `stem` with the first number appended that puts it on `shard` of `threads`. Shards wrap
-/// around, so one test can run at any thread count. The stem must hold no hash tag.
+/// `stem` with the first number appended that puts it on `shard` of `threads`, in a new folder.
+/// Shards wrap around, so one test can run at any thread count. The stem must hold no hash tag.
 pub fn key_on(shard: usize, threads: usize, stem: &str) -> String {
-    let shard_of = |key: &str| usize::from(crc16(key.as_bytes())) % SLOTS * threads / SLOTS;
+    let shard_of = |key: &str| usize::from(crc16(key.as_bytes())) % SLOTS % threads;
     (0..u32::MAX)
         .map(|number| format!("{stem}{number}"))
         .find(|key| shard_of(key) == shard % threads)

@@ -74,8 +74,10 @@ impl Server {
         let Recovered {
             status,
             cores,
+            router,
             last_stamp,
         } = recovered;
+        shared.router = router;
         shared.storage = Some(status);
         let shards = (cores.into_iter()).map(|(shard, store)| (shard, Some(Storage::new(store))));
         Self::with_cores(shared, shards, last_stamp, now)

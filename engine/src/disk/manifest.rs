@@ -7,6 +7,7 @@ use super::op::{DiskOp, FileName};
 use super::op_queue::OpQueue;
 use super::wire::{Input, Malformed, put_bytes, put_number};
 use crate::base::{Position, Progress, ShardId};
+use crate::routing::{Router, Run};
 
 /// Stands after the segments, in place of the number of another one.
 const PROGRESS: u32 = 0;
@@ -14,6 +15,8 @@ const PROGRESS: u32 = 0;
 pub const COPIES: u64 = 2;
 /// Far beyond any real segment, and low enough that the lengths of all of them can be added up.
 const MAX_SEGMENT_BYTES: u64 = 1 << 40;
+/// Stands before the slot table, where format 1 has its first segment. No segment has this number.
+const SLOT_TABLE: u8 = 0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SegmentUse {
@@ -46,6 +49,8 @@ pub struct Manifest {
     pub logs: Vec<u64>,
     /// For each shard, the last batch that a clean stop left committed and synced, or 0.
     pub synced: Vec<u64>,
+    /// Which shard's files hold a key. It means nothing while there are no shards.
+    pub router: Router,
     pub segments: BTreeMap<u32, SegmentUse>,
     /// Only in a replicated group, whose log then stands in for those of the shards.
     pub progress: Option<Progress>,
@@ -60,6 +65,7 @@ impl Manifest {
             saved_at_ms: 0,
             logs: Vec::new(),
             synced: Vec::new(),
+            router: Router::new(1),
             segments: BTreeMap::new(),
             progress: None,
         }
@@ -130,6 +136,15 @@ impl Manifest {
             put(self.logs[shard.index()]);
             put(self.synced[shard.index()]);
         }
+        if !self.logs.is_empty() {
+            let runs = self.router.runs();
+            put(SLOT_TABLE.into());
+            put(runs.len() as u64);
+            for run in runs {
+                put(run.shard.0.into());
+                put(run.len as u64);
+            }
+        }
         for (&number, segment) in &self.segments {
             put(number.into());
             put(segment.len);
@@ -155,6 +170,9 @@ impl Manifest {
             manifest.logs.push(input.number()?);
             manifest.synced.push(input.number()?);
         }
+        if shard_count > 0 {
+            manifest.router = read_slot_table(&mut input, shard_count)?;
+        }
         while !input.is_empty() {
             let number = input.narrow()?;
             if number == PROGRESS {
@@ -169,4 +187,17 @@ impl Manifest {
         }
         Ok(manifest)
     }
+}
+
+fn read_slot_table(input: &mut Input, shard_count: usize) -> Result<Router, Malformed> {
+    let Some(rest) = input.0.strip_prefix(&[SLOT_TABLE]) else {
+        return Ok(Router::of_ranges(shard_count));
+    };
+    *input = Input(rest);
+    let mut runs = Vec::new();
+    for _ in 0..input.number()? {
+        let (shard, len) = (ShardId(input.narrow()?), input.narrow()?);
+        runs.push(Run { shard, len });
+    }
+    Router::of_runs(shard_count, &runs).ok_or(Malformed("the slot table does not fit the shards"))
 }

@@ -36,6 +36,7 @@ use crate::acl::Users;
 use crate::base::{Commit, CoreId, CoreSet, ShardId, ShardSet};
 use crate::disk::cold::BlockCache;
 use crate::keyspace::Shard;
+use crate::routing::Router;
 
 pub struct Executor {
     pub runner: Runner,
@@ -129,6 +130,11 @@ impl Executor {
     #[inline]
     pub fn round(&mut self) -> &mut Round {
         &mut self.round
+    }
+
+    #[inline]
+    pub fn round_and_router(&mut self) -> (&mut Round, &Router) {
+        (&mut self.round, &self.runner.router)
     }
 
     /// Whether a command may run on this shard right now, on this core.

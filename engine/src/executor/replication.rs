@@ -76,7 +76,7 @@ impl Executor {
                 Some(Order::Apply(position, bytes)) => {
                     applied_bytes += bytes.len();
                     // To go on would be to show, and perhaps to spread, data that no leader had.
-                    let clock_ms = replication::apply(&bytes, shards, self.runner.router)
+                    let clock_ms = replication::apply(&bytes, shards, &self.runner.router)
                         .unwrap_or_else(|why| {
                             panic!("cannot apply entry {}: {why}", position.index)
                         });

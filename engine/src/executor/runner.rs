@@ -89,7 +89,7 @@ impl Runner {
     pub fn new(shared: Arc<Shared>, now: Time) -> Self {
         let (config, users) = shared.settings();
         Self {
-            router: Router::new(config.threads),
+            router: shared.router.clone(),
             outcomes: ByCore::new(config.threads),
             shared,
             config,
@@ -113,7 +113,7 @@ impl Runner {
 
     pub fn keyspace<'a>(&'a mut self, shards: &'a mut [Box<Shard>], db: Db) -> Keyspace<'a> {
         let (config, notifications) = (&self.config, &mut self.notifications);
-        Keyspace::new(shards, db, self.router, config, self.now, notifications)
+        Keyspace::new(shards, db, &self.router, config, self.now, notifications)
     }
 
     /// Runs a command on keys, appends its reply to `out`, and counts it.
@@ -188,7 +188,7 @@ impl Runner {
         let mut keys = Keyspace::new(
             shards,
             origin.db,
-            self.router,
+            &self.router,
             config,
             self.now,
             notifications,

@@ -127,7 +127,7 @@ impl Executor {
         let (db, notifications) = (Db::default(), &mut runner.notifications);
         let monotonic_ms = now.monotonic_ns / NS_PER_MS;
         let mut maintenance = Maintenance {
-            keys: Keyspace::new(shards, db, runner.router, config, now, notifications),
+            keys: Keyspace::new(shards, db, &runner.router, config, now, notifications),
             own,
             monotonic_ms,
             config,

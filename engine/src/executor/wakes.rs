@@ -62,7 +62,7 @@ impl Runner {
         let mut needs = ShardSet::default();
         if role == Role::Moves {
             let mut args = Args::new();
-            needs = parse_stored(&frame, &mut args).shards(&args, self.router);
+            needs = parse_stored(&frame, &mut args).shards(&args, &self.router);
         }
         let (to, Origin { db, protocol }) = (wait.to, origin);
         let waiter = Arc::new(Waiter {

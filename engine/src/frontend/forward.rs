@@ -85,7 +85,7 @@ impl Frontend {
     /// The shards that a command needs. For one that can be split, it notes the shard of each key.
     pub(super) fn locate_keys(
         &mut self,
-        router: Router,
+        router: &Router,
         command: &Command,
         args: &[&[u8]],
     ) -> ShardSet {

@@ -25,7 +25,12 @@ pub struct Link {
 
 impl Link {
     /// The link that a request needs before it may block, if any.
-    pub fn of(command: &Command, args: &[&[u8]], shards: ShardSet, router: Router) -> Option<Self> {
+    pub fn of(
+        command: &Command,
+        args: &[&[u8]],
+        shards: ShardSet,
+        router: &Router,
+    ) -> Option<Self> {
         // A move within one shard can wake a client that needs others.
         let moves = command.keys.len() == 2;
         if router.shard_count() == 1 || (!moves && shards.len() < 2) {

@@ -44,7 +44,7 @@ impl Frontend {
         id: ClientId,
         request: &Request,
     ) -> Dispatch {
-        let (command, router) = (request.command, executor.runner.router);
+        let (command, router) = (request.command, &executor.runner.router);
         match command.spec.handler {
             Handler::Transaction(verb) => self.steer(executor, id, request, verb),
             _ if self.clients[id].transaction.is_some() && !command.has(Flags::UNQUEUED) => {
@@ -108,7 +108,7 @@ impl Frontend {
         request: &Request,
     ) -> Dispatch {
         let Request { command, args, .. } = *request;
-        let mut shards = self.locate_keys(executor.runner.router, command, args);
+        let mut shards = self.locate_keys(&executor.runner.router, command, args);
         if shards.is_empty() {
             shards.insert(self.id.shard());
         }
@@ -146,7 +146,7 @@ impl Frontend {
         request: &Request,
         shards: ShardSet,
     ) -> bool {
-        let router = executor.runner.router;
+        let router = &executor.runner.router;
         let Some(link) = Link::of(request.command, request.args, shards, router) else {
             return true;
         };

@@ -83,7 +83,7 @@ impl Frontend {
         let mut offset = None;
         if !command.keys.is_empty() || command.has(Flags::ALL_SHARDS) {
             let needs = Needs {
-                shards: command.shards(args, executor.runner.router),
+                shards: command.shards(args, &executor.runner.router),
                 write_bytes: request.write_bytes(),
                 is_divisible: false,
                 linked: Linked::default(),
@@ -176,7 +176,7 @@ impl Frontend {
             keys: Keyspace::new(
                 shards,
                 client.db,
-                runner.router,
+                &runner.router,
                 config,
                 runner.now,
                 notifications,

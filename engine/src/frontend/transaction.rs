@@ -30,7 +30,7 @@ impl Frontend {
             let is_keyed = matches!(command.spec.handler, Handler::Keyed(_));
             let mut shard = command.sole_key.map(|at| runner.router.shard_of(args[at]));
             if shard.is_none() {
-                let shards = command.shards(args, runner.router);
+                let shards = command.shards(args, &runner.router);
                 transaction.shards = transaction.shards.union(shards);
                 // Even without a key, a command on keys runs on some shard.
                 shard = shards
@@ -140,8 +140,7 @@ impl Frontend {
         needs: Needs,
         exec: &Command,
     ) {
-        let (router, client) = (executor.runner.router, &mut self.clients[id]);
-        let round = executor.round();
+        let (client, (round, router)) = (&mut self.clients[id], executor.round_and_router());
         follow_trail_to_all(round, client, needs);
         Writer::new(client.output.tail(), client.protocol).array(transaction.requests.len());
         let mut head = Head {

@@ -32,7 +32,7 @@ pub struct Keyspace<'a> {
     pub marks_use: bool,
     /// In ascending order.
     pub shards: &'a mut [Box<Shard>],
-    pub router: Router,
+    pub router: &'a Router,
     /// Whether some of the command's keys are on other shards. They then look missing. This
     /// happens only to a blocked command that is run again because one of its keys is ready.
     pub is_partial: bool,
@@ -45,7 +45,7 @@ impl<'a> Keyspace<'a> {
     pub fn new(
         shards: &'a mut [Box<Shard>],
         db: Db,
-        router: Router,
+        router: &'a Router,
         config: &Config,
         now: Time,
         notifications: &'a mut Vec<Notification>,

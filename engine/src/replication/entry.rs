@@ -26,7 +26,7 @@ pub fn encode<'a>(clock_ms: u64, sections: impl Iterator<Item = &'a [u8]> + Clon
 
 /// Applies an entry to all of a server's shards, and returns its clock. After an error the shards
 /// hold a part of it.
-pub fn apply(entry: &[u8], shards: &mut [Box<Shard>], router: Router) -> Result<u64, Malformed> {
+pub fn apply(entry: &[u8], shards: &mut [Box<Shard>], router: &Router) -> Result<u64, Malformed> {
     let mut input = Input(entry);
     if input.byte()? != LAYOUT {
         return Err(Malformed("a later version wrote it"));
@@ -57,7 +57,7 @@ pub fn apply(entry: &[u8], shards: &mut [Box<Shard>], router: Router) -> Result<
 
 struct Applier<'a> {
     shards: &'a mut [Box<Shard>],
-    router: Router,
+    router: &'a Router,
     /// The values that have been exported and not yet imported.
     parcels: AHashMap<Parcel, Value>,
 }

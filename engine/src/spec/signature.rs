@@ -45,7 +45,7 @@ impl Signature {
     }
 
     /// The shards that it must hold.
-    pub fn shards(&self, args: &[&[u8]], router: Router) -> ShardSet {
+    pub fn shards(&self, args: &[&[u8]], router: &Router) -> ShardSet {
         if self.has(Flags::CURSOR_SHARD) {
             let cursor = Cursor::parse(args[1]).unwrap_or_default();
             return ShardSet::of(router.shard_at(cursor));

@@ -22,15 +22,15 @@ enum Stage {
     Prepared(Arc<Plan>),
     /// The shard is cut, and is saved from the next time that it is here.
     Cutting(Arc<Plan>),
-    Saving(Box<Saver>, Mark),
-    Saved(Mark, Saved),
+    Saving(Box<Saver>, LogAtCut),
+    Saved(LogAtCut, Saved),
     /// The old log is being removed.
     Tidying,
 }
 
-/// The log at the cut.
+/// How far the log had got when the shard was cut.
 #[derive(Clone, Copy)]
-struct Mark {
+struct LogAtCut {
     batch: u64,
     taken_bytes: u64,
     /// Whether its file began with this checkpoint.
@@ -146,12 +146,12 @@ impl Store {
     /// The most that checkpoints need on disk for this shard, beyond what they have and will free.
     fn unsaved_bytes(&self, log_bytes: u64) -> u64 {
         let whole_bytes = log_bytes + self.saved.snapshot_bytes;
-        let since = |mark: &Mark| self.taken_bytes - mark.taken_bytes;
+        let since = |at_cut: &LogAtCut| self.taken_bytes - at_cut.taken_bytes;
         match &self.stage {
-            Stage::Saving(saver, mark) => {
-                since(mark).max(whole_bytes.saturating_sub(saver.saved_bytes()))
+            Stage::Saving(saver, at_cut) => {
+                since(at_cut).max(whole_bytes.saturating_sub(saver.saved_bytes()))
             }
-            Stage::Saved(mark, _) => since(mark),
+            Stage::Saved(at_cut, _) => since(at_cut),
             Stage::Tidying => log_bytes,
             _ => whole_bytes,
         }
@@ -190,12 +190,12 @@ impl Store {
     fn save_some(&mut self, shard: &mut Shard, slice_bytes: usize, logged_bytes: usize) {
         if let Stage::Cutting(plan) = &self.stage {
             let saver = Saver::new(plan.clone(), self.id, self.saved.growing.take());
-            let mark = Mark {
+            let at_cut = LogAtCut {
                 batch: shard.cut.batch(),
                 taken_bytes: self.taken_bytes,
                 is_fresh: !self.log_is(|log| log.space.current.generation != plan.generation),
             };
-            (self.stage, self.told) = (Stage::Saving(Box::new(saver), mark), News::None);
+            (self.stage, self.told) = (Stage::Saving(Box::new(saver), at_cut), News::None);
         }
         if let Stage::Saving(saver, _) = &mut self.stage {
             saver.save_some(shard, slice_bytes, logged_bytes);
@@ -237,20 +237,20 @@ impl Store {
                 self.outbox.send(COORDINATOR, StorageMessage::Prepared);
                 Stage::Prepared(plan)
             }
-            Stage::Saving(saver, mark) if saver.is_done() => {
+            Stage::Saving(saver, at_cut) if saver.is_done() => {
                 let report = saver.into_report(
                     self.log
                         .as_ref()
                         .map_or(0, |log| log.space.current.generation),
                 );
                 let saved = report.as_ref().map_or(self.saved, |report| Saved {
-                    taken_bytes: mark.taken_bytes,
+                    taken_bytes: at_cut.taken_bytes,
                     snapshot_bytes: report.snapshot_bytes,
                     growing: report.growing,
                 });
                 self.outbox
                     .send(COORDINATOR, StorageMessage::Saved(Box::new(report)));
-                Stage::Saved(mark, saved)
+                Stage::Saved(at_cut, saved)
             }
             Stage::Tidying if !self.log_is(Appender::is_tidying) => {
                 self.outbox.send(COORDINATOR, StorageMessage::Tidied);
@@ -302,15 +302,15 @@ impl Store {
                 }
                 self.stage = Stage::Rotating(plan);
             }
-            (StorageMessage::Finished { is_committed }, _, &Stage::Saved(mark, saved)) => {
+            (StorageMessage::Finished { is_committed }, _, &Stage::Saved(at_cut, saved)) => {
                 if is_committed {
                     if let Some(log) = &mut self.log {
-                        log.handle_checkpoint(mark.batch);
+                        log.handle_checkpoint(at_cut.batch);
                     }
                     self.saved = saved;
                     // Only another checkpoint drops the part of the current file that this one holds.
                     match (
-                        mark.is_fresh,
+                        at_cut.is_fresh,
                         self.log.as_ref().and_then(|log| log.space.previous),
                     ) {
                         (true, _) => {}

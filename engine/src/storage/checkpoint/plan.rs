@@ -7,6 +7,7 @@ use crate::disk::bulk::Place;
 use crate::disk::cold::Move;
 use crate::disk::frame::FolderId;
 use crate::disk::manifest::{Manifest, SegmentUse};
+use crate::routing::Router;
 
 /// Dead bytes are left alone while they are less than this part of the live ones.
 const TOLERATED_WASTE: u64 = 4;
@@ -24,6 +25,7 @@ struct Kept {
 pub struct Plan {
     pub id: FolderId,
     pub generation: u64,
+    router: Router,
     /// The segments whose blobs stay where they are. All others are written anew.
     kept: BTreeMap<u32, Kept>,
     /// No blob had a place in this segment, or a later one, before this checkpoint.
@@ -47,6 +49,7 @@ impl Plan {
         Self {
             id: manifest.id,
             generation,
+            router: manifest.router.clone(),
             kept: kept.map(keep).collect(),
             first_segment: next_segment,
             next_segment: AtomicU32::new(next_segment),
@@ -107,6 +110,7 @@ impl Plan {
             saved_at_ms,
             logs: reports.iter().map(|report| report.log_generation).collect(),
             synced: vec![0; reports.len()],
+            router: self.router.clone(),
             segments,
             progress: None,
         }

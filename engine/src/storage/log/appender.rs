@@ -18,7 +18,7 @@ use crate::keyspace::journal::{Batches, Journal};
 use crate::storage::status::Status;
 
 const SYNC_PERIOD_NS: u64 = 1_000_000_000;
-const MARK_PERIOD_NS: u64 = 10_000_000;
+const SYNC_RECORD_PERIOD_NS: u64 = 10_000_000;
 const KEPT_BUFFER_BYTES: u64 = 8 << 20;
 /// A kept buffer takes no more than this part of its core's share of `maxmemory`.
 const SHARE_OF_MEMORY: u64 = 32;
@@ -30,8 +30,8 @@ pub struct LogEnd {
     pub offset: u64,
     /// The generation of an earlier file that is still needed.
     pub previous: Option<u64>,
-    /// The files before this generation are of a format that has no mark.
-    pub first_marked: u64,
+    /// The files before this generation are of a format that has no sync record.
+    pub first_with_sync_record: u64,
     pub batch: u64,
     /// How much of the log a restart replays.
     pub replayed_bytes: u64,
@@ -52,7 +52,7 @@ pub struct Appender {
     spare: Batches,
     kept_buffer_bytes: usize,
     write: Option<Write>,
-    /// Opens the files, syncs, writes the mark, and in the end cuts off the reserve.
+    /// Opens the files, syncs, writes the sync record, and in the end cuts off the reserve.
     syncs: OpQueue,
     /// The batch that `syncs` covers.
     syncing: u64,
@@ -62,9 +62,9 @@ pub struct Appender {
     synced: u64,
     /// What the log itself says is synced.
     claimed: u64,
-    /// The generation of the file whose mark was written last, and what that says.
-    marked: (u64, u64),
-    next_mark_ns: u64,
+    /// The generation of the file whose sync record was written last, and what that says.
+    recorded: (u64, u64),
+    next_sync_record_ns: u64,
     is_open: bool,
     is_closing: bool,
     is_trimmed: bool,
@@ -76,7 +76,7 @@ impl Appender {
     pub fn new(id: FolderId, shard: ShardId, end: LogEnd) -> Self {
         let file = |generation, offset| {
             let mut file = LogFile::new(id, shard, generation, offset);
-            file.has_mark = generation >= end.first_marked;
+            file.has_sync_record = generation >= end.first_with_sync_record;
             file
         };
         let mut current = file(end.generation, end.offset);
@@ -97,8 +97,8 @@ impl Appender {
             written: end.batch,
             synced: end.batch,
             claimed: 0,
-            marked: (end.generation, 0),
-            next_mark_ns: 0,
+            recorded: (end.generation, 0),
+            next_sync_record_ns: 0,
             is_open: false,
             is_closing: false,
             is_trimmed: false,
@@ -237,10 +237,10 @@ impl Appender {
         (self.syncing, self.unsynced_since_ns) = (self.written, None);
     }
 
-    /// The file whose mark is behind, if it could be written now.
-    fn stale_mark(&self) -> Option<LogFile> {
-        let file = self.space.marked_file()?;
-        let is_stale = self.marked != (file.generation, self.synced);
+    /// The file whose sync record is behind, if it could be written now.
+    fn stale_sync_record(&self) -> Option<LogFile> {
+        let file = self.space.file_with_sync_record()?;
+        let is_stale = self.recorded != (file.generation, self.synced);
         (is_stale && self.syncs.is_done() && !self.is_closing).then_some(file)
     }
 
@@ -271,8 +271,8 @@ impl Appender {
         let write = self.write.as_ref().filter(|write| write.op.is_some());
         let retry_ns = write.and_then(|write| write.retry_at_ns);
         let reserve_ns = self.space.full_until_ns.filter(|_| self.space.is_idle());
-        let mark_ns = self.stale_mark().map(|_| self.next_mark_ns);
-        let deadlines = [self.sync_due_ns(policy), retry_ns, reserve_ns, mark_ns];
+        let record_ns = self.stale_sync_record().map(|_| self.next_sync_record_ns);
+        let deadlines = [self.sync_due_ns(policy), retry_ns, reserve_ns, record_ns];
         deadlines.into_iter().flatten().min()
     }
 
@@ -294,20 +294,20 @@ impl Appender {
         {
             self.start_sync();
         }
-        if self.next_mark_ns <= now_ns
-            && let Some(file) = self.stale_mark()
+        if self.next_sync_record_ns <= now_ns
+            && let Some(file) = self.stale_sync_record()
         {
             self.syncs
-                .push(head::write_mark(file.name, file.salt, self.synced));
-            self.marked = (file.generation, self.synced);
-            self.next_mark_ns = now_ns + MARK_PERIOD_NS;
+                .push(head::write_sync_record(file.name, file.salt, self.synced));
+            self.recorded = (file.generation, self.synced);
+            self.next_sync_record_ns = now_ns + SYNC_RECORD_PERIOD_NS;
         }
         self.syncs.poll(Lane::Sync).or_else(|| self.space.poll())
     }
 
     pub fn complete_sync(&mut self, op: &DiskOp, outcome: io::Result<()>) -> Result<(), DiskError> {
         match self.syncs.complete(op, outcome) {
-            // A file system that copies on write may have no room for the mark. It can be late.
+            // A file system that copies on write may have no room for the sync record. It can be late.
             Err(error) if error.lacks_room() && matches!(op, DiskOp::Write { .. }) => {}
             outcome => outcome?,
         }

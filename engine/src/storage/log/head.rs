@@ -1,7 +1,7 @@
-//! The start of a log: its header, and then a mark of how far the log is synced.
+//! The start of a log: its header, and then a sync record, which says how far the log is synced.
 //!
 //! The frames at the end of a log say that too, but they go with whatever cuts that end off. The
-//! mark is rewritten in place after syncs, and is not synced itself. So it may be late or torn,
+//! record is rewritten in place after syncs, and is not synced itself. So it may be late or torn,
 //! but it never says too much.
 
 use crate::disk::frame::{
@@ -11,16 +11,16 @@ use crate::disk::{DiskOp, FileName};
 
 /// Where the batches start. Both parts are synced before the log is used.
 pub const HEAD_LEN: u64 = FILE_HEADER_LEN + FRAME_HEADER_LEN as u64;
-/// The logs of earlier formats have no mark.
-pub const FIRST_MARKED_FORMAT: u32 = 2;
+/// The logs of earlier formats have no sync record.
+pub const FIRST_FORMAT_WITH_SYNC_RECORD: u32 = 2;
 /// In the `extra` of an empty frame.
-const IS_MARK: u32 = 1;
+const IS_SYNC_RECORD: u32 = 1;
 
-fn mark(salt: Salt, synced: u64) -> Vec<u8> {
+fn sync_record(salt: Salt, synced: u64) -> Vec<u8> {
     let mut bytes = vec![0; FRAME_HEADER_LEN];
     let header = FrameHeader {
         synced,
-        extra: IS_MARK,
+        extra: IS_SYNC_RECORD,
         ..FrameHeader::default()
     };
     header.write(salt, FILE_HEADER_LEN, &mut bytes);
@@ -29,20 +29,20 @@ fn mark(salt: Salt, synced: u64) -> Vec<u8> {
 
 /// What a new log holds.
 pub fn new(id: FolderId, file: FileName) -> Vec<u8> {
-    [file_header(id), mark(Salt::new(id, file), 0)].concat()
+    [file_header(id), sync_record(Salt::new(id, file), 0)].concat()
 }
 
-pub fn write_mark(file: FileName, salt: Salt, synced: u64) -> DiskOp {
+pub fn write_sync_record(file: FileName, salt: Salt, synced: u64) -> DiskOp {
     DiskOp::Write {
         file,
         offset: FILE_HEADER_LEN,
-        bytes: mark(salt, synced),
+        bytes: sync_record(salt, synced),
         syncs: false,
     }
 }
 
-/// The last synced batch, if the `bytes` after a log's header are an intact mark.
-pub fn read_mark(salt: Salt, bytes: &[u8]) -> Option<u64> {
+/// The last synced batch, if the `bytes` after a log's header are an intact sync record.
+pub fn read_sync_record(salt: Salt, bytes: &[u8]) -> Option<u64> {
     let (header, _) = FrameHeader::read(salt, FILE_HEADER_LEN, bytes)?;
-    (header.len == 0 && header.extra == IS_MARK).then_some(header.synced)
+    (header.len == 0 && header.extra == IS_SYNC_RECORD).then_some(header.synced)
 }

@@ -37,7 +37,7 @@ pub struct LogFile {
     reserved: u64,
     /// The last batch that it, or a file before it, was given.
     pub last_batch: u64,
-    pub has_mark: bool,
+    pub has_sync_record: bool,
 }
 
 impl LogFile {
@@ -50,7 +50,7 @@ impl LogFile {
             end,
             reserved: end,
             last_batch: 0,
-            has_mark: true,
+            has_sync_record: true,
         }
     }
 }
@@ -161,10 +161,10 @@ impl LogSpace {
     }
 
     /// The first file that a start would read, so that it misses a later one which has gone.
-    pub fn marked_file(&self) -> Option<LogFile> {
+    pub fn file_with_sync_record(&self) -> Option<LogFile> {
         let previous = self.previous.filter(|_| !self.is_previous_needless);
         let mut files = previous.into_iter().chain([self.current]);
-        files.find(|file| file.has_mark)
+        files.find(|file| file.has_sync_record)
     }
 
     /// Whether a needless file is still in the folder.

@@ -57,7 +57,7 @@ impl Findings {
 
     /// Writes all that could be read from the `original` folder to an empty one. `seed` must be random.
     pub fn salvage(
-        mut self,
+        self,
         original: &dyn Folder,
         empty: &dyn Folder,
         now: Time,
@@ -65,14 +65,12 @@ impl Findings {
     ) -> Result<(), StorageError> {
         let manifest = Manifest::empty(FolderId(seed));
         let plan = Arc::new(Plan::new(&manifest, 1, self.next_segment, &[]));
-        rewrite::rewrite(
-            (original, empty),
-            &plan,
-            &mut self.shards,
-            now.unix_ms(),
-            None,
-        )
-        .map(drop)
+        // The slot table may have been lost with the manifest.
+        let mut shards = match self.shards.len() {
+            0 => self.shards,
+            shard_count => rewrite::reshard(self.shards, shard_count),
+        };
+        rewrite::rewrite((original, empty), &plan, &mut shards, now.unix_ms(), None).map(drop)
     }
 }
 

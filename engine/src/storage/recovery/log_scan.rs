@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | batches in sequence, then zeros | all of them count |
 //! | a bad batch, and nothing says that it was synced | a torn tail: cut there |
-//! | a bad batch, and a frame, a mark or the manifest says that it was synced | damage |
+//! | a bad batch, and a frame, a sync record or the manifest says that it was synced | damage |
 //! | less than the head that it was made with | damage |
 //! | a transaction whose part another log lacks | cut before it, and look at the others again |
 
@@ -18,7 +18,7 @@ use crate::disk::wire::Input;
 use crate::disk::{DiskError, FileName};
 use crate::driver::ShardId;
 use crate::keyspace::journal::Mark;
-use crate::storage::log::head::{FIRST_MARKED_FORMAT, HEAD_LEN, read_mark};
+use crate::storage::log::head::{FIRST_FORMAT_WITH_SYNC_RECORD, HEAD_LEN, read_sync_record};
 
 /// A place in a log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +30,8 @@ pub struct Spot {
 /// The start of one of a log's files.
 #[derive(Clone, Copy)]
 pub struct Head {
-    pub has_mark: bool,
-    /// What the mark says, or 0.
+    pub has_sync_record: bool,
+    /// What the sync record says, or 0.
     pub synced: u64,
 }
 
@@ -40,16 +40,16 @@ impl Head {
         let mut window = files.window(file);
         let format = read_format(window.get(0, FILE_HEADER_LEN)?);
         let bytes = window.get(FILE_HEADER_LEN, HEAD_LEN - FILE_HEADER_LEN)?;
-        let synced = read_mark(Salt::new(id, file), bytes);
+        let synced = read_sync_record(Salt::new(id, file), bytes);
         Ok(Self {
-            has_mark: format >= Some(FIRST_MARKED_FORMAT) || synced.is_some(),
+            has_sync_record: format >= Some(FIRST_FORMAT_WITH_SYNC_RECORD) || synced.is_some(),
             synced: synced.unwrap_or(0),
         })
     }
 
     /// Where the batches start.
     pub fn end(self) -> u64 {
-        match self.has_mark {
+        match self.has_sync_record {
             true => HEAD_LEN,
             false => FILE_HEADER_LEN,
         }

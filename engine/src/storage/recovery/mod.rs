@@ -43,10 +43,12 @@ use crate::disk::{DiskError, DiskOp, FileName, Folder};
 use crate::driver::Time;
 use crate::keyspace::{Cut, Db, Shard};
 use crate::replication::{Checkpoint, Member};
+use crate::routing::Router;
 
 pub struct Recovered {
     pub status: Arc<Status>,
     pub cores: Vec<(Shard, Store)>,
+    pub router: Router,
     /// The highest stamp in any log.
     pub last_stamp: u64,
 }
@@ -166,10 +168,12 @@ pub fn recover_as(
             .collect()
     };
     let last_stamp = scans.iter().map(LogScan::last_stamp).max().unwrap_or(0);
+    let router = manifest.router.clone();
     let (status, cores) = equip(resumed, manifest, catalog, generation, next_segment);
     Ok(Recovered {
         status,
         cores,
+        router,
         last_stamp,
     })
 }
@@ -193,7 +197,7 @@ impl Resumed {
             generation,
             offset: HEAD_LEN,
             previous: None,
-            first_marked: generation,
+            first_with_sync_record: generation,
             batch: 0,
             replayed_bytes: 0,
         };

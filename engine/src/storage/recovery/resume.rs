@@ -9,16 +9,18 @@ use crate::storage::log::{LogEnd, head};
 
 const COPIED_BYTES: u64 = 1 << 20;
 
-/// Cuts a log where its scan ends, and syncs all of it. Marks and later files go first, as they may
-/// claim that what is cut was synced.
+/// Cuts a log where its scan ends, and syncs all of it. Sync records and later files go first, as
+/// they may claim that what is cut was synced.
 pub fn resume(files: &Files, id: FolderId, log_scan: &LogScan) -> Result<LogEnd, DiskError> {
     let (end, first, folder) = (log_scan.end, log_scan.generations[0], files.folder);
     let each_file = || log_scan.generations.iter().copied().zip(&log_scan.heads);
     let mut ops = OpQueue::default();
-    for (generation, _) in each_file().filter(|(_, head)| head.has_mark && log_scan.cut.is_some()) {
+    for (generation, _) in
+        each_file().filter(|(_, head)| head.has_sync_record && log_scan.cut.is_some())
+    {
         let file = log_scan.file(generation);
         ops.push(DiskOp::Open(file));
-        ops.push(head::write_mark(file, Salt::new(id, file), 0));
+        ops.push(head::write_sync_record(file, Salt::new(id, file), 0));
         ops.sync_and_close(file);
     }
     for (generation, head) in each_file().rev() {
@@ -46,12 +48,13 @@ pub fn resume(files: &Files, id: FolderId, log_scan: &LogScan) -> Result<LogEnd,
         ops.sync_and_close(file);
     }
     ops.run(folder)?;
-    let first_marked = each_file().find(|(_, head)| head.has_mark);
+    let first_with_sync_record = each_file().find(|(_, head)| head.has_sync_record);
     Ok(LogEnd {
         generation: end.generation,
         offset: end.offset,
         previous: (first < end.generation).then_some(first),
-        first_marked: first_marked.map_or(u64::MAX, |(generation, _)| generation),
+        first_with_sync_record: first_with_sync_record
+            .map_or(u64::MAX, |(generation, _)| generation),
         batch: log_scan.last,
         replayed_bytes: log_scan.replayed_bytes,
     })

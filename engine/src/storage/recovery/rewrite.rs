@@ -13,7 +13,7 @@ use crate::routing::Router;
 use crate::storage::checkpoint::{Plan, Report, Saver};
 use crate::storage::log::head;
 
-/// Deals the keys out to a number of shards.
+/// Deals the keys out to a number of shards, by a new slot table.
 pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
     let router = Router::new(shard_count);
     let mut shards: Vec<Shard> = router.shards().map(Shard::new).collect();
@@ -33,7 +33,7 @@ pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
 
 /// Saves the shards, each with an empty log unless they have `progress` in a group.
 /// The folder keeps its old state until the last step.
-/// Their cold blocks are in `source`.
+/// Their keys are dealt out by a new slot table, and their cold blocks are in `source`.
 pub fn rewrite(
     (source, folder): (&dyn Folder, &dyn Folder),
     plan: &Arc<Plan>,
@@ -63,6 +63,7 @@ pub fn rewrite(
     })?;
     let mut manifest = plan.manifest(&reports, now_ms);
     manifest.progress = progress;
+    manifest.router = Router::new(shards.len().max(1));
     commit(folder, &manifest)?;
     Ok((manifest, reports))
 }

@@ -72,7 +72,8 @@ pub struct Rig {
 /// A key that lives on `shard`.
 pub fn key_on(shard: usize, threads: usize) -> String {
     let mut keys = (0..).map(|number| format!("key{number}"));
-    let is_there = |key: &String| Router::new(threads).shard_of(key.as_bytes()).index() == shard;
+    let router = Router::new(threads);
+    let is_there = |key: &String| router.shard_of(key.as_bytes()).index() == shard;
     keys.find(is_there).unwrap()
 }
 

@@ -249,8 +249,8 @@ fn a_log_cut_short_after_a_kill_is_refused() {
         .check("XADD events 1 f in-a-log", r#""1-0""#);
     let read = || folder::read(&folder::path(&server));
     let (file, offset) = find(&read(), "in-a-log");
-    // The mark after the header says which batch is synced.
-    ringtide_tests::wait_until("the mark is written", || read()[&file][36] == 1);
+    // The sync record after the header says which batch is synced.
+    ringtide_tests::wait_until("the sync record is written", || read()[&file][36] == 1);
     server.kill();
     let mut files = folder::read(&folder::path(&server));
     for kept in [offset, 64, 24] {

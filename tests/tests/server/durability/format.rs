@@ -35,6 +35,34 @@ fn a_folder_in_format_1_opens_whole() {
 }
 
 #[test]
+fn a_folder_of_format_1_keeps_its_slot_table_until_its_keys_are_dealt_out_anew() {
+    let expected = fs::read_to_string(sample("expected.txt")).unwrap();
+    let files = folder::read(&sample("ringtide-data"));
+    let is_whole_after_a_start = |server: &mut Server, threads| {
+        server.restart_as(Launch::ringtide(threads));
+        for conversation in cases::parse(&expected) {
+            conversation.replay(server.port()).unwrap();
+        }
+    };
+    let mut server = stopped_with(&files);
+    server.restart_as(Launch::ringtide(2));
+    let opened = folder::read(&folder::path(&server));
+    for (name, bytes) in files.iter().filter(|(name, _)| name.ends_with(".keys")) {
+        assert!(opened.get(name) == Some(bytes), "{name} was rewritten");
+    }
+    server.client().check("SAVE", "+OK");
+    server.kill();
+    let saved = folder::read(&folder::path(&server));
+    is_whole_after_a_start(&mut server, 2);
+
+    let mut without_manifest = saved;
+    without_manifest.remove("manifest");
+    let mut server = stopped_with(&without_manifest);
+    assert!(folder::check(&server, &["--repair"], 0).contains("now holds the rest"));
+    is_whole_after_a_start(&mut server, 2);
+}
+
+#[test]
 fn a_start_raises_the_manifest_to_format_2_before_it_takes_a_write() {
     let format = |files: &Files| files["manifest"][8];
     let files = folder::read(&sample("ringtide-data"));

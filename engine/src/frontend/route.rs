@@ -178,13 +178,10 @@ impl Frontend {
         let wake_spans = || writes && (needs.linked.moves || runner.shared.mistyped.is_any());
         let wakes_safely =
             !is_linked || (stays && !notifies && !wake_spans() && !executor.is_locked());
-        // On a full disk the parts of one write must all be refused, or none.
-        let is_disk_full = || {
-            runner
-                .shared
-                .storage
-                .as_ref()
-                .is_some_and(|it| it.is_disk_full())
+        // If the disk may be full, the parts of one write must all be refused, or none.
+        let has_room = || {
+            let storage = runner.shared.storage.as_ref();
+            storage.is_none_or(|it| it.has_room(needs.shards, needs.write_bytes))
         };
         let may_forward = needs.is_divisible
             && wakes_safely
@@ -192,7 +189,7 @@ impl Frontend {
             && !client.hears_messages()
             && !client.affinity.prefers_locks(client.command_count)
             && (stays || !(notifies || client.trail.has_linked_key))
-            && (sole.is_some() || !writes || !is_disk_full());
+            && (sole.is_some() || !writes || has_room());
         let is_settled = client.output.is_settled();
         let locked = needs.shards.union(needs.linked.shards);
         let at_hand = if wakes_safely { needs.shards } else { locked };

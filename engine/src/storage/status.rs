@@ -1,12 +1,13 @@
 //! What clients can learn of the log and the checkpoints, from any core.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crossbeam_utils::CachePadded;
 
 use super::checkpoint::COMPACTED_BYTES;
 use super::log::Board;
+use crate::base::ShardSet;
 use crate::config::Config;
 use crate::disk::DiskError;
 use crate::disk::cold::{Catalog, Tier};
@@ -52,6 +53,8 @@ struct LogFigures {
     bytes: AtomicU64,
     checkpoint_bytes: AtomicU64,
     is_full: AtomicBool,
+    /// How much more the log could take without a new reservation.
+    room_bytes: AtomicUsize,
     /// The last committed batch, once the log is closed.
     closed_at: AtomicU64,
 }
@@ -124,6 +127,13 @@ impl Status {
         logs.any(|log| log.is_full.load(Ordering::Relaxed))
     }
 
+    /// Whether each of these logs has reserved room for a write, as of its core's last turn.
+    #[inline]
+    pub fn has_room(&self, shards: ShardSet, write_bytes: usize) -> bool {
+        let room_bytes = |it: ShardId| self.logs[it.index()].room_bytes.load(Ordering::Relaxed);
+        shards.into_iter().all(|it| write_bytes <= room_bytes(it))
+    }
+
     /// Whether a checkpoint would start by itself, and is likely to succeed.
     pub fn can_save(&self, config: &Config) -> bool {
         config.auto_aof_rewrite_percentage > 0 && self.checkpoints().last_error.is_none()
@@ -134,18 +144,20 @@ impl Status {
         checkpoints.begun < checkpoints.requested
     }
 
+    /// `room_bytes` is `None` while the disk is full.
     pub(super) fn describe_log(
         &self,
         shard: ShardId,
         bytes: u64,
         checkpoint_bytes: u64,
-        is_full: bool,
+        room_bytes: Option<usize>,
     ) {
         let log = &self.logs[shard.index()];
         log.bytes.store(bytes, Ordering::Relaxed);
         log.checkpoint_bytes
             .store(checkpoint_bytes, Ordering::Relaxed);
-        log.is_full.store(is_full, Ordering::Relaxed);
+        log.is_full.store(room_bytes.is_none(), Ordering::Relaxed);
+        (log.room_bytes).store(room_bytes.unwrap_or(0), Ordering::Relaxed);
     }
 
     pub(super) fn close_log(&self, shard: ShardId, committed: u64) {

@@ -111,8 +111,12 @@ impl Store {
         let log_bytes = self.taken_bytes - self.saved.taken_bytes;
         let claimed_bytes = self.log.as_ref().map_or(0, |log| log.space.claimed_bytes());
         let checkpoint_bytes = self.unsaved_bytes(log_bytes) + claimed_bytes;
-        let is_full = self.log_is(Appender::is_full);
-        (self.status).describe_log(self.id, log_bytes, checkpoint_bytes, is_full);
+        let room_bytes = match &self.log {
+            Some(log) if log.is_full() => None,
+            Some(_) => Some(shard.journal.spare_bytes()),
+            None => Some(usize::MAX),
+        };
+        (self.status).describe_log(self.id, log_bytes, checkpoint_bytes, room_bytes);
     }
 
     /// Returns whether the shard has changed since its last cut.

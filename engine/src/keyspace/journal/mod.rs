@@ -70,6 +70,12 @@ impl Journal {
         self.batches.bytes.len()
     }
 
+    /// How much more may be recorded before the log has to reserve room again.
+    #[inline]
+    pub fn spare_bytes(&self) -> usize {
+        self.room_bytes.saturating_sub(self.unwritten_bytes())
+    }
+
     /// Whether the disk is full, so that commands that write are refused.
     #[inline]
     pub fn is_full(&self) -> bool {

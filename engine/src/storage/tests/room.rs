@@ -76,7 +76,7 @@ fn the_headroom_grows_with_the_snapshots_however_large_they_are() {
     let mut manifest = Manifest::empty(FolderId(1));
     manifest.logs = vec![1];
     let status = Status::new(&manifest, Default::default(), 0, None);
-    status.describe_log(ShardId(0), 0, 40 << 30, false);
+    status.describe_log(ShardId(0), 0, 40 << 30, Some(0));
     assert!(status.headroom_bytes(0) >= 40 << 30);
 }
 

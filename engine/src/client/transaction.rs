@@ -25,6 +25,8 @@ pub struct Transaction {
     pub shards: ShardSet,
     /// All the flags that any of its commands has.
     pub flags: Flags,
+    /// Whether it has a command that a full disk refuses.
+    pub adds_data: bool,
     /// Whether it has to run on the client's own core, as its commands do not each keep to a shard.
     pub needs_session: bool,
     /// `EXEC` as the client spelled it, if a monitor was there to see it.

@@ -25,7 +25,7 @@ pub const COMMANDS: &[Spec] = &[
 
 pub const DISK_FULL: Error = Error::fixed(
     "MISCONF Errors writing to the log: No space left on device. \
-     Commands that write are refused until there is room, which DEL, XTRIM and LTRIM can make.",
+     Commands that add data are refused until there is room, which pops, trims and DEL can make.",
 );
 pub const READ_ONLY: Error = Error::fixed("READONLY You can't write against a read only replica.");
 const NO_LOG: Error =

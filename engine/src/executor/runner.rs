@@ -59,6 +59,8 @@ pub struct Origin {
 pub enum Mode {
     Alone,
     InTransaction,
+    /// In a transaction that adds no data, and so may run on a full disk.
+    InDrainingTransaction,
     /// One shard's part of atomic work on several. Its core has found room on disk, and it must
     /// not fail for lack of that while the other parts run.
     Admitted,
@@ -301,7 +303,7 @@ fn write_refusal(
     }
 }
 
-/// In a transaction a deletion is refused with the other writes, lest it be all that happens.
+/// A transaction's writes are all refused or all run, so the verdict on them depends on no length.
 #[cold]
 fn runs_on_full_disk(shards: &[Box<Shard>], command: &Command, args: &[&[u8]], mode: Mode) -> bool {
     // A record has a few bytes around each name.
@@ -309,12 +311,13 @@ fn runs_on_full_disk(shards: &[Box<Shard>], command: &Command, args: &[&[u8]], m
     let has_room = || {
         shards
             .iter()
-            .all(|shard| shard.journal.admits_deletion(request_bytes))
+            .all(|shard| shard.journal.admits_draining(request_bytes))
     };
     match mode {
         _ if command.is_query(args) => true,
         Mode::Woken | Mode::Admitted => true,
-        Mode::Alone => command.has(Flags::FREES_DISK) && has_room(),
+        Mode::Alone => !command.flags.adds_data() && has_room(),
+        Mode::InDrainingTransaction => shards.iter().all(|it| it.journal.admits_any_draining()),
         Mode::InTransaction => false,
     }
 }

@@ -43,6 +43,7 @@ impl Frontend {
             }
             transaction.needs_session |= !is_keyed;
             transaction.flags |= command.flags;
+            transaction.adds_data |= command.flags.adds_data();
             let command = command.id;
             (transaction.requests).push(Queued { command, shard }, args, frame);
         }
@@ -149,7 +150,7 @@ impl Frontend {
             mode: needs
                 .shards
                 .sole()
-                .map_or(Mode::Admitted, |_| Mode::InTransaction),
+                .map_or(Mode::Admitted, |_| mode_of(transaction)),
             form: Form::Whole,
             is_last: false,
         };
@@ -251,7 +252,7 @@ impl Frontend {
                 self.log_slow_commands(&mut executor.runner, self.address(id, 0));
                 self.run_session(executor, id, (command, &args), is_gated, out);
             } else {
-                let how = (origin(&self.clients[id]), Mode::InTransaction);
+                let how = (origin(&self.clients[id]), mode_of(transaction));
                 let (runner, shards) = executor.at_hand();
                 let continuation = runner.run_queued(shards, how, command, &args, out, 0);
                 if let Some(streamed) = continuation.into_streamed() {
@@ -261,6 +262,13 @@ impl Frontend {
             self.show_to_monitors(&executor.runner, id, command, &args);
         }
         splice.finish(out)
+    }
+}
+
+fn mode_of(transaction: &Transaction) -> Mode {
+    match transaction.adds_data {
+        true => Mode::InTransaction,
+        false => Mode::InDrainingTransaction,
     }
 }
 

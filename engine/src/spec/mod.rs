@@ -47,8 +47,8 @@ bitflags! {
         const LONG_REPLY = 1 << 37;
         /// Unless it fails, it is answered when a checkpoint ends.
         const AWAITS_CHECKPOINT = 1 << 48;
-        /// It only deletes, and so may run while the disk is full.
-        const FREES_DISK = 1 << 57;
+        /// Consumers need it to drain a backlog, so it runs on a full disk in spite of `DENYOOM`.
+        const FOR_CONSUMERS = 1 << 57;
         /// Needs the streams, groups and channels that rank highest on every core.
         const REPORTS_KEYS = 1 << 56;
     }
@@ -83,6 +83,14 @@ bitflags! {
         /// A shard channel, which only looks like a key.
         const NOT_KEY = 1 << 8;
         const VARIABLE_FLAGS = 1 << 9;
+    }
+}
+
+impl Flags {
+    /// Whether a full disk refuses a command with these flags.
+    #[inline]
+    pub fn adds_data(self) -> bool {
+        self.contains(Self::WRITE | Self::DENYOOM) && !self.contains(Self::FOR_CONSUMERS)
     }
 }
 

@@ -49,12 +49,12 @@ pub const MEMORY_USAGE: Spec = Spec::keyed("usage", -3, presence::memory_usage)
 
 pub const COMMANDS: &[Spec] = &[
     key("del", -2, del)
-        .flags(flags!(Flags: WRITE | FREES_DISK))
+        .flags(flags!(Flags: WRITE))
         .keys(REMOVES_EACH)
         .split(Split::Sum)
         .doc("key [key ...]", "Deletes keys."),
     key("unlink", -2, del)
-        .flags(flags!(Flags: WRITE | FAST | FREES_DISK))
+        .flags(flags!(Flags: WRITE | FAST))
         .keys(REMOVES_EACH)
         .split(Split::Sum)
         .doc(
@@ -228,11 +228,11 @@ pub const COMMANDS: &[Spec] = &[
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("index index", "Makes two databases trade their keys."),
     key("flushdb", -1, presence::flushdb)
-        .flags(flags!(Flags: WRITE | ALL_SHARDS | FREES_DISK))
+        .flags(flags!(Flags: WRITE | ALL_SHARDS))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("[ASYNC|SYNC]", "Deletes every key of the database."),
     key("flushall", -1, presence::flushall)
-        .flags(flags!(Flags: WRITE | ALL_SHARDS | FREES_DISK))
+        .flags(flags!(Flags: WRITE | ALL_SHARDS))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("[ASYNC|SYNC]", "Deletes every key of every database."),
 ];

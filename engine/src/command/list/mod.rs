@@ -73,14 +73,14 @@ pub const COMMANDS: &[Spec] = &[
             "Takes elements from the first of several lists that has any.",
         ),
     list("lmove", 5, pop::lmove)
-        .flags(flags!(Flags: WRITE | DENYOOM))
+        .flags(flags!(Flags: WRITE | DENYOOM | FOR_CONSUMERS))
         .keys(MOVES)
         .doc(
             "source destination LEFT|RIGHT LEFT|RIGHT",
             "Moves an element from an end of one list to an end of another.",
         ),
     list("rpoplpush", 3, pop::rpoplpush)
-        .flags(flags!(Flags: WRITE | DENYOOM))
+        .flags(flags!(Flags: WRITE | DENYOOM | FOR_CONSUMERS))
         .keys(MOVES)
         .doc(
             "source destination",
@@ -112,14 +112,14 @@ pub const COMMANDS: &[Spec] = &[
             "Like LMPOP, but waits for an element.",
         ),
     list("blmove", 6, pop::blmove)
-        .flags(flags!(Flags: WRITE | DENYOOM | BLOCKING))
+        .flags(flags!(Flags: WRITE | DENYOOM | BLOCKING | FOR_CONSUMERS))
         .keys(MOVES)
         .doc(
             "source destination LEFT|RIGHT LEFT|RIGHT timeout",
             "Like LMOVE, but waits for an element.",
         ),
     list("brpoplpush", 4, pop::brpoplpush)
-        .flags(flags!(Flags: WRITE | DENYOOM | BLOCKING))
+        .flags(flags!(Flags: WRITE | DENYOOM | BLOCKING | FOR_CONSUMERS))
         .keys(MOVES)
         .doc(
             "source destination timeout",
@@ -166,7 +166,7 @@ pub const COMMANDS: &[Spec] = &[
             "Removes elements that equal the one given.",
         ),
     list("ltrim", 4, edit::ltrim)
-        .flags(flags!(Flags: WRITE | FREES_DISK))
+        .flags(flags!(Flags: WRITE))
         .keys(DELETES)
         .doc(
             "key start stop",

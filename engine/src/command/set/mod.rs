@@ -32,11 +32,11 @@ pub const COMMANDS: &[Spec] = &[
             "Adds members to a set, making it if needed.",
         ),
     set("srem", -3, edit::srem)
-        .flags(flags!(Flags: WRITE | FAST | FREES_DISK))
+        .flags(flags!(Flags: WRITE | FAST))
         .keys(DELETES)
         .doc("key member [member ...]", "Removes members from a set."),
     set("spop", -2, edit::spop)
-        .flags(flags!(Flags: WRITE | FAST | FREES_DISK))
+        .flags(flags!(Flags: WRITE | FAST))
         .keys(POPS)
         .doc("key [count]", "Takes members at random."),
     set("smove", 4, edit::smove)

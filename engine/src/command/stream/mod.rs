@@ -79,7 +79,7 @@ pub const COMMANDS: &[Spec] = &[
     subscribe::XSUBSCRIBE,
     subscribe::XUNSUBSCRIBE,
     command("xdel", -3, delete::xdel, DELETE)
-        .flags(flags!(Flags: WRITE | FAST | FREES_DISK))
+        .flags(flags!(Flags: WRITE | FAST))
         .doc("key id [id ...]", "Deletes entries."),
     command("xdelex", -5, delete::xdelex, DELETE)
         .flags(flags!(Flags: WRITE | FAST))
@@ -88,7 +88,7 @@ pub const COMMANDS: &[Spec] = &[
             "Deletes entries, with a choice about the groups that still hold them.",
         ),
     command("xtrim", -4, trim::xtrim, DELETE)
-        .flags(flags!(Flags: WRITE | FREES_DISK))
+        .flags(flags!(Flags: WRITE))
         .doc(
             "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count] [KEEPREF | DELREF | ACKED]",
             "Removes the oldest entries.",
@@ -164,7 +164,7 @@ pub const COMMANDS: &[Spec] = &[
 
 const XGROUP: &[Spec] = &[
     command("create", -5, group::create, SUB_INSERT)
-        .flags(flags!(Flags: WRITE | DENYOOM))
+        .flags(flags!(Flags: WRITE | DENYOOM | FOR_CONSUMERS))
         .doc(
             "key group <id | $> [MKSTREAM] [ENTRIESREAD count]",
             "Creates a consumer group.",
@@ -179,7 +179,7 @@ const XGROUP: &[Spec] = &[
         .flags(flags!(Flags: WRITE))
         .doc("key group", "Removes a group."),
     command("createconsumer", 5, group::createconsumer, SUB_INSERT)
-        .flags(flags!(Flags: WRITE | DENYOOM))
+        .flags(flags!(Flags: WRITE | DENYOOM | FOR_CONSUMERS))
         .doc("key group consumer", "Adds a consumer to a group."),
     command("delconsumer", 5, group::delconsumer, SUB_DELETE)
         .flags(flags!(Flags: WRITE))

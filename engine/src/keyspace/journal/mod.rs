@@ -76,15 +76,20 @@ impl Journal {
         self.room_bytes.saturating_sub(self.unwritten_bytes())
     }
 
-    /// Whether the disk is full, so that commands that write are refused.
+    /// Whether the disk is full, so that commands that add data are refused.
     #[inline]
     pub fn is_full(&self) -> bool {
         self.is_full
     }
 
     /// Whether a request that drains or deletes may run, full disk or not.
-    pub fn admits_deletion(&self, request_bytes: usize) -> bool {
+    pub fn admits_draining(&self, request_bytes: usize) -> bool {
         self.is_room_renewed || self.has_room_for(request_bytes)
+    }
+
+    /// Whether such requests may run however long they are.
+    pub fn admits_any_draining(&self) -> bool {
+        !self.is_full || self.is_room_renewed
     }
 
     /// Whether a key may be removed for its age. That waits for no request's turn, so it needs room.

@@ -173,7 +173,7 @@ impl Appender {
             let can_write = !self.is_stuck() && !self.is_closing;
             journal.is_room_renewed = can_write && !self.space.is_exhausted;
             journal.room_bytes = if can_write {
-                self.space.deletion_bytes() as usize
+                self.space.draining_bytes() as usize
             } else {
                 0
             };

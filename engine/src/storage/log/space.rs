@@ -121,7 +121,7 @@ impl LogSpace {
     }
 
     /// What deletions may take while the disk is full.
-    pub fn deletion_bytes(&self) -> u64 {
+    pub fn draining_bytes(&self) -> u64 {
         self.unused_bytes().saturating_sub(MARGIN_BYTES / 2)
     }
 

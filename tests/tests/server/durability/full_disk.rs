@@ -84,9 +84,8 @@ fn a_transaction_with_one_full_shard_is_refused_whole() {
     limit_file_size(&server, 1 << 20);
     fill(&mut client, &full);
     let before = Image::of(&server);
-    client.check(format!("LMOVE {roomy} {full} LEFT LEFT"), "-MISCONF ...");
-    client.check(format!("BLMOVE {roomy} {full} LEFT LEFT 0"), "-MISCONF ...");
-    client.check(format!("RENAME {roomy} {full}"), "-MISCONF ...");
+    client.check(format!("COPY {roomy} {full} REPLACE"), "-MISCONF ...");
+    client.check(format!("MSET {roomy} 1 {full} 1"), "-MISCONF ...");
     for first in [format!("DEL {roomy}"), push(&roomy)] {
         let reply = client.transaction([first, push(&full)]);
         assert!(reply.matches("[-MISCONF ... -MISCONF ...]"), "{reply}");
@@ -114,6 +113,77 @@ fn a_deletion_is_taken_and_kept() {
         client.check("DEL jobs a b c", ":1");
         server.restart();
         server.client().check("DBSIZE", ":0");
+    }
+}
+
+/// What consumers send, and part of each reply. `{0}` and `{1}` stand for the tags of two shards.
+const DRAINING: [(&str, &str); 22] = [
+    ("XGROUP CREATE {0}s g 0 MKSTREAM", "-BUSYGROUP ..."),
+    ("XGROUP CREATECONSUMER {0}s g a", ":1"),
+    ("XREADGROUP GROUP g a COUNT 2 STREAMS {0}s >", "[[..."),
+    ("XREADGROUP GROUP g a BLOCK 0 STREAMS {0}s >", "[[..."),
+    ("XCLAIM {0}s g b 0 1 JUSTID", r#"["1-0"]"#),
+    (
+        "XAUTOCLAIM {0}s g b 0 2 COUNT 1 JUSTID",
+        r#"["3-0" ["2-0"] []]"#,
+    ),
+    ("XNACK {0}s g FAIL IDS 1 2", ":1"),
+    ("XACK {0}s g 1", ":1"),
+    ("XACKDEL {0}s g IDS 1 3", "[:1]"),
+    ("XDELEX {0}s IDS 1 1", "[:1]"),
+    ("XGROUP DELCONSUMER {0}s g b", ":0"),
+    ("LPOP {0}l", r#""a""#),
+    ("RPOP {0}l 1", r#"["j"]"#),
+    ("BLPOP {1}none {0}l 0", r#"[? "b"]"#),
+    ("LMPOP 2 {1}none {0}l LEFT", r#"[? ["c"]]"#),
+    ("LMOVE {0}l {1}busy LEFT LEFT", r#""d""#),
+    ("BRPOPLPUSH {0}l {1}busy 0", r#""i""#),
+    ("LREM {1}busy 1 d", ":1"),
+    ("BZPOPMIN {1}z 0", r#"[? "m" ?]"#),
+    ("SPOP {1}set", r#""m""#),
+    ("EXPIRE {1}busy 9000", ":1"),
+    ("GETDEL {1}text", r#""1""#),
+];
+
+#[test]
+fn consumers_drain_a_full_disk_alone_and_in_transactions() {
+    for (threads, policy) in SETUPS {
+        let mut server = launch(threads, policy)
+            .flags(NO_AUTOMATIC_CHECKPOINTS)
+            .start();
+        let [near, far] = [0, 1].map(|shard| format!("{{{}}}", server.key_on(shard, "tag")));
+        let spell = |text: &str| text.replace("{0}", &near).replace("{1}", &far);
+        let mut client = server.client();
+        client.pipeline((1..=5).map(|id| spell(&format!("XADD {{0}}s {id} f v"))));
+        let set_up = [
+            "XGROUP CREATE {0}s g 0",
+            "RPUSH {0}l a b c d e f g h i j",
+            "ZADD {1}z 1 m",
+            "SADD {1}set m",
+            "SET {1}text 1",
+        ];
+        client.pipeline(set_up.map(spell));
+        limit_file_size(&server, 1 << 20);
+        for filler in ["{0}filler", "{1}filler"] {
+            fill(&mut client, &spell(filler));
+        }
+        for (command, reply) in DRAINING {
+            client.check(spell(command), reply);
+        }
+        for (commands, replies) in [
+            (["XACK {0}s g 4", "XDEL {0}s 4"], "[:1 :1]"),
+            (["LPOP {0}l", "LREM {1}busy 1 i"], r#"["e" :1]"#),
+            (["LPOP {0}l", "SET {0}n 1"], "[-MISCONF ... -MISCONF ...]"),
+            (["LPOP {0}l", "SET {1}n 1"], "[-MISCONF ... -MISCONF ...]"),
+        ] {
+            let reply = client.transaction(commands.map(spell));
+            assert!(reply.matches(replies), "{commands:?}: {reply}");
+        }
+        client.check(spell("LLEN {0}l"), ":3");
+        client.check(spell("XADD {0}s * f v"), "-MISCONF ...");
+        let before = Image::of(&server);
+        server.restart();
+        Image::of(&server).assert_is(&before, "after draining a full disk");
     }
 }
 

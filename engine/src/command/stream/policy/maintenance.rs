@@ -65,7 +65,7 @@ impl Maintenance<'_> {
         };
         // Retention goes on while the disk is full, since it may be what frees it.
         let log_bytes = LOG_BYTES + name.len();
-        if shard.journal.defers(log_bytes) || !shard.journal.admits_deletion(log_bytes) {
+        if shard.journal.defers(log_bytes) || !shard.journal.admits_draining(log_bytes) {
             shard.timers.plan(seat, Clock::Monotonic, Some(0));
             shard.timers.plan(seat, Clock::Wall, None);
             progress.waits_for_disk = true;

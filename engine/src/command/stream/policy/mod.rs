@@ -41,7 +41,7 @@ pub const XRETRY: Spec = command("xretry", -3, retry::xretry, SOURCE_AND_DEAD_LE
     );
 
 pub const XRETAIN: Spec = command("xretain", -2, retain::xretain, RETAINED)
-    .flags(flags!(Flags: WRITE | FREES_DISK))
+    .flags(flags!(Flags: WRITE))
     .query_len(2)
     .doc(
         "key [NONE | [MAXLEN count] [MAXAGE milliseconds] [MAXBYTES bytes] [ACKED]]",

@@ -220,6 +220,17 @@ impl Selector {
         })
     }
 
+    pub(super) fn allows_copy(&self, source: &[u8], target: &[u8]) -> bool {
+        self.allows_key(source, KeyRights::READ) && self.allows_key(target, KeyRights::WRITE)
+    }
+
+    fn allows_key(&self, key: &[u8], needed: KeyRights) -> bool {
+        self.keys.as_ref().is_none_or(|patterns| {
+            let mut enough = patterns.iter().filter(|(_, has)| has.contains(needed));
+            enough.any(|(pattern, _)| pattern.glob.matches(key))
+        })
+    }
+
     pub(super) fn allows_channel(&self, channel: &[u8]) -> bool {
         let allowed = self.channels.as_ref();
         allowed.is_none_or(|allowed| allowed.iter().any(|it| it.glob.matches(channel)))

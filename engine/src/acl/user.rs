@@ -122,6 +122,17 @@ impl User {
         Err(Denial::new(reason, object, &self.name))
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.is_enabled
+    }
+
+    /// Whether it may read one key and write another, whatever the command.
+    pub fn may_copy(&self, source: &[u8], target: &[u8]) -> bool {
+        self.selectors
+            .iter()
+            .any(|it| it.allows_copy(source, target))
+    }
+
     /// Whether a subscription to a channel may go on.
     pub fn may_hear(&self, channel: &[u8]) -> bool {
         self.selectors.iter().any(|it| it.allows_channel(channel))

@@ -3,6 +3,8 @@
 use ringtide_resp::Writer;
 use smallvec::SmallVec;
 
+use crate::acl::Users;
+use crate::base::UserId;
 use crate::client::StreamedReply;
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
@@ -20,6 +22,9 @@ pub struct Context<'a> {
     pub reply: Writer<'a>,
     pub keys: Keyspace<'a>,
     pub config: &'a Config,
+    pub users: &'a Users,
+    /// Who sent the command. Its rights have been checked.
+    pub user: UserId,
     pub policies: &'a mut PolicyCounts,
     /// False in a transaction, and when a blocked command is run again.
     pub may_block: bool,

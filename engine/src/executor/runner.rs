@@ -7,7 +7,7 @@ use ringtide_resp::{Args, Limits, Protocol, Request, RequestParser, Writer};
 
 use super::message::{ByCore, Outcomes};
 use crate::acl::Users;
-use crate::base::{CoreId, Time};
+use crate::base::{CoreId, Time, UserId};
 use crate::client::Withheld;
 use crate::command::spec::{Flags, Handler};
 use crate::command::{
@@ -53,6 +53,7 @@ pub fn parse_stored<'a>(frame: &'a [u8], args: &mut Args<'a>) -> &'static Comman
 pub struct Origin {
     pub db: Db,
     pub protocol: Protocol,
+    pub user: UserId,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -200,6 +201,8 @@ impl Runner {
             reply: Writer::new(out, origin.protocol),
             keys,
             config,
+            users: &self.users,
+            user: origin.user,
             policies: &mut self.stats.policies,
             may_block: mode == Mode::Alone,
             inline_bytes,

@@ -131,6 +131,7 @@ impl Executor {
             own,
             monotonic_ms,
             config,
+            users: &runner.users,
             counts: &mut runner.stats.policies,
             block_cache: &mut self.block_cache,
             is_out_of_memory: self.memory.is_exhausted,

@@ -64,7 +64,7 @@ impl Runner {
             let mut args = Args::new();
             needs = parse_stored(&frame, &mut args).shards(&args, &self.router);
         }
-        let (to, Origin { db, protocol }) = (wait.to, origin);
+        let (to, Origin { db, protocol, .. }) = (wait.to, origin);
         let waiter = Arc::new(Waiter {
             reply_to: to,
             wait_token: wait.token,
@@ -130,6 +130,7 @@ impl Runner {
         let origin = Origin {
             db: waiter.db,
             protocol: waiter.protocol,
+            user: token.user(),
         };
         let mut args = Args::new();
         let command = parse_stored(&waiter.frame, &mut args);

@@ -31,6 +31,7 @@ pub fn origin(client: &Client) -> Origin {
     Origin {
         db: client.db,
         protocol: client.protocol,
+        user: client.login.user().id,
     }
 }
 

@@ -366,6 +366,42 @@ fn a_policy_takes_the_rights_to_both_its_keys() {
 }
 
 #[test]
+fn letters_are_held_while_the_user_who_set_the_policy_lacks_its_keys() {
+    for threads in THREAD_COUNTS {
+        let mut server = Server::start(threads);
+        let (key, dead) = (&server.key_on(0, "s"), server.key_on(1, "dead"));
+        let policy = format!("AFTER 1 MAXDELIVERIES 1 DEADLETTER {dead}");
+        let (again, restored) = (format!("XRETRY {key} g {policy}"), "ACL SETUSER u allkeys");
+        for (last_words, kept_key, mend) in [
+            ("PING", key, restored),
+            ("SAVE", &dead, &again),
+            ("", &dead, "ACL SETUSER u off"),
+            ("", key, "ACL DELUSER u"),
+        ] {
+            let mut client = server.client();
+            client.pipeline(["FLUSHALL", "ACL SETUSER u on >p +@all allkeys", "AUTH u p"]);
+            queue(&mut client, key, 1, &policy);
+            if !last_words.is_empty() {
+                client.call(last_words);
+                server.restart();
+            }
+            let admin = &mut server.client();
+            admin.check(format!("ACL SETUSER u on resetkeys ~{kept_key}"), "+OK");
+            admin.call("CONFIG RESETSTAT");
+            read(admin, key, "");
+            wait_until("it is refused", || {
+                admin.info("stats", "stream_dead_letter_faults") > 0
+            });
+            assert!(server.log().contains("has lost its rights"));
+            admin.check(format!("EXISTS {dead}"), ":0");
+            assert!(!admin.call(mend).is_error());
+            wait_until("it is sent", || pending(admin, key) == 0);
+            admin.check(format!("XLEN {dead}"), ":1");
+        }
+    }
+}
+
+#[test]
 fn the_examples_of_the_manual_run() {
     ringtide_tests::run_examples("docs/retries.md");
 }

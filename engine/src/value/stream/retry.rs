@@ -3,7 +3,7 @@
 use super::pending::{Delivery, Lane, Stretch};
 use super::{Group, MAX_COUNT, Stream, StreamId};
 
-/// `Name` is a key's name, borrowed or owned.
+/// `Name` is the name of a key or a user, borrowed or owned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retry<Name> {
     /// Not zero.
@@ -17,6 +17,8 @@ pub struct DeadLetter<Name> {
     pub max_deliveries: u64,
     /// In the database of the group's own stream.
     pub key: Name,
+    /// Who set the policy. Format 1 did not record that.
+    pub user: Option<Name>,
 }
 
 /// What the server does by itself about an entry that is overdue.
@@ -30,12 +32,13 @@ pub enum Fate {
 }
 
 impl<Name> Retry<Name> {
-    fn with_key<'a, Other>(&'a self, convert: impl FnOnce(&'a Name) -> Other) -> Retry<Other> {
+    fn with_key<'a, Other>(&'a self, convert: impl Fn(&'a Name) -> Other) -> Retry<Other> {
         Retry {
             after_ms: self.after_ms,
             dead_letter: self.dead_letter.as_ref().map(|it| DeadLetter {
                 max_deliveries: it.max_deliveries,
                 key: convert(&it.key),
+                user: it.user.as_ref().map(&convert),
             }),
         }
     }
@@ -59,7 +62,10 @@ impl Group {
 
     pub(super) fn retry_bytes(&self) -> usize {
         self.retry().map_or(0, |retry| {
-            size_of::<Retry<Box<[u8]>>>() + retry.dead_letter.map_or(0, |it| it.key.len())
+            size_of::<Retry<Box<[u8]>>>()
+                + retry
+                    .dead_letter
+                    .map_or(0, |it| it.key.len() + it.user.map_or(0, <[u8]>::len))
         })
     }
 

@@ -254,6 +254,7 @@ fn stir(stream: &mut Stream, rng: &mut Rng, now_ms: u64) {
             dead_letter: Some(DeadLetter {
                 max_deliveries: rng.u64(1..4),
                 key: &b"dead"[..],
+                user: None,
             }),
         })),
         39..60 if from.last_delivered < id(last) => GroupEffect::Deliver {

@@ -2,6 +2,7 @@
 //! when to look again. Redelivery needs no look, since a read does it.
 
 use super::retain;
+use crate::acl::Users;
 use crate::command::stream::target::Target;
 use crate::config::Config;
 use crate::disk::cold::BlockCache;
@@ -42,6 +43,7 @@ pub struct Maintenance<'a> {
     pub own: usize,
     pub monotonic_ms: u64,
     pub config: &'a Config,
+    pub users: &'a Users,
     pub counts: &'a mut PolicyCounts,
     pub block_cache: &'a mut BlockCache,
     pub is_out_of_memory: bool,

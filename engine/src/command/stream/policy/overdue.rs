@@ -18,6 +18,7 @@ const FIRST_PAUSE_MS: u64 = 100;
 const LONGEST_PAUSE_MS: u64 = 1000;
 /// How much of a name goes into the server's log.
 const LOGGED_NAME_BYTES: usize = 128;
+const NO_RIGHTS: &str = "the user who set the policy has lost its rights to these keys; set the policy again as another";
 
 /// How a look at one group has ended.
 enum Outcome {
@@ -139,10 +140,16 @@ impl Maintenance<'_> {
     ) -> Outcome {
         let retry = source.group(&self.keys).retry();
         let dead_letter = retry.and_then(|retry| retry.dead_letter);
-        let key = &dead_letter.expect("a letter is due").key.to_vec();
+        let dead_letter = dead_letter.expect("a letter is due");
+        let key = &dead_letter.key.to_vec();
+        // A user that is gone or off gains nothing from its policy, so that goes on.
+        let user = dead_letter.user.and_then(|name| self.users.find(name));
+        let is_denied =
+            user.is_some_and(|it| it.is_enabled() && !it.may_copy(source.key.name, key));
         let route = Route { source, lane, key };
         let is_reading = (backoff.pin.as_ref()).is_some_and(|it| it.outcome().is_none());
         let outcome = match self.keys.holder(key) {
+            _ if is_denied => Err(Obstacle::Refusal(NO_RIGHTS.into())),
             _ if self.is_out_of_memory => Err(Obstacle::Refusal("maxmemory is reached".into())),
             _ if self.awaits_memory || is_reading => Err(Obstacle::Delay),
             Some(_) => route.send(

@@ -10,7 +10,9 @@ use crate::command::{Context, Error};
 use crate::keyspace::Keyspace;
 use crate::value::stream::{DeadLetter, GroupEffect, Retry};
 
-pub fn xretry(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+pub fn xretry(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let user = context.users.get(context.user).map(|user| &*user.name);
+    let Context { keys, reply, .. } = context;
     let retry = match &args[3..] {
         [] => {
             let target = GroupTarget::require(keys, args[1], args[2])?;
@@ -18,7 +20,7 @@ pub fn xretry(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Resu
             return Ok(());
         }
         [word] if is(word, "NONE") => None,
-        options => Some(parse(options, args[1])?),
+        options => Some(parse(options, args[1], user)?),
     };
     let target = Target::find(keys, args[1])?.and_then(|it| it.with_group(keys, args[2]));
     let target = target.ok_or_else(|| error::no_key_or_group(args[1], args[2]))?;
@@ -30,7 +32,11 @@ pub fn xretry(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Resu
     Ok(())
 }
 
-fn parse<'a>(options: &[&'a [u8]], source: &[u8]) -> Result<Retry<&'a [u8]>, Error> {
+fn parse<'a>(
+    options: &[&'a [u8]],
+    source: &[u8],
+    user: Option<&'a [u8]>,
+) -> Result<Retry<&'a [u8]>, Error> {
     let (mut after_ms, mut max_deliveries, mut key) = (None, None, None);
     for option in options.chunks(2) {
         match *option {
@@ -48,6 +54,7 @@ fn parse<'a>(options: &[&'a [u8]], source: &[u8]) -> Result<Retry<&'a [u8]>, Err
         (Some(max_deliveries), Some(key)) => Some(DeadLetter {
             max_deliveries,
             key,
+            user,
         }),
         _ => return Err(error::HALF_A_DEAD_LETTER),
     };

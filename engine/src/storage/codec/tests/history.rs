@@ -251,6 +251,7 @@ impl History {
         let dead_letter = DeadLetter {
             max_deliveries: self.rng.u64(1..4),
             key: self.name(),
+            user: self.rng.bool().then(|| self.name()),
         };
         let retry = Retry {
             after_ms: self.any().max(1),

@@ -131,6 +131,11 @@ impl Field for Option<Retention> {
     }
 }
 
+/// Whether a policy is written with its user, which its tag has to say.
+pub fn has_user(retry: Option<Retry<&[u8]>>) -> bool {
+    retry.is_some_and(|it| it.dead_letter.is_some_and(|it| it.user.is_some()))
+}
+
 pub fn write_retry(out: &mut Vec<u8>, retry: Option<Retry<&[u8]>>) {
     let Some(retry) = retry else {
         return out.push(0);
@@ -141,9 +146,15 @@ pub fn write_retry(out: &mut Vec<u8>, retry: Option<Retry<&[u8]>>) {
     };
     put_number(out, dead_letter.max_deliveries);
     put_bytes(out, dead_letter.key);
+    if let Some(user) = dead_letter.user {
+        put_bytes(out, user);
+    }
 }
 
-pub fn read_retry<'a>(input: &mut Input<'a>) -> Result<Option<Retry<&'a [u8]>>, Malformed> {
+pub fn read_retry<'a>(
+    input: &mut Input<'a>,
+    has_user: bool,
+) -> Result<Option<Retry<&'a [u8]>>, Malformed> {
     let after_ms @ 1.. = read_bounded(input)? else {
         return Ok(None);
     };
@@ -152,6 +163,7 @@ pub fn read_retry<'a>(input: &mut Input<'a>) -> Result<Option<Retry<&'a [u8]>>, 
         max_deliveries => Some(DeadLetter {
             max_deliveries,
             key: input.bytes()?,
+            user: has_user.then(|| input.bytes()).transpose()?,
         }),
     };
     Ok(Some(Retry {

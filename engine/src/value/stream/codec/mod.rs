@@ -30,12 +30,13 @@
 //! | 0x86 | `RELEASE` | ids; a change of count |
 //! | 0x87 | `ACKNOWLEDGE` | ids |
 //! | 0x88 | `SET_RETRY` | retry |
+//! | 0x89 | `SET_USER_RETRY` | since format 2: a retry with dead letters; the name of its user as bytes |
 //!
 //! # Parts
 //!
 //! ```text
 //! stream = STREAM (TRIMMED | FIRST_ADDED)? RETENTION? SEALED_BLOCK* OPEN_BLOCK? (PRODUCER MESSAGE*)*
-//!          (GROUP RETRY? CONSUMER* PENDING*)* END
+//!          (GROUP (RETRY | USER_RETRY)? CONSUMER* PENDING*)* END
 //! ```
 //!
 //! | tag | part | body |
@@ -52,6 +53,7 @@
 //! | 0x61 | `CONSUMER` | its name as bytes; the time it was seen; an option of when it was active |
 //! | 0x62 | `PENDING` | the owner's number; the time of delivery; the count of deliveries; ids |
 //! | 0x63 | `RETRY` | retry |
+//! | 0x64 | `USER_RETRY` | since format 2: a retry with dead letters; the name of its user as bytes |
 //!
 //! `entries/outline.rs` describes an outline, and `entries/codec.rs` a block.
 //!
@@ -103,6 +105,7 @@ mod record_tag {
     pub const RELEASE: u8 = 0x86;
     pub const ACKNOWLEDGE: u8 = 0x87;
     pub const SET_RETRY: u8 = 0x88;
+    pub const SET_USER_RETRY: u8 = 0x89;
 }
 
 mod part_tag {
@@ -119,6 +122,7 @@ mod part_tag {
     pub const CONSUMER: u8 = 0x61;
     pub const PENDING: u8 = 0x62;
     pub const RETRY: u8 = 0x63;
+    pub const USER_RETRY: u8 = 0x64;
 }
 
 impl Type for Box<Stream> {

@@ -55,7 +55,7 @@ impl StreamReader {
             tag::PRODUCER => self.read_producer(input),
             tag::MESSAGE => self.read_message(input),
             tag::GROUP => self.read_group(input),
-            tag::RETRY => self.read_retry(input),
+            tag::RETRY | tag::USER_RETRY => self.read_retry(tag, input),
             tag::CONSUMER => self.read_consumer(input),
             tag::PENDING => self.read_pending(input),
             _ => Err(UNKNOWN),
@@ -143,8 +143,9 @@ impl StreamReader {
         require(is_last, "a group is out of order")
     }
 
-    fn read_retry(&mut self, input: &mut Input) -> Result<(), Malformed> {
-        let (group, retry) = (self.draft.last_group().ok_or(UNKNOWN)?, read_retry(input)?);
+    fn read_retry(&mut self, tag: u8, input: &mut Input) -> Result<(), Malformed> {
+        let group = self.draft.last_group().ok_or(UNKNOWN)?;
+        let retry = read_retry(input, tag == tag::USER_RETRY)?;
         let fits = retry.is_some() && group.retry().is_none();
         group.set_retry(retry);
         require(fits, "a retry policy is empty or comes twice")

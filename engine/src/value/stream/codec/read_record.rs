@@ -85,7 +85,8 @@ fn read_group<'a: 'b, 'b>(
 ) -> Result<GroupEffect<'b>, Malformed> {
     Ok(match tag {
         tag::SET_POSITION => GroupEffect::SetPosition(Field::read(input)?),
-        tag::SET_RETRY => GroupEffect::SetRetry(read_retry(input)?),
+        tag::SET_RETRY => GroupEffect::SetRetry(read_retry(input, false)?),
+        tag::SET_USER_RETRY => GroupEffect::SetRetry(read_retry(input, true)?),
         tag::SEE_CONSUMER => GroupEffect::SeeConsumer {
             consumer: input.bytes()?,
             at_ms: read_bounded(input)?,

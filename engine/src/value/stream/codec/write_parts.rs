@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::fields::{write_ids, write_retry};
+use super::fields::{has_user, write_ids, write_retry};
 use super::part_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
 use crate::value::codec::{END, Field, Slice};
@@ -80,7 +80,11 @@ impl StreamCursor {
         put_bytes(out, name);
         group.position.put(out);
         if group.retry().is_some() {
-            out.push(tag::RETRY);
+            out.push(if has_user(group.retry()) {
+                tag::USER_RETRY
+            } else {
+                tag::RETRY
+            });
             write_retry(out, group.retry());
         }
         self.group = Some(name.into());

@@ -87,11 +87,6 @@ impl Output {
         }
     }
 
-    /// Whether `CLIENT REPLY` silences the command that runs, which may have waited with a ticket.
-    pub fn mutes_running_command(&self) -> bool {
-        self.is_muted || matches!(self.parts.back(), Some(Part::Awaited { is_muted: true }))
-    }
-
     /// Whether every reply so far is in place.
     #[inline]
     pub fn is_settled(&self) -> bool {

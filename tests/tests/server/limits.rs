@@ -291,7 +291,7 @@ fn maxmemory_refuses_writes_while_consumers_go_on_and_freed_memory_lets_them_in_
 }
 
 #[test]
-fn beyond_the_reply_limit_a_transaction_still_makes_all_its_writes() {
+fn beyond_the_reply_limit_a_transaction_skips_reads_and_gives_each_write_its_true_reply() {
     at_each_thread_count_with(&["--transaction-reply-limit", "1mb"], |server| {
         for shard in 0..2 {
             let (mut client, key) = (server.client(), server.key_on(shard, "k"));
@@ -299,13 +299,29 @@ fn beyond_the_reply_limit_a_transaction_still_makes_all_its_writes() {
             let mut commands = vec![format!("GET {key}"); 12];
             commands.extend([format!("GETDEL {key}"), format!("INCR {key}")]);
             let reply = client.transaction(commands);
-            let [.., last, skipped, dropped, count] = reply.items() else {
+            let [.., last, skipped, taken, count] = reply.items() else {
                 panic!("{reply}")
             };
             assert_eq!(last.bytes().len(), 100_000);
             assert!(skipped.matches("-ERR the read is skipped: ..."));
-            assert!(dropped.matches("-ERR the command took effect, ..."));
+            assert!(taken.bytes() == last.bytes());
             assert_eq!(count.integer(), 1);
+        }
+    });
+}
+
+#[test]
+fn a_transaction_returns_every_item_that_it_pops_however_far_beyond_the_reply_limit() {
+    at_each_thread_count_with(&["--transaction-reply-limit", "1mb"], |server| {
+        let mut client = server.client();
+        // Items of the first size are copied into the reply, and those of the second are not.
+        let item = |number: usize| vec![number as u8; [100_000, 1 << 20][number % 8 / 7]];
+        for shards in [1, 2] {
+            let key = |number: usize| server.key_on(number % shards, "jobs");
+            client.pipeline((0..48).map(|it| Command::from("RPUSH").arg(key(it)).arg(item(it))));
+            let reply = client.transaction((0..48).map(|it| format!("LPOP {}", key(it))));
+            assert!((0..48).all(|it| reply[it].bytes() == item(it)));
+            client.check("DBSIZE", ":0");
         }
     });
 }

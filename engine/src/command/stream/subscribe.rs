@@ -96,7 +96,7 @@ fn xunsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 /// RESP3 clients match one reply that is no push to each command. It is written where the
 /// confirmations are, so that it follows them.
 fn answer(client: &mut Client) {
-    if client.protocol == Protocol::Resp3 && !client.output.mutes_running_command() {
+    if client.protocol == Protocol::Resp3 && !client.output.is_muted {
         Writer::new(client.output.push_lane(), client.protocol).ok();
     }
 }
@@ -104,7 +104,6 @@ fn answer(client: &mut Client) {
 /// A confirmation goes the way of the messages, so it keeps its place among them and `CLIENT REPLY`
 /// does not silence it. It waits for the log as the command's empty reply does.
 fn confirm(client: &mut Client, verb: &str, name: Option<&[u8]>) {
-    client.output.hold_pushes();
     let mut out = Writer::new(client.output.push_lane(), client.protocol);
     out.push(3);
     out.bulk(verb);

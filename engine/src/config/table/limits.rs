@@ -74,7 +74,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "transaction-reply-limit",
         aliases: &[],
         syntax: "BYTES",
-        help: "How much of its reply an EXEC may build at once; later long replies become errors",
+        help: "How much of its reply an EXEC may build at once; later reads become errors",
         is_mutable: true,
         parse: |config, text| {
             memory(text, MEBIBYTE..=i64::MAX).map(|value| config.transaction_reply_limit = value)

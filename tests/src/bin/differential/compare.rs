@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use ringtide_tests::{Command, Reply};
 
 use crate::episode::{NAMES, SOLO};
-use crate::normalize::{Normal, align_wake, normalize};
+use crate::normalize::{Normal, normalize};
 use crate::record::{Exchange, Heard};
 use crate::session::{LAPSE, Session};
 
@@ -125,9 +125,6 @@ fn check(session: &mut Session, exchange: &Exchange) -> io::Result<Option<Differ
                 Err(error) if error.kind() == io::ErrorKind::TimedOut => break,
                 reply => replies.push(reply?),
             }
-        }
-        if who != exchange.step.who {
-            align_wake(&mut replies, sources);
         }
         let (wanted, got) = (expected(sources), normalize(replies, sources));
         for (index, wanted) in wanted.iter().enumerate() {

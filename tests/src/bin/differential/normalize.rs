@@ -52,19 +52,6 @@ pub fn normalize(mut replies: Vec<Reply>, sources: &[Heard]) -> Vec<Normal> {
     replies.into_iter().enumerate().map(normal).collect()
 }
 
-/// Puts the reply that ends a subscriber's wait where Redis has it among the notifications.
-pub fn align_wake(replies: &mut Vec<Reply>, sources: &[Heard]) {
-    let ends_wait = |one: &Heard| one.command.as_ref().is_some_and(Command::may_block);
-    let is_answer = |reply: &Reply| !matches!(reply, Reply::Push(_));
-    if let Some(wanted) = sources.iter().position(ends_wait)
-        && let Some(got) = replies.iter().position(is_answer)
-        && wanted < replies.len()
-    {
-        let reply = replies.remove(got);
-        replies.insert(wanted, reply);
-    }
-}
-
 fn items(reply: &mut Reply) -> &mut [Reply] {
     match reply {
         Reply::Array(items) | Reply::Map(items) | Reply::Set(items) | Reply::Push(items) => items,

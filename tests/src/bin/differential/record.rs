@@ -5,7 +5,7 @@ use std::io;
 
 use ringtide_tests::{Command, PATIENCE, Reply};
 
-use crate::episode::{NAMES, SOLO, Step, changes_subscriptions};
+use crate::episode::{NAMES, Step, changes_subscriptions};
 use crate::session::Session;
 
 /// A reply and what it answers.
@@ -26,20 +26,13 @@ pub struct Exchange {
     pub blocked: usize,
 }
 
-/// Steps of connections that are blocked or closed at the time are left out. The episode ends
-/// before a wake that would show a known difference.
+/// Steps of connections that are blocked or closed at the time are left out.
 pub fn record(port: u16, steps: &[Step]) -> io::Result<Vec<Exchange>> {
     let mut session = Session::open(port, PATIENCE)?;
     let mut ledgers = NAMES.map(|_| Ledger::default());
     let mut flags = NAMES.map(|_| String::new());
     let mut exchanges = Vec::new();
-    let mut steps: VecDeque<_> = steps.iter().cloned().collect();
-    while let Some(mut step) = steps.pop_front() {
-        if flags.iter().any(|flags| flags.contains('b'))
-            && let Some(rest) = split_at_another_key(&mut step)
-        {
-            steps.push_front(rest);
-        }
+    for mut step in steps.iter().cloned() {
         if flags[step.who].contains('x')
             || step.commands.iter().any(|one| one.keyword(0) == "MULTI")
         {
@@ -61,9 +54,6 @@ pub fn record(port: u16, steps: &[Step]) -> io::Result<Vec<Exchange>> {
             }
             heard.push(replies.into_iter().map(|r| ledgers[who].enter(r)).collect());
         }
-        if shows_the_shards_of_a_wake(step.who, &heard) {
-            break;
-        }
         let blocked = flags.iter().filter(|flags| flags.contains('b')).count();
         exchanges.push(Exchange {
             step,
@@ -72,45 +62,6 @@ pub fn record(port: u16, steps: &[Step]) -> io::Result<Vec<Exchange>> {
         });
     }
     Ok(exchanges)
-}
-
-/// A woken command sees only the shard of the ready key, so it neither misses its other keys nor
-/// finds them of a wrong type. And its notifications do not wait for the waker's reply.
-fn shows_the_shards_of_a_wake(speaker: usize, heard: &[Vec<Heard>]) -> bool {
-    let others = heard.iter().enumerate().filter(|&(who, _)| who != speaker);
-    let mut wakes = others.flat_map(|(_, heard)| heard).filter_map(|one| {
-        let command = one.command.as_ref().filter(|it| it.may_block())?;
-        Some((command.keyword(0), &one.reply))
-    });
-    let is_miss = |one: &Heard| one.command.is_none() && one.reply.to_string().contains("keymiss");
-    let is_push = |one: &Heard| matches!(one.reply, Reply::Push(_));
-    wakes.any(|(name, reply)| {
-        let has_other_sources = [
-            "BLPOP", "BRPOP", "BLMPOP", "BZPOPMIN", "BZPOPMAX", "BZMPOP", "XREAD",
-        ]
-        .contains(&name.as_str());
-        (has_other_sources && reply.to_string().starts_with("-WRONGTYPE"))
-            || heard.iter().flatten().any(is_miss)
-            || heard[speaker].iter().any(is_push)
-    })
-}
-
-/// Pipelined commands on different keys may run in either order, and a client that is blocked on
-/// both would show which.
-fn split_at_another_key(step: &mut Step) -> Option<Step> {
-    let first = &step.commands[0];
-    if step.who == SOLO
-        || first.keyword(0) == "MULTI"
-        || step.commands.iter().any(|one| one.mentions("REPLY"))
-    {
-        return None;
-    }
-    let at = step
-        .commands
-        .iter()
-        .position(|one| one.0.get(1) != first.0.get(1))?;
-    let (who, commands) = (step.who, step.commands.split_off(at));
-    Some(Step { who, commands })
 }
 
 /// Redis runs one loop. After three turns of it with no flush under way, it has read the step,

@@ -21,35 +21,29 @@ impl<Id> Default for IdSet<Id> {
 }
 
 impl<Id: Copy + From<u16> + Into<u16>> IdSet<Id> {
+    /// Sets are made and changed whole. Writing one word and then reading several stalls the CPU.
     #[inline]
     pub fn of(id: Id) -> Self {
-        let mut set = Self::default();
-        set.insert(id);
-        set
-    }
-
-    #[inline]
-    fn place(id: Id) -> (usize, u64) {
         let index = usize::from(id.into());
-        (index / 64, 1 << (index % 64))
+        let word = |at| u64::from(at == index / 64) << (index % 64);
+        Self(std::array::from_fn(word), PhantomData)
     }
 
     #[inline]
     pub fn insert(&mut self, id: Id) {
-        let (word, bit) = Self::place(id);
-        self.0[word] |= bit;
+        *self = self.union(Self::of(id));
     }
 
     #[inline]
     pub fn remove(&mut self, id: Id) {
-        let (word, bit) = Self::place(id);
-        self.0[word] &= !bit;
+        let other = Self::of(id);
+        self.0 = std::array::from_fn(|at| self.0[at] & !other.0[at]);
     }
 
     #[inline]
     pub fn contains(&self, id: Id) -> bool {
-        let (word, bit) = Self::place(id);
-        self.0[word] & bit != 0
+        let index = usize::from(id.into());
+        self.0[index / 64] & 1 << (index % 64) != 0
     }
 
     #[inline]
@@ -87,10 +81,9 @@ impl<Id: Copy + From<u16> + Into<u16>> IdSet<Id> {
 
     /// The member of a set of one.
     #[inline]
-    pub fn sole(mut self) -> Option<Id> {
-        let lowest = self.lowest()?;
-        self.remove(lowest);
-        self.is_empty().then_some(lowest)
+    pub fn sole(self) -> Option<Id> {
+        let mut members = self.into_iter();
+        members.next().filter(|_| members.next().is_none())
     }
 }
 
@@ -102,14 +95,25 @@ impl ShardSet {
     }
 }
 
-pub struct Members<Id>(IdSet<Id>);
+pub struct Members<Id> {
+    set: IdSet<Id>,
+    word: usize,
+    /// What is left of that word.
+    bits: u64,
+}
 
 impl<Id: Copy + From<u16> + Into<u16>> Iterator for Members<Id> {
     type Item = Id;
 
     #[inline]
     fn next(&mut self) -> Option<Id> {
-        self.0.lowest().inspect(|&id| self.0.remove(id))
+        while self.bits == 0 {
+            self.word += 1;
+            self.bits = *self.set.0.get(self.word)?;
+        }
+        let index = self.word as u16 * 64 + self.bits.trailing_zeros() as u16;
+        self.bits &= self.bits - 1;
+        Some(Id::from(index))
     }
 }
 
@@ -119,7 +123,11 @@ impl<Id: Copy + From<u16> + Into<u16>> IntoIterator for IdSet<Id> {
 
     #[inline]
     fn into_iter(self) -> Members<Id> {
-        Members(self)
+        Members {
+            set: self,
+            word: 0,
+            bits: self.0[0],
+        }
     }
 }
 

@@ -122,11 +122,13 @@ impl<'a, Head> Request<'a, Head> {
     #[inline]
     pub fn read_args(&self, args: &mut Args<'a>) {
         let mut rest = self.bytes;
-        args.clear();
-        args.extend(self.spans.iter().map(|span| {
-            let arg;
-            (arg, rest) = rest[usize::from(span.0 as u8)..].split_at((span.0 >> 8) as usize);
-            arg
-        }));
+        // Filling slots spares each argument the bookkeeping of a push.
+        args.truncate(self.spans.len());
+        while args.len() < self.spans.len() {
+            args.push(&[]);
+        }
+        for (arg, span) in args.iter_mut().zip(self.spans) {
+            (*arg, rest) = rest[usize::from(span.0 as u8)..].split_at((span.0 >> 8) as usize);
+        }
     }
 }

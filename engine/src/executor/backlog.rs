@@ -9,13 +9,13 @@ use super::batch::{Answers, Batch, Form, Head};
 use super::runner::Runner;
 use super::{Executor, Message, Mode, Reply};
 use crate::base::ShardSet;
-use crate::command::spec::Split;
-use crate::command::{Continuation, INLINE_BYTES};
+use crate::command::spec::{Handler, Split};
+use crate::command::{Command, Context, Error, INLINE_BYTES, xread_each};
 use crate::keyspace::Shard;
 
 /// A key's answer up to this length is written at once, however long the others were.
 const SHORT_ANSWER_BYTES: usize = 256;
-/// Of `*1` and `%1`, with their line ends.
+/// Of `*1`, with its line end.
 const SINGLE_HEADER_LEN: usize = 4;
 
 impl Executor {
@@ -86,7 +86,7 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
                 runner.run_or_block(shards, origin, command, &args, wait);
             }
             Form::Part => {
-                run_part(runner, shards, head, &args, out, INLINE_BYTES);
+                run_part(runner, shards, head, &args, out);
                 answers.close(None);
             }
             Form::EachKey { options_len } => {
@@ -118,19 +118,16 @@ fn run_part(
     head: &Head,
     args: &[&[u8]],
     out: &mut Vec<u8>,
-    inline_bytes: usize,
-) -> Continuation {
+) {
     let (start, call) = (out.len(), (head.command, args));
-    let result = runner.execute(shards, (head.origin, head.mode), call, out, inline_bytes);
-    result.unwrap_or_else(|error| {
+    let result = runner.execute(shards, (head.origin, head.mode), call, out, INLINE_BYTES);
+    if let Err(error) = result {
         out.truncate(start);
         ringtide_resp::Writer::new(out, Protocol::Resp2).error(error.text());
-        Continuation::Done
-    })
+    }
 }
 
-/// Runs the command for each key alone, and keeps that key's element of the reply: nothing for a
-/// stream with nothing to read.
+/// Gives each key its element of the reply as an answer of its own.
 fn run_each_key(
     runner: &mut Runner,
     shards: &mut [Box<Shard>],
@@ -138,22 +135,46 @@ fn run_each_key(
     (args, options_len): (&[&[u8]], usize),
     answers: &mut Answers,
 ) {
-    let (options, keys) = args.split_at(options_len);
-    let is_streams = head.command.spec.split == Some(Split::Streams);
-    let width = if is_streams { 2 } else { 1 };
-    let mut one = Args::from_slice(&args[..options.len() + width]);
-    let first = answers.bytes.len();
-    for key in keys.chunks_exact(width) {
-        one[options_len..].copy_from_slice(key);
-        let (start, out) = (answers.bytes.len(), &mut answers.bytes);
-        let inline_bytes = INLINE_BYTES.saturating_sub(start - first);
-        let inline_bytes = inline_bytes.max(SHORT_ANSWER_BYTES);
-        let streamed = run_part(runner, shards, head, &one, out, inline_bytes).into_streamed();
-        match out[start..] {
-            [b'-', ..] => {}
-            [b'*' | b'%', b'1', ..] => drop(out.drain(start..start + SINGLE_HEADER_LEN)),
-            _ => out.truncate(start),
+    let (out, ends) = (&mut answers.bytes, &mut answers.ends);
+    let (first, mut start) = (out.len(), out.len());
+    let mut context = runner.context(shards, (head.origin, head.mode), out, INLINE_BYTES);
+    let end = |context: &mut Context, result: Result<(), Error>| {
+        if let Err(error) = result {
+            context.reply.buffer().truncate(start);
+            context.reply.error(error.text());
         }
-        answers.close(streamed);
+        start = context.reply.buffer().len();
+        ends.add(
+            start,
+            std::mem::take(&mut context.continuation).into_streamed(),
+        );
+        context.inline_bytes = (INLINE_BYTES.saturating_sub(start - first)).max(SHORT_ANSWER_BYTES);
+    };
+    match head.command.spec.split {
+        Some(Split::Streams) => xread_each(&mut context, args, options_len, end),
+        _ => run_for_each(&mut context, head.command, args, end),
+    }
+}
+
+/// Runs a command that answers with an element for each key, with one key at a time.
+fn run_for_each(
+    context: &mut Context,
+    command: &Command,
+    args: &[&[u8]],
+    mut end: impl FnMut(&mut Context, Result<(), Error>),
+) {
+    let Handler::Keyed(handler) = command.spec.handler else {
+        panic!("{} is not keyed", command.full_name)
+    };
+    for &key in &args[1..] {
+        let start = context.reply.buffer().len();
+        let result = handler(context, &[args[0], key]);
+        if result.is_ok() {
+            context
+                .reply
+                .buffer()
+                .drain(start..start + SINGLE_HEADER_LEN);
+        }
+        end(context, result);
     }
 }

@@ -67,10 +67,26 @@ pub struct Wait {
 #[derive(Default)]
 pub struct Answers {
     pub bytes: Vec<u8>,
-    ends: Vec<usize>,
-    /// These two are by the number of their answer.
-    streamed: Vec<(usize, Option<Box<dyn StreamedReply>>)>,
+    pub(super) ends: Ends,
+    /// By the number of their answer.
     slow: Vec<(usize, SlowCommand)>,
+}
+
+/// Where each answer ends in the bytes, and how those go on that are streamed.
+#[derive(Default)]
+pub(super) struct Ends {
+    offsets: Vec<usize>,
+    streamed: Vec<(usize, Option<Box<dyn StreamedReply>>)>,
+}
+
+impl Ends {
+    #[inline]
+    pub fn add(&mut self, offset: usize, streamed: Option<Box<dyn StreamedReply>>) {
+        if streamed.is_some() {
+            self.streamed.push((self.offsets.len(), streamed));
+        }
+        self.offsets.push(offset);
+    }
 }
 
 impl Batch {
@@ -103,9 +119,12 @@ impl Batch {
         let answers = &mut self.answers;
         answers.bytes.clear();
         answers.bytes.shrink_to(RETAINED_BYTES);
-        answers.ends.clear();
-        answers.ends.shrink_to(RETAINED_BYTES / size_of::<usize>());
-        (answers.streamed, answers.slow) = (Vec::new(), Vec::new());
+        answers.ends.offsets.clear();
+        answers
+            .ends
+            .offsets
+            .shrink_to(RETAINED_BYTES / size_of::<usize>());
+        (answers.ends.streamed, answers.slow) = (Vec::new(), Vec::new());
         (self.answer_count, self.write_bytes) = (0, 0);
         (self.members, self.is_lock, self.is_cut) = (ShardSet::default(), false, false);
     }
@@ -115,32 +134,31 @@ impl Answers {
     /// Ends the answer that has just been written to `bytes`.
     #[inline]
     pub fn close(&mut self, streamed: Option<Box<dyn StreamedReply>>) {
-        if streamed.is_some() {
-            self.streamed.push((self.ends.len(), streamed));
-        }
-        self.ends.push(self.bytes.len());
+        self.ends.add(self.bytes.len(), streamed);
     }
 
     /// Notes that the command of the last answer was slow.
     pub fn add_slow(&mut self, command: SlowCommand) {
-        self.slow.push((self.ends.len() - 1, command));
+        self.slow.push((self.ends.offsets.len() - 1, command));
     }
 
     /// Whether they are all just bytes.
     #[inline]
     pub fn are_plain(&self) -> bool {
-        self.streamed.is_empty() && self.slow.is_empty()
+        self.ends.streamed.is_empty() && self.slow.is_empty()
     }
 
     #[inline]
     pub fn bytes_of(&self, numbers: Range<usize>) -> &[u8] {
-        let start = numbers.start.checked_sub(1).map_or(0, |it| self.ends[it]);
-        &self.bytes[start..self.ends[numbers.end - 1]]
+        let ends = &self.ends.offsets;
+        let start = numbers.start.checked_sub(1).map_or(0, |it| ends[it]);
+        &self.bytes[start..ends[numbers.end - 1]]
     }
 
     pub fn take_streamed(&mut self, number: usize) -> Option<Box<dyn StreamedReply>> {
-        let place = self.streamed.binary_search_by_key(&number, |it| it.0);
-        self.streamed[place.ok()?].1.take()
+        let streamed = &mut self.ends.streamed;
+        let place = streamed.binary_search_by_key(&number, |it| it.0);
+        streamed[place.ok()?].1.take()
     }
 
     pub fn take_slow(&mut self, numbers: Range<usize>) -> impl Iterator<Item = SlowCommand> {

@@ -187,6 +187,23 @@ impl Runner {
         {
             return Err(error);
         }
+        let mut context = self.context(shards, (origin, mode), out, inline_bytes);
+        let result = handler(&mut context, args).map(|()| context.continuation);
+        if shards.len() > 1 {
+            self.date += 1;
+            (shards.iter_mut()).for_each(|shard| shard.waiters.date_signals(self.date));
+        }
+        result
+    }
+
+    #[inline(always)]
+    pub(super) fn context<'a>(
+        &'a mut self,
+        shards: &'a mut [Box<Shard>],
+        (origin, mode): (Origin, Mode),
+        out: &'a mut Vec<u8>,
+        inline_bytes: usize,
+    ) -> Context<'a> {
         let (config, notifications) = (&self.config, &mut self.notifications);
         let mut keys = Keyspace::new(
             shards,
@@ -197,7 +214,7 @@ impl Runner {
             notifications,
         );
         keys.is_partial = mode == Mode::Woken;
-        let mut context = Context {
+        Context {
             reply: Writer::new(out, origin.protocol),
             keys,
             config,
@@ -207,13 +224,7 @@ impl Runner {
             may_block: mode == Mode::Alone,
             inline_bytes,
             continuation: Continuation::Done,
-        };
-        let result = handler(&mut context, args).map(|()| context.continuation);
-        if shards.len() > 1 {
-            self.date += 1;
-            (shards.iter_mut()).for_each(|shard| shard.waiters.date_signals(self.date));
         }
-        result
     }
 
     /// Replaces what the command wrote from `start` on by the error.

@@ -3,7 +3,6 @@
 use super::Frontend;
 use super::dispatch::Request;
 use super::route::Needs;
-use super::runs::Join;
 use crate::base::{ClientId, ShardId, ShardSet};
 use crate::client::Client;
 use crate::command::spec::{Flags, Split, streams_keyword};
@@ -114,7 +113,7 @@ impl Frontend {
         let answer = batch.expect_answers(1);
         let weight = weight(request.command, request.frame.len());
         self.runs.continue_run(number, id, client, weight);
-        self.runs.add_answer(shard, answer, Join::None);
+        self.runs.add_answer(shard, answer);
     }
 
     /// The client's later commands wait for its reply.
@@ -182,15 +181,9 @@ impl Frontend {
             Split::Streams => (args.len() - 2 * located.len(), Some(located.len()), 1),
         };
         let client = &mut self.clients[id];
-        if split == Split::Elements {
-            ringtide_resp::Writer::new(client.output.tail(), client.protocol).array(located.len());
-        }
         let weight = weight(command, frame.len());
         self.runs.continue_run(round.number(), id, client, weight);
-        let (join, is_by_key) = (
-            Join::of(split),
-            matches!(split, Split::Elements | Split::Streams),
-        );
+        let is_by_key = matches!(split, Split::Elements | Split::Streams);
         head.form = match is_by_key {
             true => Form::EachKey {
                 options_len: options_len as u32,
@@ -204,21 +197,25 @@ impl Frontend {
             batch.requests.begin(Head { is_last, ..head });
             (args[..options_len].iter()).for_each(|arg| batch.requests.push_arg(arg));
             batch.write_bytes += if writes { frame.len() } else { 0 };
-            if !is_by_key {
-                self.runs.add_answer(shard, batch.expect_answers(1), join);
-            }
         }
-        for (&shard, at) in located.iter().zip((options_len..).step_by(step)) {
-            let batch = round.batch(shard);
+        let add_key = |round: &mut Round, shard, at: usize| {
+            let batch: &mut Batch = round.batch(shard);
             batch.requests.push_arg(args[at]);
             if let Some(partner) = partner {
                 batch.requests.push_arg(args[at + partner]);
             }
-            if is_by_key {
-                self.runs.add_answer(shard, batch.expect_answers(1), join);
-            }
+            (shard, batch.expect_answers(usize::from(is_by_key)))
+        };
+        let keys = located.iter().enumerate();
+        let keys = keys.map(|(index, &shard)| add_key(round, shard, options_len + index * step));
+        if is_by_key {
+            self.runs.add_parts(command, shards, keys);
+        } else {
+            keys.for_each(drop);
+            let parts = shards.into_iter();
+            let parts = parts.map(|shard| (shard, round.batch(shard).expect_answers(1)));
+            self.runs.add_parts(command, shards, parts);
         }
-        self.runs.end_join(command);
         let requests = &mut round.batch(first.expect("it has shards")).requests;
         head.form = Form::Original;
         requests.begin(head);

@@ -13,6 +13,7 @@ mod forward;
 mod guard;
 mod holds;
 mod input;
+mod join;
 mod links;
 mod migration;
 mod monitoring;

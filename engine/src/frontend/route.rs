@@ -76,8 +76,8 @@ impl Frontend {
         if executor.is_locked() {
             return self.route_keyed(executor, id, request);
         }
-        if executor.holds(shard)
-            && client.output.is_settled()
+        if client.output.is_settled()
+            && executor.holds(shard)
             && client.trail.stays_on(shard)
             && (write_bytes == 0 || !executor.defers(write_bytes))
         {

@@ -6,56 +6,50 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use ringtide_resp::{Protocol, Token, Writer, token};
+use ringtide_resp::Protocol;
 
+use super::join::{Join, copy};
 use crate::base::{ClientId, CoreId, ShardId, ShardSet};
-use crate::client::{Client, Splice, StreamedReply, Withheld};
-use crate::command::spec::Split;
-use crate::command::{Command, Error, TABLE};
+use crate::client::{Client, Splice, StreamedReply};
+use crate::command::{Command, TABLE};
 use crate::executor::{Answers, Batch, Round, Runner};
 use crate::keyspace::ReplyTo;
 
 const SPARE_FLIGHTS: usize = 8;
 
-/// What is done with the answers to the parts of one command.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Join {
-    /// They follow each other.
-    None,
-    Sum,
-    /// They are alike, and one is kept.
-    Any,
-    /// Those that are not empty are the elements of the reply, unless one is an error.
-    Streams,
-}
-
-impl Join {
-    pub fn of(split: Split) -> Self {
-        match split {
-            Split::Sum => Self::Sum,
-            Split::Pairs => Self::Any,
-            Split::Elements => Self::None,
-            Split::Streams => Self::Streams,
-        }
-    }
-}
-
 /// Consecutive answers of one shard.
 #[derive(Clone, Copy)]
-struct Step {
+struct Stretch {
     shard: ShardId,
-    join: Join,
-    /// Of a split command whose last answers these are, its place in the table.
-    ends: Option<u16>,
     first: u32,
     count: u32,
 }
 
-impl Step {
+impl Stretch {
+    #[inline]
+    fn of(shard: ShardId, answer: usize) -> Self {
+        let first = u32::try_from(answer).expect("a batch is far shorter");
+        Self {
+            shard,
+            first,
+            count: 1,
+        }
+    }
+
     #[inline]
     fn answers(self) -> Range<usize> {
         self.first as usize..(self.first + self.count) as usize
     }
+}
+
+#[derive(Clone)]
+enum Step {
+    Copy(Stretch),
+    /// The reply of a split command, which is at this place in the table, from these of the parts.
+    Join {
+        command: u16,
+        parts: Range<u32>,
+    },
 }
 
 pub struct Run {
@@ -85,6 +79,7 @@ pub struct Flight {
     /// How many of them have yet to be looked at since a batch last came back.
     unseen: usize,
     steps: Vec<Step>,
+    parts: Vec<Stretch>,
     /// By shard.
     batches: Vec<Option<Box<Batch>>>,
     returned: ShardSet,
@@ -121,31 +116,38 @@ impl Runs {
     }
 
     #[inline]
-    pub fn add_answer(&mut self, shard: ShardId, answer: usize, join: Join) {
+    pub fn add_answer(&mut self, shard: ShardId, answer: usize) {
         let flight = self.flights.back_mut().expect("a run has begun");
         let run = flight.runs.back_mut().expect("a run has begun");
         match flight.steps[run.steps.start..].last_mut() {
-            Some(last) if (last.shard, last.join, last.ends) == (shard, join, None) => {
-                last.count += 1
-            }
+            Some(Step::Copy(last)) if last.shard == shard => last.count += 1,
             _ => {
-                flight.steps.push(Step {
-                    shard,
-                    join,
-                    ends: None,
-                    first: u32::try_from(answer).expect("a batch is far shorter"),
-                    count: 1,
-                });
+                flight.steps.push(Step::Copy(Stretch::of(shard, answer)));
                 run.steps.end += 1;
                 run.shards.insert(shard);
             }
         }
     }
 
-    /// The last answer was the last part of this command.
-    pub fn end_join(&mut self, command: &Command) {
+    /// Adds the answers that make up the reply of a split command, each as its shard and number.
+    #[inline]
+    pub fn add_parts(
+        &mut self,
+        command: &Command,
+        shards: ShardSet,
+        parts: impl Iterator<Item = (ShardId, usize)>,
+    ) {
         let flight = self.flights.back_mut().expect("a run has begun");
-        flight.steps.last_mut().expect("it has parts").ends = Some(command.id as u16);
+        let run = flight.runs.back_mut().expect("a run has begun");
+        let count = |parts: &Vec<_>| u32::try_from(parts.len()).expect("a round is far shorter");
+        let first = count(&flight.parts);
+        (flight.parts).extend(parts.map(|(shard, answer)| Stretch::of(shard, answer)));
+        flight.steps.push(Step::Join {
+            command: command.id as u16,
+            parts: first..count(&flight.parts),
+        });
+        run.steps.end += 1;
+        run.shards = run.shards.union(shards);
     }
 
     /// Takes out the flight that a batch has come back to, until [`Self::put_back`].
@@ -174,6 +176,7 @@ impl Runs {
             round.recycle(flight.batches[shard.index()].take().expect("it is back"));
         }
         flight.steps.clear();
+        flight.parts.clear();
         if self.spares.len() < SPARE_FLIGHTS {
             self.spares.push(flight);
         }
@@ -206,23 +209,20 @@ impl Flight {
         protocol: Protocol,
         out: &mut Vec<u8>,
     ) -> Option<Box<dyn StreamedReply>> {
-        let (mut splice, mut parts) = (Splice::default(), Parts::default());
-        for &step in &self.steps[run.steps.clone()] {
-            let batch = self.batches[step.shard.index()].as_mut();
-            let answers = &mut batch.expect("it is back").answers;
-            if !answers.are_plain() {
-                runner.slow.extend(answers.take_slow(step.answers()));
-            }
-            if step.join == Join::None {
-                copy(answers, step.answers(), out, &mut splice);
-                continue;
-            }
-            parts.add(step, answers, out);
-            if let Some(command) = step.ends {
-                let command = &TABLE.all()[usize::from(command)];
-                let parts = std::mem::take(&mut parts);
-                if let Some(streamed) = parts.finish(step.join, (command, runner), protocol, out) {
-                    splice.add(out, streamed);
+        let mut splice = Splice::default();
+        let batches = &mut self.batches;
+        for step in &self.steps[run.steps.clone()] {
+            match step {
+                Step::Copy(stretch) => {
+                    let answers = answers_of(batches, *stretch, runner);
+                    copy(answers, stretch.answers(), out, &mut splice);
+                }
+                Step::Join { command, parts } => {
+                    let mut join = Join::begin(&TABLE.all()[usize::from(*command)], out);
+                    for &part in &self.parts[parts.start as usize..parts.end as usize] {
+                        join.add(answers_of(batches, part, runner), part.answers().start, out);
+                    }
+                    join.finish(runner, protocol, out, &mut splice);
                 }
             }
         }
@@ -230,88 +230,17 @@ impl Flight {
     }
 }
 
+/// The answers that hold the stretch. Its slow commands are left with the runner.
 #[inline]
-fn copy(answers: &mut Answers, numbers: Range<usize>, out: &mut Vec<u8>, splice: &mut Splice) {
-    if answers.are_plain() {
-        return out.extend_from_slice(answers.bytes_of(numbers));
+fn answers_of<'a>(
+    batches: &'a mut [Option<Box<Batch>>],
+    stretch: Stretch,
+    runner: &mut Runner,
+) -> &'a mut Answers {
+    let batch = batches[stretch.shard.index()].as_mut();
+    let answers = &mut batch.expect("it is back").answers;
+    if !answers.are_plain() {
+        runner.slow.extend(answers.take_slow(stretch.answers()));
     }
-    for number in numbers {
-        out.extend_from_slice(answers.bytes_of(number..number + 1));
-        if let Some(streamed) = answers.take_streamed(number) {
-            splice.add(out, streamed);
-        }
-    }
-}
-
-/// The answers to the parts of one command, so far.
-#[derive(Default)]
-struct Parts {
-    /// Of the integers, or else of the answers that are not empty.
-    sum: i64,
-    /// Where in the output the first that was kept starts.
-    start: Option<usize>,
-    splice: Splice,
-    error: Option<Error>,
-}
-
-impl Parts {
-    #[inline]
-    fn add(&mut self, step: Step, answers: &mut Answers, out: &mut Vec<u8>) {
-        if answers.are_plain() && answers.bytes_of(step.answers()).is_empty() {
-            return;
-        }
-        for number in step.answers() {
-            let answer = answers.bytes_of(number..number + 1);
-            match (step.join, answer) {
-                (_, [b'-', text @ .., _, _]) => {
-                    self.error.get_or_insert_with(|| Error::join(&[text]));
-                }
-                (Join::Sum, _) => match token(answer) {
-                    Ok(Some((Token::Integer(count), _))) => self.sum += count,
-                    _ => panic!("a part of a sum is a count"),
-                },
-                (Join::Any, _) if self.start.is_some() => {}
-                _ => {
-                    let (start, streamed_len) = (out.len(), self.splice.len());
-                    copy(answers, number..number + 1, out, &mut self.splice);
-                    if out.len() > start || self.splice.len() > streamed_len {
-                        self.start.get_or_insert(start);
-                        self.sum += 1;
-                    }
-                }
-            }
-        }
-    }
-
-    #[inline]
-    fn finish(
-        self,
-        join: Join,
-        (command, runner): (&Command, &mut Runner),
-        protocol: Protocol,
-        out: &mut Vec<u8>,
-    ) -> Option<Box<dyn StreamedReply>> {
-        let start = self.start.unwrap_or(out.len());
-        if let Some(error) = &self.error {
-            runner.fail(command, error, out, start);
-            return None;
-        }
-        match (join, self.sum) {
-            (Join::Sum, sum) => Writer::new(out, protocol).integer(sum),
-            (Join::Streams, 0) => Writer::new(out, protocol).null_array(),
-            (Join::Streams, count) => {
-                let streamed = self.splice.finish(out);
-                let end = out.len();
-                match protocol {
-                    Protocol::Resp2 => Writer::new(out, protocol).array(count as usize),
-                    Protocol::Resp3 => Writer::new(out, protocol).map(count as usize),
-                }
-                let header_len = out.len() - end;
-                out[start..].rotate_right(header_len);
-                return streamed.map(|rest| Withheld::if_on_disk(rest, out, start));
-            }
-            (Join::Any | Join::None, _) => {}
-        }
-        None
-    }
+    answers
 }

@@ -8,7 +8,6 @@ use super::dispatch::{Dispatch, Request};
 use super::forward::{follow_trail_to_all, is_divisible, origin, weight};
 use super::links::Linked;
 use super::route::{Needs, Way};
-use super::runs::Join;
 use crate::base::ClientId;
 use crate::client::{Queued, Splice, StreamedReply, Transaction, Watched};
 use crate::command::spec::{Flags, Handler, Verb};
@@ -181,7 +180,7 @@ impl Frontend {
             let batch = round.batch(shard);
             batch.requests.push_copy(head, &request);
             batch.write_bytes += usize::from(head.command.has(Flags::WRITE)) * bytes;
-            (self.runs).add_answer(shard, batch.expect_answers(1), Join::None);
+            (self.runs).add_answer(shard, batch.expect_answers(1));
         }
         for shard in needs.shards {
             let last = round.batch(shard).requests.last_head_mut();

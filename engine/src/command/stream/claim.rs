@@ -158,6 +158,8 @@ fn parse_options(mut rest: &[&[u8]], claim: &mut Claim, now_ms: u64) -> Result<O
 pub fn xautoclaim(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let keys = &mut context.keys;
     let now_ms = keys.now_ms;
+    // As in Redis, a missing key counts as a miss even if an argument is then refused.
+    let target = GroupTarget::find(keys, args[1], args[2]);
     let idle_ms = canonical_integer(args[4])
         .ok_or(error::AUTOCLAIM_IDLE)?
         .max(0) as u64;
@@ -165,7 +167,7 @@ pub fn xautoclaim(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let mut claim = Claim::new(args[3], now_ms);
     let limit = parse_auto_options(&args[6..], &mut claim)?;
 
-    let target = GroupTarget::require(keys, args[1], args[2])?;
+    let target = target?.ok_or_else(|| error::no_key_or_group(args[1], args[2]))?;
     target.see(keys, claim.consumer);
     let (stream, group) = target.get(keys);
     let mut reader = stream.entries().reader();

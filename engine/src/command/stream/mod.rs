@@ -19,6 +19,8 @@ mod target;
 mod trim;
 mod unwritten;
 
+pub use read::xread_each;
+
 use super::help::HELP;
 use super::spec::{Access, Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};
 

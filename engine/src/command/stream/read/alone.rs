@@ -52,7 +52,49 @@ pub fn xread(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
+/// One shard's streams of an `XREAD` that does not wait. In `args` each name is followed by its ID.
+///
+/// `end` is called after each stream's element of the reply, which is empty if there is nothing to read.
+#[inline]
+pub fn xread_each(
+    context: &mut Context,
+    args: &[&[u8]],
+    options_len: usize,
+    mut end: impl FnMut(&mut Context, Result<(), Error>),
+) {
+    let first = &args[..options_len + 2];
+    let limit = Request::parse(first, Reader::Alone, context.keys.now_ms).map(|it| it.limit);
+    for &[name, id] in args[options_len..].as_chunks().0 {
+        let result = match &limit {
+            Ok(limit) => write_element(context, name, id, *limit),
+            Err(error) => Err(error.clone()),
+        };
+        end(context, result);
+    }
+}
+
+#[inline]
+fn write_element(context: &mut Context, name: &[u8], id: &[u8], limit: u64) -> Result<(), Error> {
+    let Context { keys, reply, .. } = context;
+    let stream = Target::find_to_read(keys, name)?.map(|target| target.stream(keys));
+    let after = resolve(id, stream)?;
+    match stream {
+        Some(stream) if stream.has_entries_after(after) => {
+            let mut answer = Answer::begin(reply);
+            answer.gaps = Gaps::within(context.inline_bytes);
+            let span = Span::after(stream.entries(), after, limit);
+            (answer.add_stream(reply, name)).span(reply, stream.entries(), span);
+            answer.gaps.finish(context);
+        }
+        Some(_) => {}
+        // Redis reports each missing key a second time.
+        None => drop(keys.find_to_read(name)),
+    }
+    Ok(())
+}
+
 /// The ID after which reading starts.
+#[inline]
 fn resolve(id: &[u8], stream: Option<&Stream>) -> Result<StreamId, Error> {
     let after = match id {
         b"$" => stream.map(|stream| stream.counters().last_id),

@@ -6,7 +6,7 @@ mod request;
 
 use ringtide_resp::{Mark, Protocol, Writer};
 
-pub use alone::xread;
+pub use alone::{xread, xread_each};
 pub use in_group::xreadgroup;
 
 use super::reply::Gaps;

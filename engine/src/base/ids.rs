@@ -23,7 +23,7 @@ impl CoreId {
 }
 
 /// A partition of the keys, with a log of its own. Each core owns one, and can lend it to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShardId(pub u16);
 
 impl ShardId {

@@ -1,5 +1,7 @@
 //! What a connection's recent commands say about where its next ones should run.
 
+use std::hint::select_unpredictable;
+
 use crate::base::{ShardId, ShardSet};
 
 /// How many commands in a row on one shard make a connection move there for the first time.
@@ -11,7 +13,7 @@ const LOCKED_COMMANDS: u64 = 64;
 
 #[derive(Default)]
 pub struct Affinity {
-    favourite: Option<ShardId>,
+    favourite: ShardId,
     score: u32,
     /// Each move doubles the score that the next needs, so no connection goes back and forth.
     moves: u32,
@@ -23,13 +25,13 @@ pub struct Affinity {
 impl Affinity {
     #[inline]
     pub fn count(&mut self, shard: ShardId) {
-        if self.favourite == Some(shard) {
-            self.score = (self.score + 1).min(2 * self.needed_score());
-        } else if self.score > MISS_SCORE {
-            self.score -= MISS_SCORE;
-        } else {
-            (self.favourite, self.score) = (Some(shard), 1);
-        }
+        // Shards may follow each other at random, so nothing here branches.
+        let is_hit = self.favourite == shard;
+        let stays = is_hit | (self.score > MISS_SCORE);
+        let after_hit = (self.score + 1).min(2 * self.needed_score());
+        let after_miss = self.score.saturating_sub(MISS_SCORE).max(1);
+        self.score = select_unpredictable(is_hit, after_hit, after_miss);
+        self.favourite = select_unpredictable(stays, self.favourite, shard);
     }
 
     #[inline]
@@ -40,7 +42,7 @@ impl Affinity {
     /// The shard that most of its commands have gone to for a while, if there is one.
     #[inline]
     pub fn favourite(&self) -> Option<ShardId> {
-        self.favourite.filter(|_| self.score >= self.needed_score())
+        (self.score >= self.needed_score()).then_some(self.favourite)
     }
 
     pub fn start_over(&mut self) {

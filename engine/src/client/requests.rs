@@ -4,6 +4,7 @@ use ringtide_resp::Args;
 
 /// An emptied list keeps at most this much room.
 const RETAINED_BYTES: usize = 256 * 1024;
+const SHORT_ARG_LEN: usize = 16;
 
 /// An argument's length, above the number of bytes between it and the one before.
 #[derive(Clone, Copy)]
@@ -83,9 +84,16 @@ impl<Head> Requests<Head> {
         self.heads.push((head, self.bytes.len(), self.spans.len()));
     }
 
-    #[inline]
-    pub fn push_arg(&mut self, arg: &[u8]) {
-        self.bytes.extend_from_slice(arg);
+    /// `arg` is a part of `frame`.
+    #[inline(always)]
+    pub fn push_arg(&mut self, arg: &[u8], frame: &[u8]) {
+        let end = self.bytes.len() + arg.len();
+        // A copy of a fixed length needs no call.
+        match frame[arg.as_ptr().addr() - frame.as_ptr().addr()..].first_chunk::<SHORT_ARG_LEN>() {
+            Some(more) if arg.len() <= SHORT_ARG_LEN => self.bytes.extend_from_slice(more),
+            _ => self.bytes.extend_from_slice(arg),
+        }
+        self.bytes.truncate(end);
         self.spans.push(Span::new(0, arg.len()));
     }
 

@@ -93,8 +93,13 @@ impl Frontend {
         located.clear();
         match command.keys {
             [keys] if command.spec.split.is_some() => {
-                located.extend(keys.0.indices(args).map(|at| router.shard_of(args[at])));
-                located.iter().copied().collect()
+                let mut shards = ShardSet::default();
+                for at in keys.0.indices(args) {
+                    let shard = self.recent_keys.shard_of(router, args[at]);
+                    located.push(shard);
+                    shards.insert(shard);
+                }
+                shards
             }
             _ => command.shards(args, router),
         }
@@ -195,31 +200,30 @@ impl Frontend {
             let batch = round.batch(shard);
             let is_last = head.is_last && Some(shard) != first;
             batch.requests.begin(Head { is_last, ..head });
-            (args[..options_len].iter()).for_each(|arg| batch.requests.push_arg(arg));
+            (args[..options_len].iter()).for_each(|arg| batch.requests.push_arg(arg, frame));
             batch.write_bytes += if writes { frame.len() } else { 0 };
         }
-        let add_key = |round: &mut Round, shard, at: usize| {
-            let batch: &mut Batch = round.batch(shard);
-            batch.requests.push_arg(args[at]);
+        let flight = self.runs.open_flight();
+        for (index, &shard) in located.iter().enumerate() {
+            let (batch, at) = (round.batch(shard), options_len + index * step);
+            batch.requests.push_arg(args[at], frame);
             if let Some(partner) = partner {
-                batch.requests.push_arg(args[at + partner]);
+                batch.requests.push_arg(args[at + partner], frame);
             }
-            (shard, batch.expect_answers(usize::from(is_by_key)))
-        };
-        let keys = located.iter().enumerate();
-        let keys = keys.map(|(index, &shard)| add_key(round, shard, options_len + index * step));
-        if is_by_key {
-            self.runs.add_parts(command, shards, keys);
-        } else {
-            keys.for_each(drop);
-            let parts = shards.into_iter();
-            let parts = parts.map(|shard| (shard, round.batch(shard).expect_answers(1)));
-            self.runs.add_parts(command, shards, parts);
+            if is_by_key {
+                flight.add_part(shard, batch.expect_answers(1));
+            }
         }
+        if !is_by_key {
+            for shard in shards {
+                flight.add_part(shard, round.batch(shard).expect_answers(1));
+            }
+        }
+        flight.join_parts(command, shards);
         let requests = &mut round.batch(first.expect("it has shards")).requests;
         head.form = Form::Original;
         requests.begin(head);
-        requests.push_arg(frame);
+        requests.push_arg(frame, frame);
     }
 
     pub(super) fn accept_answers(&mut self, executor: &mut Executor, batch: Box<Batch>) {

@@ -18,6 +18,7 @@ mod links;
 mod migration;
 mod monitoring;
 mod orders;
+mod recent_keys;
 mod rights;
 mod role;
 mod route;
@@ -37,6 +38,7 @@ pub use self::guard::is_protected_from;
 use self::holds::Holds;
 use self::links::Links;
 pub use self::migration::MovingClient;
+use self::recent_keys::RecentKeys;
 use self::role::Role;
 use self::runs::Runs;
 use self::upkeep::Upkeep;
@@ -64,6 +66,7 @@ pub struct Frontend {
     hub: Hub,
     feeds: Feeds,
     runs: Runs,
+    recent_keys: RecentKeys,
     links: Links,
     barriers: Barriers,
     deadlines: Deadlines,
@@ -98,6 +101,7 @@ impl Frontend {
             hub,
             feeds: Feeds::new(id),
             runs: Runs::default(),
+            recent_keys: RecentKeys::default(),
             links: Links::default(),
             barriers: Barriers::new(id, config.threads),
             deadlines: Deadlines::default(),

@@ -53,7 +53,9 @@ impl Frontend {
             Handler::Keyed(_) => {
                 let shard = match command.sole_key {
                     _ if router.shard_count() == 1 => self.id.shard(),
-                    Some(index) if self.links.is_empty() => router.shard_of(request.args[index]),
+                    Some(index) if self.links.is_empty() => {
+                        self.recent_keys.shard_of(router, request.args[index])
+                    }
                     _ => return self.route_keyed(executor, id, request),
                 };
                 self.route_to_shard(executor, id, shard, request)

@@ -80,6 +80,8 @@ pub struct Flight {
     unseen: usize,
     steps: Vec<Step>,
     parts: Vec<Stretch>,
+    /// How many of them belong to a step.
+    joined_parts: u32,
     /// By shard.
     batches: Vec<Option<Box<Batch>>>,
     returned: ShardSet,
@@ -129,25 +131,9 @@ impl Runs {
         }
     }
 
-    /// Adds the answers that make up the reply of a split command, each as its shard and number.
     #[inline]
-    pub fn add_parts(
-        &mut self,
-        command: &Command,
-        shards: ShardSet,
-        parts: impl Iterator<Item = (ShardId, usize)>,
-    ) {
-        let flight = self.flights.back_mut().expect("a run has begun");
-        let run = flight.runs.back_mut().expect("a run has begun");
-        let count = |parts: &Vec<_>| u32::try_from(parts.len()).expect("a round is far shorter");
-        let first = count(&flight.parts);
-        (flight.parts).extend(parts.map(|(shard, answer)| Stretch::of(shard, answer)));
-        flight.steps.push(Step::Join {
-            command: command.id as u16,
-            parts: first..count(&flight.parts),
-        });
-        run.steps.end += 1;
-        run.shards = run.shards.union(shards);
+    pub fn open_flight(&mut self) -> &mut Flight {
+        self.flights.back_mut().expect("a run has begun")
     }
 
     /// Takes out the flight that a batch has come back to, until [`Self::put_back`].
@@ -177,6 +163,7 @@ impl Runs {
         }
         flight.steps.clear();
         flight.parts.clear();
+        flight.joined_parts = 0;
         if self.spares.len() < SPARE_FLIGHTS {
             self.spares.push(flight);
         }
@@ -188,6 +175,25 @@ impl Runs {
 }
 
 impl Flight {
+    /// Adds an answer to those that make up the reply of a split command.
+    #[inline]
+    pub fn add_part(&mut self, shard: ShardId, answer: usize) {
+        self.parts.push(Stretch::of(shard, answer));
+    }
+
+    /// All parts of the command have been added.
+    #[inline]
+    pub fn join_parts(&mut self, command: &Command, shards: ShardSet) {
+        let end = u32::try_from(self.parts.len()).expect("a round is far shorter");
+        self.steps.push(Step::Join {
+            command: command.id as u16,
+            parts: std::mem::replace(&mut self.joined_parts, end)..end,
+        });
+        let run = self.runs.back_mut().expect("a run has begun");
+        run.steps.end += 1;
+        run.shards = run.shards.union(shards);
+    }
+
     #[inline]
     pub fn next_complete_run(&mut self) -> Option<Run> {
         while self.unseen > 0 {

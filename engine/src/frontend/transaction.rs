@@ -27,7 +27,8 @@ impl Frontend {
         let transaction = client.transaction.as_mut().expect("the client is in MULTI");
         if !transaction.is_spoiled {
             let is_keyed = matches!(command.spec.handler, Handler::Keyed(_));
-            let mut shard = command.sole_key.map(|at| runner.router.shard_of(args[at]));
+            let sole_key = command.sole_key.map(|at| args[at]);
+            let mut shard = sole_key.map(|key| self.recent_keys.shard_of(&runner.router, key));
             if shard.is_none() {
                 let shards = command.shards(args, &runner.router);
                 transaction.shards = transaction.shards.union(shards);

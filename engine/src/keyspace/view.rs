@@ -110,7 +110,7 @@ impl<'a> Keyspace<'a> {
     }
 
     /// Like [`Self::find`], and counts a hit or a miss.
-    #[inline]
+    #[inline(always)]
     pub fn find_to_read(&mut self, name: &[u8]) -> Option<Key> {
         let key = self.find(name);
         match key {

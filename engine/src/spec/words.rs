@@ -1,9 +1,9 @@
 //! Keywords and integers among the arguments of a request.
 
 /// Whether `arg` is the keyword, in any letter case.
-#[inline]
+#[inline(always)]
 pub fn is(arg: &[u8], keyword: &str) -> bool {
-    arg.eq_ignore_ascii_case(keyword.as_bytes())
+    arg == keyword.as_bytes() || arg.eq_ignore_ascii_case(keyword.as_bytes())
 }
 
 /// `None` unless `arg` is a decimal integer with no `+`, spaces, leading zeros or `-0`.

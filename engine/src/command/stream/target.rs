@@ -24,7 +24,7 @@ impl<'n> Target<'n> {
     }
 
     /// Counts a hit or a miss as well.
-    #[inline]
+    #[inline(always)]
     pub fn find_to_read(keys: &mut Keyspace, name: &'n [u8]) -> Result<Option<Self>, Error> {
         let key = keys.find_to_read(name);
         Self::checked(keys, key, name)

@@ -1,0 +1,86 @@
+//! The shards of the keys that this core has routed lately.
+//!
+//! A message server's traffic goes to few keys, and finding a slot takes several times as long as
+//! recognizing a short key.
+
+use crate::base::ShardId;
+use crate::routing::Router;
+
+const PLACE_BITS: u32 = 9;
+const SPREADER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// With its length, these tell a key from every other.
+type Words = [u64; 4];
+
+#[derive(Clone, Copy)]
+struct Entry {
+    words: Words,
+    /// Zero where there is no key.
+    len: usize,
+    shard: ShardId,
+}
+
+/// Each key has one place, and pushes out the key that was there.
+pub struct RecentKeys(Box<[Entry; 1 << PLACE_BITS]>);
+
+impl Default for RecentKeys {
+    fn default() -> Self {
+        let vacant = Entry {
+            words: Words::default(),
+            len: 0,
+            shard: ShardId(0),
+        };
+        Self(Box::new([vacant; _]))
+    }
+}
+
+impl RecentKeys {
+    /// The router must be the same in every call.
+    #[inline(always)]
+    pub fn shard_of(&mut self, router: &Router, key: &[u8]) -> ShardId {
+        let Some(words) = words_of(key).filter(|_| router.shard_count() > 1) else {
+            return router.shard_of(key);
+        };
+        let [a, b, c, d] = words;
+        let folded = a ^ b.rotate_left(19) ^ c.rotate_left(29) ^ d.rotate_left(43);
+        let mixed = (folded ^ folded >> 32).wrapping_mul(SPREADER);
+        let entry = &mut self.0[(mixed >> (u64::BITS - PLACE_BITS)) as usize];
+        let [e, f, g, h] = entry.words;
+        if (a ^ e) | (b ^ f) | (c ^ g) | (d ^ h) != 0 || entry.len != key.len() {
+            let (len, shard) = (key.len(), router.shard_of(key));
+            *entry = Entry { words, len, shard };
+        }
+        entry.shard
+    }
+}
+
+/// Takes words from both ends of a key of 4 to 32 bytes. They overlap, so they cover all of it.
+#[inline(always)]
+fn words_of(key: &[u8]) -> Option<Words> {
+    let long = |at: usize| key[at..].first_chunk().copied().map(u64::from_le_bytes);
+    let short = |at: usize| Some(u32::from_le_bytes(*key[at..].first_chunk()?).into());
+    Some(match key.len() {
+        len @ 4..8 => [short(0)?, short(len - 4)?, 0, 0],
+        len @ 8..=16 => [long(0)?, long(len - 8)?, 0, 0],
+        len @ 17..=32 => [long(0)?, long(8)?, long(len - 16)?, long(len - 8)?],
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_differ_in_one_byte_or_in_length_keep_their_own_shards() {
+        let (router, mut recent) = (Router::new(251), RecentKeys::default());
+        for len in 0..40 {
+            for changed in 0..=len {
+                let key = Vec::from_iter((0..len).map(|at| u8::from(at == changed)));
+                for _ in 0..2 {
+                    assert_eq!(recent.shard_of(&router, &key), router.shard_of(&key));
+                }
+            }
+        }
+    }
+}

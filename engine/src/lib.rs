@@ -26,6 +26,7 @@ mod rdb;
 mod rdb_value;
 mod replication;
 mod routing;
+mod sentinel;
 mod server;
 mod spec;
 mod stats;
@@ -53,5 +54,6 @@ pub use group::{
 };
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
 pub use replication::{Checkpoint, Ending, FromGroup, ToGroup};
+pub use sentinel::{Sentinel, SentinelClient, SentinelNeed};
 pub use stats::{Metric, Reading, Scrape};
 pub use storage::{Damage, Findings, StorageError};

@@ -19,6 +19,10 @@ static CRC16: Crc<u16, Table<STEP>> = Crc::<u16, Table<STEP>>::new(&CRC_16_XMODE
 pub struct Slot(u16);
 
 impl Slot {
+    pub fn number(self) -> u16 {
+        self.0
+    }
+
     pub fn of(key: &[u8]) -> Self {
         let hashed = hash_tag(key).unwrap_or(key);
         // Leading zeros do not change this checksum, so they fill the odd bytes up to a step.

@@ -9,6 +9,7 @@ use crate::acl::Users;
 use crate::client::Placement;
 use crate::config::Config;
 use crate::driver::{Host, Time};
+use crate::group::GroupView;
 use crate::keyspace::Mistyped;
 use crate::pubsub::index::Index;
 use crate::replication::Member;
@@ -29,6 +30,8 @@ pub struct Shared {
     pub index: Index,
     /// `None` without a log.
     pub storage: Option<Arc<Status>>,
+    /// `None` without a group.
+    pub group: Option<Arc<GroupView>>,
     pub inboxes: Box<[Inbox]>,
     /// Rises when a client that also gets messages is woken, so that its reply has a place among them.
     pub moment: CachePadded<AtomicU64>,
@@ -65,6 +68,7 @@ impl Shared {
             router: Router::new(config.threads),
             index: Index::default(),
             storage: None,
+            group: config.is_in_group().then(Arc::default),
             inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),
             moment: CachePadded::default(),
             mistyped: Mistyped::default(),
@@ -149,6 +153,7 @@ impl Shared {
             started: self.started,
             index: &self.index,
             storage: self.storage.as_deref(),
+            group: self.group.as_deref(),
         };
         metrics(&sources, parts)
     }
@@ -168,6 +173,7 @@ impl Shared {
     /// Takes over what outlasts the data, from a server whose cores have exited.
     pub fn succeed(&mut self, old: &Self) {
         *self.lock_settings() = old.settings();
+        self.group = old.group.clone();
         (self.started, self.run_id) = (old.started, old.run_id);
         *self.last_serial.get_mut() = old.last_serial.load(Ordering::Relaxed);
         *self.slow_commands() = std::mem::take(&mut *old.slow_commands());

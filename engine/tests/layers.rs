@@ -26,6 +26,7 @@ const MODULES: &[&str] = &[
     "executor",
     "frontend",
     "core",
+    "sentinel",
     "fuzzing",
 ];
 

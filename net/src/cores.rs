@@ -74,12 +74,16 @@ fn equip(cpu: Option<usize>) -> anyhow::Result<(Ring, LocalExecutor)> {
         placement::run_on(&[cpu]).with_context(|| format!("cannot pin a thread to CPU {cpu}"))?;
     }
     let ring = predecessor::outwait(ErrorKind::OutOfMemory, Ring::new).map_err(uring::explain)?;
-    let executor = predecessor::outwait(ErrorKind::OutOfMemory, executor);
-    Ok((ring, executor.map_err(uring::explain)?))
+    Ok((ring, executor()?))
+}
+
+/// An executor for this thread.
+pub fn executor() -> anyhow::Result<LocalExecutor> {
+    predecessor::outwait(ErrorKind::OutOfMemory, smallest_executor).map_err(uring::explain)
 }
 
 /// The smallest executor that glommio makes. It keeps the thread's affinity.
-fn executor() -> io::Result<LocalExecutor> {
+fn smallest_executor() -> io::Result<LocalExecutor> {
     let memlock = getrlimit(Resource::Memlock).current;
     if memlock.is_some_and(|bytes| bytes < MIN_MEMLOCK_BYTES) {
         return Err(io::Error::from_raw_os_error(libc::ENOMEM));

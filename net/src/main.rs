@@ -17,6 +17,7 @@ mod pidfile;
 mod placement;
 mod predecessor;
 mod pump;
+mod sentinel;
 mod signals;
 mod tls;
 mod top;
@@ -84,6 +85,7 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     let (server, mut cores, folder) = disk::open(&config, &machine)?;
     server.admit(users);
     config.threads = cores.len();
+    sentinel::start(&config, &server, &machine, tls.clone())?;
     let mailboxes = Mailboxes::new(config.threads).map_err(uring::explain)?;
     if let Some(dump) = unsaved {
         Server::import(dump, &mut cores);

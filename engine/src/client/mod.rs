@@ -1,6 +1,7 @@
 //! The state of connections.
 
 mod affinity;
+mod awaited;
 mod conflation;
 mod input;
 mod output;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use ringtide_resp::Protocol;
 
 pub use affinity::Affinity;
+pub use awaited::{Awaited, Copies};
 pub use conflation::Conflation;
 pub use input::Input;
 pub use output::Output;
@@ -116,6 +118,10 @@ pub struct Client {
     pub subscriptions: Subscriptions,
     pub streams: StreamSubscriptions,
     pub is_monitor: bool,
+    /// Whether it has sent `READONLY`, so that a replica in a cluster serves its reads.
+    pub reads_replicas: bool,
+    /// What the command that has just run leaves its core to wait for, in place of a reply.
+    pub awaited: Option<Box<Awaited>>,
     pub wait_token: Arc<WaitToken>,
     pub blocked: Option<Blocked>,
     pub input: Input,
@@ -170,6 +176,8 @@ impl Client {
             subscriptions: Subscriptions::default(),
             streams: StreamSubscriptions::default(),
             is_monitor: false,
+            reads_replicas: false,
+            awaited: None,
             blocked: None,
             input: Input::default(),
             output: Output::default(),

@@ -3,6 +3,7 @@
 use ringtide_resp::Protocol;
 
 use super::acl::log_in;
+use super::admin::server_mode;
 use super::lengths::check_client_name;
 use super::parse::{canonical_integer, integer, is};
 use super::spec::{Categories, Flags, Spec, flags};
@@ -106,6 +107,11 @@ fn hello(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 }
 
 fn describe_server(session: &mut Session) {
+    let mode = server_mode(session.config);
+    let role = match session.group() {
+        Some(status) if !status.is_leading() => "replica",
+        _ => "master",
+    };
     let (reply, protocol) = (&mut session.reply, session.client.protocol);
     reply.set_protocol(protocol);
     reply.map(7);
@@ -115,7 +121,7 @@ fn describe_server(session: &mut Session) {
     reply.integer(if protocol == Protocol::Resp3 { 3 } else { 2 });
     reply.bulk("id");
     reply.unsigned(session.client.serial);
-    ["mode", "standalone", "role", "master", "modules"]
+    ["mode", mode, "role", role, "modules"]
         .iter()
         .for_each(|word| reply.bulk(word));
     reply.array(0);
@@ -167,6 +173,7 @@ fn reset(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     (client.db, client.protocol, client.reply_mode) =
         (Db::default(), Protocol::Resp2, ReplyMode::On);
     client.name.clear();
+    client.reads_replicas = false;
     client.log_in(client.login.after_reset(session.users));
     session.reply.simple("RESET");
     Ok(())

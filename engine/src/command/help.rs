@@ -8,7 +8,7 @@ pub const HELP: Spec = Spec::session("help", 2, help)
     .flags(flags!(Flags: LOADING | STALE))
     .doc("", "Lists the subcommands.");
 
-fn help(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
+pub fn help(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let parent = TABLE.find(args[0]).expect("it was dispatched").spec;
     let reply = &mut session.reply;
     reply.array(1 + 2 * parent.subcommands.len());

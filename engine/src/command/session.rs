@@ -7,6 +7,7 @@ use crate::acl::Users;
 use crate::client::Client;
 use crate::config::Config;
 use crate::driver::{ClientId, CoreId, Time};
+use crate::group::GroupStatus;
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Hub;
 use crate::server::Shared;
@@ -33,6 +34,13 @@ pub struct Session<'a> {
     pub reports: &'a [(&'a CoreReport, &'a ShardReport)],
     /// Every core carries these out before the reply is sent.
     pub orders: &'a mut Vec<Order>,
+}
+
+impl Session<'_> {
+    /// `None` for a lone server.
+    pub fn group(&self) -> Option<GroupStatus> {
+        Some(self.server.group.as_ref()?.status().clone())
+    }
 }
 
 #[derive(Clone, Debug)]

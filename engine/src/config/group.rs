@@ -9,6 +9,9 @@ pub const MOST_HOSTS: usize = 9;
 /// Whoever records a handshake can try secrets at leisure, so a short one protects nothing.
 const SHORTEST_SECRET: usize = 16;
 
+/// Time for several rounds of voting.
+const ELECTION_PATIENCE_TIMEOUTS: u64 = 10;
+
 pub(super) fn address(text: &str) -> Result<Address, SettingError> {
     text.parse()
         .map_err(|BadAddress(reason)| SettingError::Unsupported(reason))
@@ -51,6 +54,11 @@ impl Config {
     /// Whether this server is one host of a replicated group.
     pub fn is_in_group(&self) -> bool {
         !self.peers.is_empty()
+    }
+
+    /// How long after the loss of a leader clients are kept waiting for the next one.
+    pub fn election_patience_ns(&self) -> u64 {
+        (ELECTION_PATIENCE_TIMEOUTS * self.election_timeout_ms).max(2000) * 1_000_000
     }
 
     /// Empty if there is none.

@@ -26,6 +26,7 @@ impl Core {
             }
             self.frontend.take_stance(member.stance());
         }
+        self.frontend.follow_group(&self.executor.runner);
         self.has_relayed |= has_news && self.id.index() == 0;
         if self.mesh.congested().is_empty() && std::mem::take(&mut self.has_relayed) {
             for messages in member.take_published() {

@@ -11,6 +11,7 @@ use crate::disk::Folder;
 use crate::driver::{Host, Peer, ShardId, Time};
 use crate::executor::{Executor, Runner, Storage};
 use crate::frontend::is_protected_from;
+use crate::group::GroupView;
 use crate::keyspace::Shard;
 use crate::rdb::Dump;
 use crate::server::Shared;
@@ -34,7 +35,7 @@ impl Server {
         self.current.lock().expect("a panic stops the process")
     }
 
-    pub(super) fn shared(&self) -> Arc<Shared> {
+    pub(crate) fn shared(&self) -> Arc<Shared> {
         self.current().clone()
     }
 
@@ -155,6 +156,11 @@ impl Server {
     /// `None` while a core has yet to answer.
     pub fn metrics(&self, scrape: &Scrape) -> Option<Vec<Metric>> {
         Some(self.shared().metrics(&scrape.parts()?))
+    }
+
+    /// Where consensus reports, and takes operators' requests. `None` without a group.
+    pub fn group(&self) -> Option<Arc<GroupView>> {
+        self.shared().group.clone()
     }
 
     /// Whether protected mode turns this peer away.

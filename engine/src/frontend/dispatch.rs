@@ -49,7 +49,7 @@ impl Frontend {
         if executor.memory().is_awaited && self.waits_for_memory(&executor.runner, id, args) {
             return Dispatch::Later;
         }
-        if !self.role.is_leading() && self.waits_for_handover(id, args) {
+        if !self.role.is_leading() && self.waits_for_leader(&executor.runner, id, args) {
             return Dispatch::Later;
         }
         let request = |command| Request {
@@ -113,8 +113,8 @@ impl Frontend {
             && let Some(error) = self.objection(&executor.runner, id, command, args)
         {
             error
-        } else if !self.role.is_leading()
-            && let Some(error) = self.replica_objection(id, command, args)
+        } else if self.role.may_object()
+            && let Some(error) = self.group_objection(&executor.runner, id, command, args)
         {
             error
         } else if executor.memory().is_exhausted && takes_memory(command, &self.clients[id]) {

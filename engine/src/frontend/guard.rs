@@ -16,7 +16,7 @@ pub const PROTECTED: Error = Error::fixed(
 );
 
 /// What a request may be while its connection has to log in.
-const LOGIN_LIMITS: Limits = Limits {
+pub const LOGIN_LIMITS: Limits = Limits {
     max_args: 10,
     max_bulk_len: 16 << 10,
     max_inline_len: 64 << 10,

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::awaits::Await;
 use crate::base::{ClientId, CoreSet};
 use crate::client::{Clients, Standstill};
 use crate::keyspace::ReplyTo;
@@ -41,6 +42,7 @@ pub struct Holds {
     pub publishers: Vec<ClientId>,
     /// The clients in `SAVE`, each with the number of its request.
     pub checkpoints: VecDeque<(u64, ReplyTo)>,
+    pub awaits: Vec<Await>,
 
     /// Clients with commands to run in the next turn.
     pub runnable: Vec<ClientId>,
@@ -105,7 +107,8 @@ impl Holds {
         } else if !self.memory.is_empty() {
             now_ns + MEMORY_RETRY_NS
         } else {
-            u64::MAX
+            let looks = self.awaits.iter().map(|it| it.next_look_ns(now_ns));
+            looks.min().unwrap_or(u64::MAX)
         }
     }
 }

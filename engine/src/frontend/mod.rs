@@ -4,6 +4,7 @@
 //! It knows a shard only through the [`Executor`]: as a batch to add a request to, or as something
 //! at hand to run a command on.
 
+mod awaits;
 mod barrier;
 mod blocking;
 mod connections;
@@ -34,7 +35,7 @@ use std::sync::Arc;
 use self::barrier::{Barriers, Notice};
 use self::blocking::Deadlines;
 use self::fan_out::FanOut;
-pub use self::guard::is_protected_from;
+pub use self::guard::{LOGIN_LIMITS, PROTECTED, is_protected_from};
 use self::holds::Holds;
 use self::links::Links;
 pub use self::migration::MovingClient;
@@ -250,6 +251,7 @@ impl Frontend {
             true => 0,
             false => (self.deadlines.first_ns())
                 .min(self.holds.deadline_ns(now_ns))
+                .min(self.role.deadline_ns(now_ns))
                 .min(self.upkeep.deadline_ns(&executor.runner)),
         }
     }

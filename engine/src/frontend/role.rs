@@ -4,22 +4,34 @@ use std::sync::atomic::Ordering;
 
 use super::Frontend;
 use crate::base::ClientId;
-use crate::client::Stage;
+use crate::client::{Client, Stage};
 use crate::command::spec::{Flags, Handler, Verb};
-use crate::command::{Command, Error, READ_ONLY, TABLE};
-use crate::executor::Executor;
+use crate::command::{Command, Error, READ_ONLY, TABLE, cluster_down, moved};
+use crate::executor::{Executor, Runner};
+use crate::group::GroupStatus;
 use crate::keyspace::ReplyTo;
 use crate::pubsub::{Relay, Timing};
 use crate::replication::{Member, Stance, ToGroup};
 
 const DEMOTED: Error =
     Error::fixed("TRYAGAIN This server has handed leadership over. Connect to the new leader.");
+const NO_REPLICAS: Error = Error::fixed("NOREPLICAS Not enough good replicas to write.");
+/// How often a core whose clients wait for a leader looks whether there is one.
+const LOOK_INTERVAL_NS: u64 = 1_000_000;
 
 pub struct Role {
     /// A server without a group always leads.
     stance: Stance,
-    /// The clients whose next command waits for the end of a handover.
+    /// The clients whose next command waits for the end of a handover or an election.
     paused: Vec<ReplyTo>,
+    /// The group as of this generation of its view.
+    status: GroupStatus,
+    generation: Option<u64>,
+    /// While the group has no leader, until when clients wait for one.
+    patient_until_ns: Option<u64>,
+    is_electing: bool,
+    /// Whether fewer replicas answer than `min-replicas-to-write` asks for.
+    lacks_replicas: bool,
 }
 
 impl Role {
@@ -27,6 +39,11 @@ impl Role {
         Self {
             stance: member.map_or(Stance::Leader, Member::stance),
             paused: Vec::new(),
+            status: GroupStatus::default(),
+            generation: None,
+            patient_until_ns: None,
+            is_electing: false,
+            lacks_replicas: false,
         }
     }
 
@@ -36,8 +53,20 @@ impl Role {
         matches!(self.stance, Stance::Leader)
     }
 
+    #[inline]
+    pub fn may_object(&self) -> bool {
+        !self.is_leading() || self.lacks_replicas
+    }
+
     pub fn is_paused(&self) -> bool {
         self.stance == Stance::Paused
+    }
+
+    pub fn deadline_ns(&self, now_ns: u64) -> u64 {
+        match self.paused.is_empty() {
+            true => u64::MAX,
+            false => now_ns + LOOK_INTERVAL_NS,
+        }
     }
 }
 
@@ -50,6 +79,17 @@ fn uses_keys(command: &Command) -> bool {
     )
 }
 
+/// The key for which a replica in a cluster sends this request to the leader.
+fn redirected_key<'a>(client: &Client, command: &Command, args: &[&'a [u8]]) -> Option<&'a [u8]> {
+    let is_served = client.reads_replicas && !writes(command, args);
+    let (key, _) = command.keys(args).next().filter(|_| !is_served)?;
+    Some(key)
+}
+
+fn writes(command: &Command, args: &[&[u8]]) -> bool {
+    command.has(Flags::WRITE) && !command.is_query(args)
+}
+
 impl Frontend {
     pub fn role(&self) -> &Role {
         &self.role
@@ -59,10 +99,7 @@ impl Frontend {
         if std::mem::replace(&mut self.role.stance, stance) == stance {
             return;
         }
-        self.has_worked = true;
-        for to in self.role.paused.drain(..) {
-            self.clients.release(to);
-        }
+        self.release_paused();
         if let Stance::Replica { demoted_serial } = stance {
             let demoted = (self.clients.iter()).filter(|(_, it)| it.serial <= demoted_serial);
             for id in demoted.map(|(id, _)| id).collect::<Vec<_>>() {
@@ -71,10 +108,56 @@ impl Frontend {
         }
     }
 
-    /// Holds the client back during a handover, if this request of its would use keys.
+    fn release_paused(&mut self) {
+        self.has_worked = true;
+        for to in self.role.paused.drain(..) {
+            self.clients.release(to);
+        }
+    }
+
+    /// Takes up what has changed in the group.
+    pub fn follow_group(&mut self, runner: &Runner) {
+        let (Some(view), role) = (&runner.shared.group, &mut self.role) else {
+            return;
+        };
+        let (generation, now_ns) = (Some(view.generation()), runner.now.monotonic_ns);
+        let has_changed = std::mem::replace(&mut role.generation, generation) != generation;
+        if has_changed {
+            role.status = view.status().clone();
+            let replicas = role.status.replicas();
+            let good = replicas.filter(|it| it.is_healthy && it.catch_up.is_none());
+            role.lacks_replicas = good.count() < runner.config.min_replicas_to_write;
+            let patience_ns = runner.config.election_patience_ns();
+            role.patient_until_ns = (role.status.serving_leader().is_none())
+                .then(|| role.patient_until_ns.unwrap_or(now_ns + patience_ns));
+        }
+        let is_electing = role.patient_until_ns.is_some_and(|until| now_ns < until);
+        if std::mem::replace(&mut role.is_electing, is_electing) != is_electing || has_changed {
+            self.release_paused();
+        }
+    }
+
+    /// Holds the client back, if a handover or an election is about to decide this request's answer.
     #[cold]
-    pub(super) fn waits_for_handover(&mut self, id: ClientId, args: &[&[u8]]) -> bool {
-        let waits = self.role.is_paused() && TABLE.resolve(args).is_ok_and(uses_keys);
+    pub(super) fn waits_for_leader(
+        &mut self,
+        runner: &Runner,
+        id: ClientId,
+        args: &[&[u8]],
+    ) -> bool {
+        let (role, client) = (&self.role, &self.clients[id]);
+        let command = TABLE.resolve(args).ok();
+        let Some(command) = command.filter(|it| it.spec.accepts(args.len())) else {
+            return false;
+        };
+        let waits = if role.is_paused() || role.status.is_leading() {
+            // Clients already take a new leader's reads as fresh, while it applies its last entries.
+            uses_keys(command)
+        } else {
+            (role.is_electing && runner.config.cluster_enabled)
+                && (redirected_key(client, command, args).is_some()
+                    || command.full_name.starts_with("cluster|"))
+        };
         if waits {
             self.clients[id].is_held = true;
             self.role.paused.push(self.address(id, 0));
@@ -82,24 +165,32 @@ impl Frontend {
         waits
     }
 
-    /// Why a server that does not lead refuses this command, if it does.
-    pub(super) fn replica_objection(
+    /// Why this server's place in its group makes it refuse the command, if it does.
+    pub(super) fn group_objection(
         &mut self,
+        runner: &Runner,
         id: ClientId,
         command: &Command,
         args: &[&[u8]],
     ) -> Option<Error> {
         let Stance::Replica { demoted_serial } = self.role.stance else {
-            return None;
+            return (self.role.lacks_replicas && writes(command, args)).then_some(NO_REPLICAS);
         };
-        let client = &mut self.clients[id];
+        let (client, status) = (&mut self.clients[id], &self.role.status);
         let is_demoted = client.serial <= demoted_serial;
         if is_demoted {
             // It may have been on its way from another core when the others were told.
             client.stage = client.stage.max(Stage::InputEnded);
         }
-        if command.has(Flags::WRITE) && !command.is_query(args) {
-            return Some(READ_ONLY);
+        if runner.config.cluster_enabled
+            && let Some(key) = redirected_key(client, command, args)
+        {
+            let leader = status.serving_leader();
+            return Some(leader.map_or_else(|| cluster_down(status), |(_, to)| moved(key, to)));
+        }
+        if writes(command, args) {
+            let explain = |why: &str| Error::join(&[READ_ONLY.text(), b" (", why.as_bytes(), b")"]);
+            return Some(status.trouble().map_or(READ_ONLY, explain));
         }
         (is_demoted && uses_keys(command)).then_some(DEMOTED)
     }

@@ -45,6 +45,9 @@ impl Frontend {
         if !self.holds.checkpoints.is_empty() {
             self.answer_savers(&mut executor.runner);
         }
+        if !self.holds.awaits.is_empty() {
+            self.answer_awaits(executor);
+        }
         if self.clients.has_touched() {
             let mut touched = std::mem::take(&mut self.scratch.clients);
             self.clients.take_touched(&mut touched);

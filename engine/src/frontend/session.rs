@@ -224,6 +224,8 @@ impl Frontend {
         let has_departed = is_confirmation && !self.hub.topics.departures.is_empty();
         if command.has(Flags::AWAITS_CHECKPOINT) && reply.is_empty() {
             self.await_checkpoint(executor, id);
+        } else if let Some(awaited) = client.awaited.take() {
+            self.begin_await(executor, id, *awaited);
         } else if has_departed || !self.barriers.new_orders.is_empty() {
             self.reply_behind_barrier(executor, id, reply);
         } else {

@@ -27,6 +27,26 @@ pub enum Role {
     Leader,
 }
 
+impl Role {
+    pub const ALL: [Self; 5] = [
+        Self::Joining,
+        Self::Learner,
+        Self::Follower,
+        Self::Candidate,
+        Self::Leader,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Joining => "joining",
+            Self::Learner => "learner",
+            Self::Follower => "follower",
+            Self::Candidate => "candidate",
+            Self::Leader => "leader",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
     pub id: MemberId,
@@ -41,6 +61,13 @@ pub struct Member {
     pub matched_index: u64,
     /// Set while it is being sent a checkpoint.
     pub catch_up: Option<CatchUp>,
+}
+
+impl Member {
+    /// Whether clients may be sent to it.
+    pub fn is_serving(&self) -> bool {
+        self.is_healthy && self.is_voter && self.catch_up.is_none() && self.client.is_some()
+    }
 }
 
 /// How far the transfer of a checkpoint has come.
@@ -73,6 +100,45 @@ pub struct GroupStatus {
 impl GroupStatus {
     pub fn member(&self, id: MemberId) -> Option<&Member> {
         self.members.iter().find(|member| member.id == id)
+    }
+
+    /// Whether this host takes writes, or is about to.
+    pub fn is_leading(&self) -> bool {
+        self.role == Role::Leader && self.has_majority
+    }
+
+    /// The leader and where clients reach it, if they may be sent there.
+    pub fn serving_leader(&self) -> Option<(&Member, &Address)> {
+        let leader = self.member(self.leader.filter(|_| self.has_majority)?)?;
+        Some((leader, leader.client.as_ref()?))
+    }
+
+    /// The members that do not lead.
+    pub fn replicas(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().filter(|it| Some(it.id) != self.leader)
+    }
+
+    pub fn voter_count(&self) -> usize {
+        self.members.iter().filter(|it| it.is_voter).count()
+    }
+
+    /// How many committed entries a member lacks. Only the leader knows that of the others.
+    pub fn lag_of(&self, member: &Member) -> Option<u64> {
+        let reached = match self.role {
+            Role::Leader => member.matched_index,
+            _ if member.id == self.id => self.applied_index,
+            _ => return None,
+        };
+        Some(self.commit_index.saturating_sub(reached))
+    }
+
+    /// Why no write can commit through this host, as a clause.
+    pub fn trouble(&self) -> Option<&'static str> {
+        match self.role {
+            Role::Joining => Some("this host is not a member of a group"),
+            _ if !self.has_majority => Some("this host cannot reach a majority of its group"),
+            _ => None,
+        }
     }
 
     /// Whether a client would be told the same by both.

@@ -163,6 +163,11 @@ impl Member {
         self.state().ending
     }
 
+    /// The last committed entry that the data holds.
+    pub fn committed_index(&self) -> u64 {
+        self.state().progress.position.index
+    }
+
     pub fn stance(&self) -> Stance {
         self.state().stance
     }

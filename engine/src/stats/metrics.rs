@@ -7,6 +7,7 @@ use super::part::{GroupRow, StreamRow};
 use super::{CommandStats, DiskMeter, Histogram, Part, Stats, highest};
 use crate::config::Config;
 use crate::driver::{Host, Time};
+use crate::group::{GroupStatus, GroupView, Member, Role};
 use crate::keyspace::Db;
 use crate::pubsub::index::{Index, TopicKind};
 use crate::spec::Signature;
@@ -21,6 +22,8 @@ pub struct Sources<'a> {
     pub index: &'a Index,
     /// `None` without a log.
     pub storage: Option<&'a Status>,
+    /// `None` without a group.
+    pub group: Option<&'a GroupView>,
 }
 
 pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
@@ -39,6 +42,9 @@ pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
         log(&mut sheet, parts, status);
         checkpoints(&mut sheet, status);
         cold_blocks(&mut sheet, status);
+    }
+    if let Some(view) = server.group {
+        replication(&mut sheet, &view.status());
     }
     sheet.0
 }
@@ -189,4 +195,24 @@ fn cold_blocks(sheet: &mut Sheet, status: &Status) {
     sheet.one("cold_read_bytes_total", "Bytes of such blocks that were read back.", counter(read_bytes));
     sheet.one("cold_read_errors_total", "Blocks that could not be read, or were damaged.", counter(read_errors));
     sheet.one("cold_held_writes_total", "Times that a command waited for blocks to leave memory.", counter(held_writes));
+}
+
+#[rustfmt::skip]
+fn replication(sheet: &mut Sheet, status: &GroupStatus) {
+    let roles = Role::ALL.map(|role| (vec![("role", role.name().to_owned())], gauge(role == status.role)));
+    let each = |read: fn(&GroupStatus, &Member) -> Option<u64>| {
+        let members = status.members.iter();
+        members.filter_map(move |it| Some((vec![("member", it.peer.to_string())], gauge(read(status, it)?))))
+    };
+    sheet.many("replication_role", "1 for the role that this host has in its group.", roles);
+    sheet.one("replication_has_majority", "1 while this host leads a majority, or hears from a leader.", gauge(status.trouble().is_none()));
+    sheet.one("replication_term", "The number of the latest election.", gauge(status.term));
+    sheet.one("replication_elections_total", "New leaders that this process has seen.", counter(status.elections));
+    sheet.one("replication_commit_index", "The last entry of the group's log that is known to be committed.", gauge(status.commit_index));
+    sheet.one("replication_applied_index", "The last entry that this host's data holds.", gauge(status.applied_index));
+    sheet.many("replication_member_up", "1 if the leader has heard from the member lately.", each(|_, it| Some(it.is_healthy.into())));
+    sheet.many("replication_member_voter", "1 if the member has a vote.", each(|_, it| Some(it.is_voter.into())));
+    sheet.many("replication_member_lag_entries", "Committed entries that the member lacks. A replica reports only its own.", each(GroupStatus::lag_of));
+    sheet.many("replication_member_catch_up_done_bytes", "How much of a checkpoint the member has been sent. 0 unless it is catching up.", each(|_, it| Some(it.catch_up.unwrap_or_default().done_bytes)));
+    sheet.many("replication_member_catch_up_size_bytes", "The size of that checkpoint.", each(|_, it| Some(it.catch_up.unwrap_or_default().total_bytes)));
 }

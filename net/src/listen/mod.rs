@@ -12,7 +12,7 @@ use anyhow::ensure;
 use ringtide_engine::{Config, Peer};
 use socket2::Socket;
 
-pub use tcp::open as open_tcp;
+pub use tcp::{open as open_tcp, tune as tune_tcp};
 pub use unix::SocketFile;
 
 use crate::tls::Credentials;

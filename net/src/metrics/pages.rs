@@ -96,7 +96,8 @@ impl Cores {
         if self.server.is_disk_full() {
             return Err("the disk is full, so writes are refused".to_owned());
         }
-        Ok(response)
+        let trouble = self.server.group().and_then(|it| it.status().trouble());
+        trouble.map_or(Ok(response), |why| Err(why.to_owned()))
     }
 
     /// Waits until every core has answered.

@@ -6,7 +6,7 @@ use crate::command::spec::{Categories, Spec, flags};
 use crate::command::{Error, Session};
 use crate::stats::ClientReport;
 
-const NO_PASSWORD: Error = Error::fixed(
+pub const NO_PASSWORD: Error = Error::fixed(
     "ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?",
 );
 const BAD_BITS: Error = Error::fixed(

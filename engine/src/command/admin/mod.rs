@@ -4,14 +4,19 @@ mod catalog;
 mod client;
 mod cluster;
 mod config;
+mod group;
 mod info;
 mod monitor;
 mod process;
 mod roster;
 mod slowlog;
 mod top;
+mod wait;
 
+pub(super) use cluster::server_mode;
+pub use cluster::{cluster_down, moved};
 pub(super) use roster::describe as describe_client;
+pub use wait::CopyCounts;
 
 use super::acl::{ACL, AUTH};
 use super::help::HELP;
@@ -40,15 +45,19 @@ pub const COMMANDS: &[Spec] = &[
     Spec::session("time", 1, process::time)
         .flags(ANY_TIME.union(Flags::FAST))
         .doc("", "Gives the server's clock, in seconds and microseconds."),
-    Spec::session("role", 1, process::role)
+    Spec::session("role", 1, group::role)
         .flags(ANY_TIME.union(flags!(Flags: NOSCRIPT | FAST)))
         .categories(flags!(Categories: ADMIN | DANGEROUS))
-        .doc("", "Says that the server is a master without replicas."),
+        .doc("", "Says whether the server leads, and who its replicas or its leader are."),
+    group::FAILOVER,
+    group::MEMBERS,
+    wait::WAIT,
+    wait::WAITAOF,
     Spec::session("shutdown", -1, process::shutdown)
         .flags(ADMINISTERING.union(flags!(Flags: NO_MULTI | ALLOW_BUSY)))
         .doc("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
     Spec::container("cluster", cluster::SUBCOMMANDS)
-        .doc("", "Tells clients that there is no cluster."),
+        .doc("", "Describes the group as a Redis Cluster."),
     cluster::ASKING,
     cluster::READONLY,
     cluster::READWRITE,

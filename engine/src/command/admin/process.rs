@@ -1,8 +1,9 @@
-//! The server as a process: its clock, its place among other servers, and its end.
+//! The server as a process: its clock and its end.
 
-use crate::client::Stage;
+use crate::client::{Awaited, Stage};
 use crate::command::parse::is;
 use crate::command::{Error, Session};
+use crate::group::GroupChange;
 
 const NOTHING_TO_ABORT: Error = Error::fixed("ERR No shutdown in progress.");
 const CANNOT_SHUT_DOWN: Error = Error::fixed("ERR Errors trying to SHUTDOWN. Check logs.");
@@ -15,15 +16,7 @@ pub fn time(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn role(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
-    session.reply.array(3);
-    session.reply.bulk("master");
-    session.reply.integer(0);
-    session.reply.array(0);
-    Ok(())
-}
-
-/// `NOW` skips the wait for replicas, and without any there is no wait, nor one to abort.
+/// A leader hands over first, unless `NOW` is given. That is too brief to abort.
 pub fn shutdown(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     const OPTIONS: [&str; 5] = ["SAVE", "NOSAVE", "NOW", "FORCE", "ABORT"];
     let is_option = |arg: &&[u8]| OPTIONS.iter().any(|option| is(arg, option));
@@ -46,6 +39,12 @@ pub fn shutdown(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     );
     // The only answer is the end of the connection.
     session.client.stage = Stage::Draining;
-    session.server.request_shutdown();
+    match &session.server.group {
+        Some(view) if !now && view.status().is_leading() => {
+            let handover = view.request(GroupChange::Failover(None));
+            session.client.awaited = Some(Box::new(Awaited::Shutdown(handover)));
+        }
+        _ => session.server.request_shutdown(),
+    }
     Ok(())
 }

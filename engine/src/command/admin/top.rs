@@ -4,6 +4,7 @@ use ringtide_resp::Writer;
 
 use self::Field::{Count, Rate, Text};
 use super::ADMINISTERING;
+use super::group::write_status;
 use crate::command::spec::{Flags, Spec};
 use crate::command::{Error, Session};
 use crate::driver::Time;
@@ -51,8 +52,8 @@ fn top<'a, T: Row>(parts: &[&'a Part], ranking: impl Fn(&Part) -> &Ranking<T>) -
 }
 
 fn report(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
-    let (out, parts) = (&mut session.reply, session.parts);
-    out.map(7);
+    let (group, out, parts) = (session.group(), &mut session.reply, session.parts);
+    out.map(7 + usize::from(group.is_some()));
     write_server(out, session.server, parts, session.now);
     write_list(out, "cores", parts, |part| {
         [
@@ -64,6 +65,10 @@ fn report(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     });
     write_keys(out, parts);
     write_pubsub(out, parts);
+    if let Some(status) = group {
+        out.bulk("replication");
+        write_status(out, &status);
+    }
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! `INFO`: choosing its sections, and the form of their text.
 
 mod persistence;
+mod replication;
 mod sections;
 
 use std::fmt::{Display, Write};
@@ -29,7 +30,7 @@ const SECTIONS: &[Section] = &[
     usual("Memory", sections::memory),
     usual("Persistence", persistence::write),
     usual("Stats", sections::stats),
-    usual("Replication", sections::replication),
+    usual("Replication", replication::write),
     usual("CPU", sections::cpu),
     usual("Cores", sections::cores),
     usual("Modules", |_, _| {}),
@@ -42,7 +43,7 @@ const SECTIONS: &[Section] = &[
         is_default: false,
         ..usual("Latencystats", sections::latency_stats)
     },
-    usual("Cluster", |text, _| text.field("cluster_enabled", 0)),
+    usual("Cluster", |text, session| text.field("cluster_enabled", u8::from(session.config.cluster_enabled))),
     usual("Keyspace", sections::keyspace),
 ];
 

@@ -1,6 +1,7 @@
 //! The fields of `INFO`. Those that Redis has keep its names and its order.
 
 use super::Text;
+use crate::command::admin::server_mode;
 use crate::command::{Order, Session, TABLE};
 use crate::keyspace::Db;
 use crate::pubsub::index::TopicKind;
@@ -37,7 +38,7 @@ pub fn server(text: &mut Text, session: &Session) {
     let run_id = server.run_id.map(|byte| format!("{byte:02x}")).concat();
     text.field("redis_version", REDIS_VERSION);
     text.field("ringtide_version", env!("CARGO_PKG_VERSION"));
-    text.field("redis_mode", "standalone");
+    text.field("redis_mode", server_mode(session.config));
     text.field("os", server.host.operating_system());
     text.field("arch_bits", usize::BITS);
     text.field("multiplexing_api", "io_uring");
@@ -140,13 +141,6 @@ pub fn stats(text: &mut Text, session: &Session) {
     for (kind, count) in ["auth", "cmd", "key", "channel"].iter().zip(denials) {
         text.field(format!("acl_access_denied_{kind}"), count);
     }
-}
-
-pub fn replication(text: &mut Text, _: &Session) {
-    text.field("role", "master");
-    text.field("connected_slaves", 0);
-    text.field("master_failover_state", "no-failover");
-    text.field("master_repl_offset", 0);
 }
 
 pub fn cpu(text: &mut Text, session: &Session) {

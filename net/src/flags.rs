@@ -9,13 +9,14 @@ use ringtide_engine::{Config, CoreId, Setting};
 
 use crate::config::{self, Directive, Origins, Place};
 use crate::disk::check;
-use crate::{generate, host, placement, top};
+use crate::{generate, host, members, placement, top};
 
 pub enum Task {
     Serve(Box<Config>, Origins),
     Check(check::Request),
     Generate(generate::Request),
     Top(ArgMatches),
+    Members(ArgMatches),
 }
 
 /// What the command line asks for. Exits after `--help`, `--version` or bad usage.
@@ -36,6 +37,9 @@ pub fn parse() -> anyhow::Result<Task> {
     }
     if let Some(flags) = matches.subcommand_matches("top") {
         return Ok(Task::Top(flags.clone()));
+    }
+    if let Some(flags) = matches.subcommand_matches("members") {
+        return Ok(Task::Members(flags.clone()));
     }
     if let Some(matches) = matches.subcommand_matches("generate") {
         return Ok(Task::Generate(generate::Request::from(matches)));
@@ -78,6 +82,7 @@ pub fn command() -> Command {
         .args(settings)
         .subcommand(check_command())
         .subcommand(top::command())
+        .subcommand(members::command())
         .subcommand(generate::command())
         .args_conflicts_with_subcommands(true)
         .disable_help_subcommand(true)

@@ -12,11 +12,13 @@ mod import;
 mod limits;
 mod listen;
 mod logging;
+mod members;
 mod metrics;
 mod pidfile;
 mod placement;
 mod predecessor;
 mod pump;
+mod remote;
 mod sentinel;
 mod signals;
 mod tls;
@@ -57,6 +59,7 @@ fn run() -> anyhow::Result<()> {
         Task::Check(request) => disk::check::run(&request),
         Task::Generate(request) => generate::run(&request, flags::command()),
         Task::Top(flags) => top::run(&flags),
+        Task::Members(flags) => members::run(&flags),
     }
 }
 

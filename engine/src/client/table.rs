@@ -65,13 +65,13 @@ impl Clients {
         }
     }
 
-    /// The most clients that there have been at once.
     /// The client at that address, without a touch.
     pub fn at(&self, to: ReplyTo) -> Option<&Client> {
-        let client = self.slots.get(to.client.index())?.as_deref()?;
+        let client = self.places.get(to.client.index())?.as_deref()?;
         (client.serial == to.serial && client.stage < Stage::Closed).then_some(client)
     }
 
+    /// The most clients that there have been at once.
     pub fn capacity(&self) -> usize {
         self.places.len()
     }

@@ -23,8 +23,8 @@ mod table;
 pub mod transaction;
 
 pub use acl::{NO_PASSWORD, check_users, load_users};
-pub use connection::checked_name;
 pub use admin::{CopyCounts, cluster_down, moved};
+pub use connection::checked_name;
 pub use context::{Block, Context, Continuation, INLINE_BYTES, Role};
 pub use lengths::check_repeats;
 pub use persistence::{DISK_FULL, READ_ONLY, save_failure};

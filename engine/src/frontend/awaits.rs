@@ -48,7 +48,9 @@ impl Frontend {
         let mut awaits = std::mem::take(&mut self.holds.awaits);
         awaits.retain_mut(|it| {
             let reply = self.reply_to(executor, it);
-            reply.map(|reply| self.answer(it.to, &reply, None)).is_none()
+            reply
+                .map(|reply| self.answer(it.to, &reply, None))
+                .is_none()
         });
         self.holds.awaits = awaits;
     }

@@ -187,7 +187,8 @@ impl SentinelClient {
                     self.identity.check_failover()?;
                 }
                 let until_ns = sentinel.patient_until_ns;
-                if let Some(until_ns) = until_ns.filter(|&it| now_ns < it && query.awaits_leader()) {
+                if let Some(until_ns) = until_ns.filter(|&it| now_ns < it && query.awaits_leader())
+                {
                     return Ok(Some(SentinelNeed::Time(until_ns)));
                 }
                 self.handover = sentinel.answer(query, args.get(2).copied(), out)?;

@@ -34,7 +34,9 @@ pub fn between(old: &Topology, new: &Topology, name: &str) -> Vec<Event> {
         let subject = format!("slave {at} {} @ {master}", words(at));
         let before = old.replicas().find(|it| it.1 == at && !has_switched);
         let was_up = before.map(|(it, _)| it.is_serving());
-        events.extend(changes("+slave", was_up, replica.is_serving()).map(|it| (it, subject.clone())));
+        events.extend(
+            changes("+slave", was_up, replica.is_serving()).map(|it| (it, subject.clone())),
+        );
     }
     for (_, at) in old.replicas() {
         let is_gone = |it: &crate::group::Member| it.client.as_ref() != Some(at);
@@ -46,7 +48,8 @@ pub fn between(old: &Topology, new: &Topology, name: &str) -> Vec<Event> {
         let subject = format!("sentinel {} {} @ {master}", host.id, words(at));
         let before = old.sentinels().find(|it| it.1 == at);
         let was_up = before.map(|(it, _)| it.is_healthy);
-        events.extend(changes("+sentinel", was_up, host.is_healthy).map(|it| (it, subject.clone())));
+        events
+            .extend(changes("+sentinel", was_up, host.is_healthy).map(|it| (it, subject.clone())));
     }
     events
 }

@@ -47,7 +47,10 @@ impl Query {
         let &(query, names, is_named) = found.ok_or_else(|| Error::unknown_subcommand(args))?;
         match args.len() == 2 + usize::from(is_named) {
             true => Ok(query),
-            false => Err(Error::arity(&format!("sentinel|{}", names[0].to_lowercase()))),
+            false => Err(Error::arity(&format!(
+                "sentinel|{}",
+                names[0].to_lowercase()
+            ))),
         }
     }
 
@@ -151,7 +154,10 @@ impl Sentinel {
             ("role-reported", "master".to_owned()),
             ("config-epoch", topology.status.term.to_string()),
             ("num-slaves", topology.replicas().count().to_string()),
-            ("num-other-sentinels", topology.sentinels().count().to_string()),
+            (
+                "num-other-sentinels",
+                topology.sentinels().count().to_string(),
+            ),
             ("quorum", topology.quorum().to_string()),
         ]);
         Some(fields)
@@ -164,7 +170,10 @@ impl Sentinel {
         let offset = (self.view.status().member(replica.id)).map_or(0, |it| it.matched_index);
         fields.extend([
             ("role-reported", "slave".to_owned()),
-            ("master-link-status", if is_linked { "ok" } else { "err" }.to_owned()),
+            (
+                "master-link-status",
+                if is_linked { "ok" } else { "err" }.to_owned(),
+            ),
             ("master-host", leader.map_or("?", |it| &it.host).to_owned()),
             ("master-port", leader.map_or(0, |it| it.port).to_string()),
             ("slave-repl-offset", offset.to_string()),
@@ -199,7 +208,10 @@ impl Sentinel {
         }
         let is_wanted = |title| {
             let names = [title, "all", "default", "everything"];
-            sections.is_empty() || sections.iter().any(|it| names.iter().any(|name| is(it, name)))
+            sections.is_empty()
+                || sections
+                    .iter()
+                    .any(|it| names.iter().any(|name| is(it, name)))
         };
         let all = [("server", server), ("sentinel", sentinel)].into_iter();
         let wanted = Vec::from_iter(all.filter(|it| is_wanted(it.0)).map(|it| it.1));

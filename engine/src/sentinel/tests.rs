@@ -38,7 +38,12 @@ fn events_of(steps: &[GroupStatus]) -> Vec<String> {
 
 #[test]
 fn an_election_is_announced_as_a_failover() {
-    let steps = [(Some(1), &[][..]), (None, &[1]), (Some(2), &[1]), (Some(2), &[])];
+    let steps = [
+        (Some(1), &[][..]),
+        (None, &[1]),
+        (Some(2), &[1]),
+        (Some(2), &[]),
+    ];
     assert_eq!(
         events_of(&steps.map(|(leader, down)| status(leader, down))),
         [

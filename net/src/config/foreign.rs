@@ -28,7 +28,7 @@ pub const GUARDS: &[Guard] = &[
         names: &["replicaof", "slaveof"],
         accumulates: false,
         is_harmless: |value| value == "no one",
-        reason: "there is no replication, so this server would take writes and follow no primary",
+        reason: "this server would take writes and follow no primary; hosts replicate as a group, with peers",
     },
     Guard {
         names: &["min-replicas-to-write", "min-slaves-to-write"],

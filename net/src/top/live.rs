@@ -11,11 +11,10 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::connection::Connection;
 use super::report::Report;
 use super::screen::{self, View};
-use super::target::Target;
 use super::trends::Trends;
+use crate::remote::{Connection, Target};
 
 /// How long news or a signal may wait while the view listens for keys.
 const TICK: Duration = Duration::from_millis(50);
@@ -57,7 +56,7 @@ fn watch(
         thread::sleep(interval);
         let connection = kept.take().map_or_else(|| Connection::open(target), Ok);
         let report = connection.and_then(|mut connection| {
-            let report = connection.report()?;
+            let report = Report::fetch(&mut connection)?;
             kept = Some(connection);
             Ok(report)
         });
@@ -91,7 +90,7 @@ fn show(
             match key.code {
                 KeyCode::Char('q') => break,
                 KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => break,
-                KeyCode::Char(digit @ '1'..='6') => view.zoom = Some(digit as usize - '1' as usize),
+                KeyCode::Char(digit @ '1'..='7') => view.zoom = Some(digit as usize - '1' as usize),
                 KeyCode::Char('0') | KeyCode::Esc => view.zoom = None,
                 _ => {}
             }

@@ -1,7 +1,8 @@
-//! One reply to `TOP`. Its text is made safe for a terminal here, whoever sent it.
+//! One reply to `TOP`.
 
-use anyhow::{Context, bail};
-use ringtide_resp::Value;
+use anyhow::Context;
+
+use crate::remote::{Connection, Map, Roster};
 
 pub struct Report {
     pub version: String,
@@ -17,6 +18,8 @@ pub struct Report {
     pub groups: Vec<Group>,
     pub consumers: Vec<Consumer>,
     pub subscribers: Vec<Subscriber>,
+    /// `None` for a lone server.
+    pub roster: Option<Roster>,
 }
 
 pub struct Core {
@@ -63,8 +66,12 @@ pub struct Subscriber {
 }
 
 impl Report {
-    pub fn parse(reply: &Value) -> anyhow::Result<Self> {
-        let reply = Map(reply);
+    pub fn fetch(connection: &mut Connection) -> anyhow::Result<Self> {
+        Self::parse(Map(&connection.call(&["TOP"])?)).context("cannot read the reply to TOP")
+    }
+
+    fn parse(reply: Map) -> anyhow::Result<Self> {
+        let roster = reply.field("replication").ok().map(Map);
         let server = Map(reply.field("server")?);
         Ok(Self {
             version: server.text("version")?,
@@ -80,6 +87,7 @@ impl Report {
             groups: reply.list("groups", group)?,
             consumers: reply.list("consumers", consumer)?,
             subscribers: reply.list("subscribers", subscriber)?,
+            roster: roster.map(Roster::parse).transpose()?,
         })
     }
 }
@@ -95,7 +103,7 @@ fn core(row: Map) -> anyhow::Result<Core> {
 
 fn stream(row: Map) -> anyhow::Result<Stream> {
     Ok(Stream {
-        name: row.stream()?,
+        name: stream_name(row)?,
         length: row.count("length")?,
         per_second: row.rate()?,
     })
@@ -111,7 +119,7 @@ fn channel(row: Map) -> anyhow::Result<Channel> {
 
 fn group(row: Map) -> anyhow::Result<Group> {
     Ok(Group {
-        stream: row.stream()?,
+        stream: stream_name(row)?,
         name: row.text("group")?,
         lag: row.count("lag")?,
         pending: row.count("pending")?,
@@ -122,7 +130,7 @@ fn group(row: Map) -> anyhow::Result<Group> {
 
 fn consumer(row: Map) -> anyhow::Result<Consumer> {
     Ok(Consumer {
-        stream: row.stream()?,
+        stream: stream_name(row)?,
         group: row.text("group")?,
         name: row.text("consumer")?,
         pending: row.count("pending")?,
@@ -139,56 +147,10 @@ fn subscriber(row: Map) -> anyhow::Result<Subscriber> {
     })
 }
 
-#[derive(Clone, Copy)]
-struct Map<'a>(&'a Value);
-
-impl<'a> Map<'a> {
-    fn field(self, name: &str) -> anyhow::Result<&'a Value> {
-        let Value::Map(pairs) = self.0 else {
-            bail!("{name} is not in a map");
-        };
-        let is_named = |key: &Value| matches!(key, Value::Bulk(key) if key == name.as_bytes());
-        let found = pairs.iter().find(|(key, _)| is_named(key));
-        Ok(&found.with_context(|| format!("{name} is missing"))?.1)
+/// With its database, unless that is the first.
+fn stream_name(row: Map) -> anyhow::Result<String> {
+    match (row.count("db")?, row.text("stream")?) {
+        (0, name) => Ok(name),
+        (db, name) => Ok(format!("[{db}] {name}")),
     }
-
-    fn count(self, name: &str) -> anyhow::Result<u64> {
-        match self.field(name)? {
-            Value::Integer(count @ 0..) => Ok(count.unsigned_abs()),
-            _ => bail!("{name} is not a count"),
-        }
-    }
-
-    fn rate(self) -> anyhow::Result<f64> {
-        match self.field("per-second")? {
-            Value::Double(rate) => Ok(*rate),
-            _ => bail!("per-second is not a double"),
-        }
-    }
-
-    fn text(self, name: &str) -> anyhow::Result<String> {
-        match self.field(name)? {
-            Value::Bulk(text) => Ok(printable(text)),
-            _ => bail!("{name} is not a string"),
-        }
-    }
-
-    /// With its database, unless that is the first.
-    fn stream(self) -> anyhow::Result<String> {
-        match (self.count("db")?, self.text("stream")?) {
-            (0, name) => Ok(name),
-            (db, name) => Ok(format!("[{db}] {name}")),
-        }
-    }
-
-    fn list<T>(self, name: &str, parse: fn(Map) -> anyhow::Result<T>) -> anyhow::Result<Vec<T>> {
-        match self.field(name)? {
-            Value::Array(rows) => rows.iter().map(Map).map(parse).collect(),
-            _ => bail!("{name} is not a list"),
-        }
-    }
-}
-
-pub fn printable(text: &[u8]) -> String {
-    String::from_utf8_lossy(text).replace(char::is_control, "\u{fffd}")
 }

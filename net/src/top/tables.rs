@@ -1,7 +1,8 @@
 //! The tables of `top` as text, the same for the screen and for print.
 
 use super::trends::{Subject, Trends};
-use super::units::{bytes, count, duration, rate};
+use crate::remote::units::{bytes, count, duration, rate};
+use crate::remote::{Host, Roster};
 
 pub struct Table<'a> {
     pub title: String,
@@ -32,11 +33,7 @@ pub fn summary(trends: &Trends) -> String {
     let clients = report.cores.iter().map(|core| core.clients);
     format!(
         "{}up {}  {} cmd/s  {} clients  {} used",
-        if report.is_disk_full {
-            "DISK FULL  "
-        } else {
-            ""
-        },
+        alarm(trends).map_or(String::new(), |alarm| format!("{alarm}  ")),
         duration(report.uptime_us / 1000),
         rate(commands.sum()),
         count(clients.fold(0, u64::saturating_add)),
@@ -44,8 +41,37 @@ pub fn summary(trends: &Trends) -> String {
     )
 }
 
-pub fn all(trends: &Trends) -> [Table<'_>; 6] {
-    [cores, streams, channels, groups, consumers, subscribers].map(|table| table(trends))
+/// Why the server takes no writes, though it is meant to.
+pub fn alarm(trends: &Trends) -> Option<&'static str> {
+    match &trends.report.roster {
+        _ if trends.report.is_disk_full => Some("DISK FULL"),
+        Some(roster) if roster.trouble.is_some() => Some("NO MAJORITY"),
+        _ => None,
+    }
+}
+
+/// Six, and a seventh for a host of a group.
+pub fn all(trends: &Trends) -> Vec<Table<'_>> {
+    let usual = [cores, streams, channels, groups, consumers, subscribers];
+    let usual = usual.iter().map(|table| table(trends));
+    usual
+        .chain(trends.report.roster.as_ref().map(hosts))
+        .collect()
+}
+
+fn hosts(roster: &Roster) -> Table<'_> {
+    let rows = roster.hosts.iter().map(|host| Row {
+        cells: host.cells(),
+        history: &[],
+    });
+    let (role, term, elections) = (&roster.role, roster.term, roster.elections);
+    Table {
+        title: format!("Hosts (this one: {role}, term: {term}, elections: {elections})"),
+        names: Host::HEADS.0,
+        figures: Host::HEADS.1,
+        trend: None,
+        rows: rows.collect(),
+    }
 }
 
 fn cores(trends: &Trends) -> Table<'_> {

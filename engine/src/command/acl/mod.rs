@@ -6,7 +6,7 @@ mod inspect;
 mod log;
 mod users;
 
-pub use auth::{NO_PASSWORD, AUTH, log_in};
+pub use auth::{AUTH, NO_PASSWORD, log_in};
 pub use file::{check_users, load_users};
 
 use super::help::HELP;

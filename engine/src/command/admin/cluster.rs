@@ -31,8 +31,10 @@ const fn mode(name: &'static str, handler: SessionHandler, flags: Flags) -> Spec
 
 pub const ASKING: Spec = mode("asking", asking, Flags::empty())
     .doc("", "In a cluster, answers OK: no slot is ever on the move.");
-pub const READONLY: Spec = mode("readonly", read_replicas::<true>, ANY_TIME)
-    .doc("", "In a cluster, lets a replica serve this connection's reads.");
+pub const READONLY: Spec = mode("readonly", read_replicas::<true>, ANY_TIME).doc(
+    "",
+    "In a cluster, lets a replica serve this connection's reads.",
+);
 pub const READWRITE: Spec =
     mode("readwrite", read_replicas::<false>, ANY_TIME).doc("", "Undoes READONLY.");
 

@@ -10,7 +10,8 @@ use crate::command::spec::{Flags, Spec};
 use crate::command::{Error, Session};
 use crate::group::{Address, GroupChange, GroupStatus, Member};
 
-const NO_GROUP: Error = Error::fixed("ERR this server is in no group: it was started without peers");
+const NO_GROUP: Error =
+    Error::fixed("ERR this server is in no group: it was started without peers");
 const NO_OPTIONS: Error = Error::fixed(
     "ERR FAILOVER takes no TIMEOUT or FORCE: a handover loses no write, and gives up by itself",
 );
@@ -29,7 +30,7 @@ pub const MEMBERS: Spec = Spec::container(
             .doc("", "Describes the group and its hosts. Not in Redis."),
         Spec::session("add", 3, add).flags(CHANGING).doc(
             "address",
-            "Takes a running host in, and answers once it votes. Not in Redis.",
+            "Takes a running host in. It gets a vote once it has caught up. Not in Redis.",
         ),
         Spec::session("remove", 3, remove)
             .flags(CHANGING)
@@ -93,6 +94,12 @@ fn failover(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     };
     let status = session.group();
     let status = status.ok_or(Error::fixed("ERR FAILOVER requires connected replicas."))?;
+    if !status.is_leading() {
+        return Err(Error::new(match status.serving_leader() {
+            Some((_, leader)) => format!("ERR only the leader can do that, and it is at {leader}"),
+            None => format!("ERR {}", status.trouble().unwrap_or("there is no leader")),
+        }));
+    }
     let find = |(host, port): (&[u8], &[u8])| {
         let is_named = |it: &Address| is(host, &it.host) && port == it.port.to_string().as_bytes();
         let mut replicas = status.replicas();
@@ -100,7 +107,10 @@ fn failover(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
         let stranger = Error::fixed("ERR FAILOVER target HOST and PORT is not a replica.");
         found.map(|it| it.peer.clone()).ok_or(stranger)
     };
-    request(session, GroupChange::Failover(target.map(find).transpose()?))
+    request(
+        session,
+        GroupChange::Failover(target.map(find).transpose()?),
+    )
 }
 
 fn add(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
@@ -123,12 +133,8 @@ fn address(arg: &[u8]) -> Result<Address, Error> {
 
 fn request(session: &mut Session, change: GroupChange) -> Result<(), Error> {
     let view = session.server.group.as_ref().ok_or(NO_GROUP)?;
-    let status = view.status().clone();
-    if !status.is_leading() {
-        return Err(Error::new(match status.serving_leader() {
-            Some((_, leader)) => format!("ERR only the leader can do that, and it is at {leader}"),
-            None => format!("ERR {}", status.trouble().unwrap_or("there is no leader")),
-        }));
+    if let Some(why) = view.status().trouble() {
+        return Err(Error::new(format!("ERR {why}")));
     }
     session.client.awaited = Some(Box::new(Awaited::Change(view.request(change))));
     Ok(())

@@ -48,7 +48,10 @@ pub const COMMANDS: &[Spec] = &[
     Spec::session("role", 1, group::role)
         .flags(ANY_TIME.union(flags!(Flags: NOSCRIPT | FAST)))
         .categories(flags!(Categories: ADMIN | DANGEROUS))
-        .doc("", "Says whether the server leads, and who its replicas or its leader are."),
+        .doc(
+            "",
+            "Says whether the server leads, and who its replicas or its leader are.",
+        ),
     group::FAILOVER,
     group::MEMBERS,
     wait::WAIT,

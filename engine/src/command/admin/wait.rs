@@ -48,7 +48,9 @@ impl CopyCounts {
             };
         };
         let holders = (status.members.iter()).filter(|it| it.matched_index >= index);
-        let others = holders.clone().filter(|it| it.id != status.id && it.is_healthy);
+        let others = holders
+            .clone()
+            .filter(|it| it.id != status.id && it.is_healthy);
         // The commit itself proves so many, and the status may be a moment behind it.
         let proven = match status.is_leading() {
             true => status.voter_count().saturating_sub(1) / 2,

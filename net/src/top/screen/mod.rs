@@ -1,4 +1,4 @@
-//! Lays the tables out on a terminal of any size. All six fit on 80 by 24.
+//! Lays the tables out on a terminal of any size. All fit on 80 by 24.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{self, Fill, Length};
@@ -28,7 +28,7 @@ pub struct View {
 pub fn draw(frame: &mut Frame, view: &View) {
     let [head, body, foot] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(frame.area());
     let summary = Line::from(tables::summary(&view.trends));
-    let summary = match view.trends.report.is_disk_full {
+    let summary = match tables::alarm(&view.trends).is_some() {
         true => summary.red().bold(),
         false => summary,
     };
@@ -41,7 +41,8 @@ pub fn draw(frame: &mut Frame, view: &View) {
     frame.render_widget(summary, right);
 
     let mut tables = tables::all(&view.trends);
-    let areas = arrange(body, tables[0].rows.len(), view.zoom);
+    let zoom = view.zoom.filter(|&index| index < tables.len());
+    let areas = arrange(body, &tables, zoom);
     if tables[0].rows.len() > usize::from(areas[0].height.saturating_sub(HEAD_HEIGHT)) {
         let load = |row: &tables::Row| row.history.last().copied().unwrap_or(0.0);
         tables[0].rows.sort_by(|a, b| load(b).total_cmp(&load(a)));
@@ -50,10 +51,11 @@ pub fn draw(frame: &mut Frame, view: &View) {
         draw_table(frame, number, table, area);
     }
 
-    let hint = match (&view.trouble, view.zoom) {
+    let last = tables.len();
+    let hint = match (&view.trouble, zoom) {
         (Some(trouble), _) => format!("stale: {trouble}").red().bold(),
-        (None, Some(_)) => "0 all tables  1-6 another table  q quit".dim(),
-        (None, None) => "1-6 one table  q quit".dim(),
+        (None, Some(_)) => format!("0 all tables  1-{last} another table  q quit").dim(),
+        (None, None) => format!("1-{last} one table  q quit").dim(),
     };
     frame.render_widget(hint, foot);
 }
@@ -63,16 +65,26 @@ fn beside(widths: [Constraint; 2], area: Rect) -> [Rect; 2] {
 }
 
 /// The place of each table, which may be empty.
-fn arrange(body: Rect, core_count: usize, zoom: Option<usize>) -> [Rect; 6] {
+fn arrange(body: Rect, tables: &[Table], zoom: Option<usize>) -> [Rect; 7] {
     if let Some(only) = zoom {
         return std::array::from_fn(|index| if index == only { body } else { Rect::ZERO });
     }
-    let core_rows = core_count.min(usize::from(body.height / 5)) as u16;
-    let heights = [Length(core_rows + HEAD_HEIGHT), Fill(1), Fill(1), Fill(1)];
-    let [cores, traffic, groups, laggards] = Layout::vertical(heights).areas(body);
+    let height =
+        |table: &Table| table.rows.len().min((body.height / 5).into()) as u16 + HEAD_HEIGHT;
+    let [cores, hosts] = [0, 6].map(|index| Length(tables.get(index).map_or(0, height)));
+    let heights = [cores, Fill(1), Fill(1), Fill(1), hosts];
+    let [cores, traffic, groups, laggards, hosts] = Layout::vertical(heights).areas(body);
     let [streams, channels] = beside([Fill(1); 2], traffic);
     let [consumers, subscribers] = beside([Fill(1); 2], laggards);
-    [cores, streams, channels, groups, consumers, subscribers]
+    [
+        cores,
+        streams,
+        channels,
+        groups,
+        consumers,
+        subscribers,
+        hosts,
+    ]
 }
 
 fn draw_table(frame: &mut Frame, number: usize, table: &Table, area: Rect) {

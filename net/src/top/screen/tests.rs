@@ -34,6 +34,7 @@ fn report(seconds: u64) -> Report {
         groups: (0..50).map(group).collect(),
         consumers: Vec::new(),
         subscribers: Vec::new(),
+        roster: None,
     }
 }
 

@@ -43,7 +43,9 @@ const SECTIONS: &[Section] = &[
         is_default: false,
         ..usual("Latencystats", sections::latency_stats)
     },
-    usual("Cluster", |text, session| text.field("cluster_enabled", u8::from(session.config.cluster_enabled))),
+    usual("Cluster", |text, session| {
+        text.field("cluster_enabled", u8::from(session.config.cluster_enabled))
+    }),
     usual("Keyspace", sections::keyspace),
 ];
 

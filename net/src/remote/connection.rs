@@ -1,4 +1,4 @@
-//! A blocking connection to the server that is watched.
+//! A blocking connection to a server.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::ToSocketAddrs;
@@ -9,7 +9,7 @@ use ringtide_resp::{Protocol, ReplyParser, Value, Writer};
 use rustls::{ClientConnection, StreamOwned};
 use socket2::{SockAddr, Socket, Type};
 
-use super::report::{Report, printable};
+use super::fields::printable;
 use super::target::{Address, Target};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,10 +26,6 @@ impl Connection {
         Self::log_in(target).with_context(|| format!("cannot connect to {target}"))
     }
 
-    pub fn report(&mut self) -> anyhow::Result<Report> {
-        Report::parse(&self.call(&[b"TOP"])?).context("cannot read the reply to TOP")
-    }
-
     fn log_in(target: &Target) -> anyhow::Result<Self> {
         let socket = connect(&target.address)?;
         let mut connection = Self(match (&target.tls, &target.address) {
@@ -39,7 +35,7 @@ impl Connection {
             }
             _ => Box::new(socket),
         });
-        let mut hello: Vec<&[u8]> = vec![b"HELLO", b"3", b"SETNAME", b"ringtide-top"];
+        let mut hello: Vec<&[u8]> = vec![b"HELLO", b"3", b"SETNAME", b"ringtide-client"];
         if target.user.is_some() || target.password.is_some() {
             let user = target.user.as_deref().unwrap_or(b"default");
             hello.extend([b"AUTH", user, target.password.as_deref().unwrap_or(b"")]);
@@ -48,7 +44,7 @@ impl Connection {
         Ok(connection)
     }
 
-    fn call(&mut self, command: &[&[u8]]) -> anyhow::Result<Value> {
+    pub fn call(&mut self, command: &[impl AsRef<[u8]>]) -> anyhow::Result<Value> {
         let mut request = Vec::new();
         Writer::new(&mut request, Protocol::Resp2).command(command);
         self.0.write_all(&request).map_err(explain)?;
@@ -102,7 +98,7 @@ fn refusal(error: &[u8]) -> String {
     if error.starts_with(b"NOAUTH") {
         "the server needs a password; give it in the URL or in REDISCLI_AUTH".to_owned()
     } else if error.starts_with(b"ERR unknown command") {
-        "this is not a ringtide server: it has no TOP command".to_owned()
+        format!("this is not a ringtide server: {}", printable(error))
     } else {
         printable(error)
     }

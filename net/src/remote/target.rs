@@ -1,4 +1,4 @@
-//! Which server to watch, and how to get in. No error repeats the URL: it may hold a password.
+//! Which server to ask, and how to get in. No error repeats the URL: it may hold a password.
 
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{env, fmt};
 
 use anyhow::{Context, bail, ensure};
-use clap::ArgMatches;
+use clap::{Arg, ArgMatches, value_parser};
 use hyper::Uri;
 use percent_encoding::percent_decode_str;
 use rustls::crypto::ring;
@@ -30,6 +30,29 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn flags() -> [Arg; 4] {
+        let file = |name, help| {
+            let flag = Arg::new(name).long(name).value_name("PATH").help(help);
+            flag.value_parser(value_parser!(PathBuf))
+        };
+        let url = Arg::new("url")
+            .value_name("URL")
+            .default_value("redis://127.0.0.1:6379")
+            .help(
+                "redis://[[USER]:PASSWORD@]HOST[:PORT], rediss://... for TLS, or unix://PATH. \
+             REDISCLI_AUTH may hold the password",
+            );
+        [
+            url,
+            file(
+                "cacert",
+                "The authorities to trust, in PEM form [default: the system's]",
+            ),
+            file("cert", "A client certificate, in PEM form").requires("key"),
+            file("key", "Its private key, in PEM form").requires("cert"),
+        ]
+    }
+
     pub fn from_flags(flags: &ArgMatches) -> anyhow::Result<Self> {
         let url: &String = flags.get_one("url").expect("it has a default");
         let mut target = Self::parse(url).context(BAD_URL)?;

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 pub use client::{SentinelClient, SentinelNeed};
 
+use crate::config::Config;
 use crate::core::Server;
 use crate::group::{Address, GroupStatus, GroupView, Member};
 
@@ -89,7 +90,7 @@ impl Sentinel {
             .then(|| self.patient_until_ns.unwrap_or(now_ns + patience_ns));
     }
 
-    pub fn config(&self) -> Arc<crate::Config> {
+    pub fn config(&self) -> Arc<Config> {
         self.server.shared().config()
     }
 }

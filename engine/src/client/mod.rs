@@ -133,6 +133,12 @@ pub struct Client {
     pub has_published: bool,
     /// Its next command waits for something that will touch the client: a lock, a ring, memory.
     pub is_held: bool,
+    /// It is held until `CLIENT PAUSE` ends.
+    pub awaits_unpause: bool,
+    /// False after `CLIENT NO-EVICT ON`.
+    pub is_evictable: bool,
+    /// False after `CLIENT NO-TOUCH ON`.
+    pub marks_use: bool,
     pub trail: Trail,
     pub affinity: Affinity,
     /// How many commands it had run when it last came under a lock.
@@ -185,6 +191,9 @@ impl Client {
             has_failed: false,
             has_published: false,
             is_held: false,
+            awaits_unpause: false,
+            is_evictable: true,
+            marks_use: true,
             trail: Trail::default(),
             affinity: Affinity::default(),
             locked_at_count: 0,
@@ -269,6 +278,13 @@ impl Client {
         self.output.hold_commands();
         self.wait_token.expect(ticket);
         ticket
+    }
+
+    /// For a client that has gone. A pop that ran after the pause would hand its job to nobody.
+    pub fn drop_paused_commands(&mut self) {
+        if self.awaits_unpause {
+            self.stage = self.stage.max(Stage::Draining);
+        }
     }
 
     /// Whether the next move is the server's. One that does not take its replies is not waiting.

@@ -172,6 +172,7 @@ fn reset(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     (client.transaction, client.watched) = (None, None);
     (client.db, client.protocol, client.reply_mode) =
         (Db::default(), Protocol::Resp2, ReplyMode::On);
+    (client.is_evictable, client.marks_use) = (true, true);
     client.name.clear();
     client.reads_replicas = false;
     client.log_in(client.login.after_reset(session.users));

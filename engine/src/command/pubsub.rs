@@ -15,7 +15,7 @@ const SHARDED_IN_TRANSACTION: Error =
 const LEAVING: Flags = flags!(Flags: PUBSUB | NOSCRIPT | LOADING | STALE | WHILE_SUBSCRIBED);
 const JOINING: Flags = LEAVING.union(Flags::DENYOOM);
 const ASKING: Flags = flags!(Flags: PUBSUB | LOADING | STALE);
-const PUBLISHING: Flags = ASKING.union(Flags::FAST);
+const PUBLISHING: Flags = ASKING.union(Flags::FAST).union(Flags::MAY_PUBLISH);
 const SHARD_CHANNELS: &[KeySpec] = &[KeySpec(
     Place::From {
         first: 1,

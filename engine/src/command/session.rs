@@ -58,4 +58,6 @@ pub enum Order {
     Checkpoint,
     /// Asks for nothing more: a core takes up new settings before it reads any order.
     TakeUpSettings,
+    /// The same, and whatever a core has sent to the shards before then comes before the reply.
+    TakeUpPause,
 }

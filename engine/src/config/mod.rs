@@ -6,6 +6,7 @@ mod events;
 mod group;
 mod log_format;
 mod output_limits;
+mod pause;
 mod sync_policy;
 mod table;
 mod transports;
@@ -21,6 +22,7 @@ pub use cpu_list::CpuList;
 pub use events::EventClasses;
 pub use log_format::LogFormat;
 pub use output_limits::{OutputLimit, OutputLimits};
+pub(crate) use pause::{Pause, PauseMode};
 pub use sync_policy::SyncPolicy;
 pub use table::Setting;
 pub use transports::{ClientCertificates, TlsLoader};
@@ -136,6 +138,7 @@ pub struct Config {
     pub cluster_enabled: bool,
     /// What this host knows of its group, if it has peers. It outlives a reload of the data.
     pub group_view: Option<Arc<GroupView>>,
+    pub(crate) pause: Pause,
     pub(crate) inert: table::Inert,
     /// In batches. A core sends each other core a few a turn. Only the simulator changes it.
     #[doc(hidden)]
@@ -262,6 +265,7 @@ impl Default for Config {
             sentinel_master_name: "mymaster".to_owned(),
             cluster_enabled: false,
             group_view: None,
+            pause: Pause::default(),
             inert: table::Inert::default(),
             ring_capacity: 64,
             checkpoint_slice_bytes: 64 << 10,

@@ -54,6 +54,8 @@ pub struct Origin {
     pub db: Db,
     pub protocol: Protocol,
     pub user: UserId,
+    /// Whether its commands count as a use of their keys.
+    pub marks_use: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,6 +190,7 @@ impl Runner {
             return Err(error);
         }
         let mut context = self.context(shards, (origin, mode), out, inline_bytes);
+        context.keys.keeps_expired &= !command.has(Flags::WRITE);
         let result = handler(&mut context, args).map(|()| context.continuation);
         if shards.len() > 1 {
             self.date += 1;
@@ -214,6 +217,8 @@ impl Runner {
             notifications,
         );
         keys.is_partial = mode == Mode::Woken;
+        keys.marks_use = origin.marks_use;
+        keys.keeps_expired = config.pause.is_on(self.now);
         Context {
             reply: Writer::new(out, origin.protocol),
             keys,

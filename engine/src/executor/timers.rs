@@ -40,6 +40,9 @@ impl Executor {
             self.has_worked = true;
             shard.lazy_free.free_some();
         }
+        if self.runner.config.pause.is_on(self.runner.now) {
+            return;
+        }
         let has_timers = !shard.timers.is_empty();
         if self.timers.caught_up_ms != self.runner.now.unix_ms() {
             self.expire_keys();
@@ -98,7 +101,8 @@ impl Executor {
         let shard = shards.iter_mut().find(|shard| shard.id == own);
         shard.expect("it asked for itself").waiters.resume();
         self.finish_work();
-        if std::mem::take(&mut self.timers.awaits_lock) {
+        let is_paused = self.runner.config.pause.is_on(self.runner.now);
+        if std::mem::take(&mut self.timers.awaits_lock) && !is_paused {
             self.follow_policies();
             self.finish_work();
         }
@@ -206,6 +210,6 @@ impl Executor {
         let alarms_ms = [expiry_ms, shard.waiters.next_alarm_ms()];
         let due_ms = alarms_ms.into_iter().flatten().min();
         let due_ns = due_ms.map_or(u64::MAX, |due_ms| now.monotonic_ns_at(due_ms));
-        due_ns.min(self.next_policy_ns(shard))
+        (due_ns.min(self.next_policy_ns(shard))).max(self.runner.config.pause.end_ns)
     }
 }

@@ -74,8 +74,10 @@ impl Runner {
             needs,
             consumes: role != Role::Reads,
             hears_messages: wait.hears_messages,
+            marks_use: origin.marks_use,
         });
         let mut keys = self.keyspace(shards, db);
+        keys.marks_use = origin.marks_use;
         for (name, want) in wants {
             let key = keys.find(&name);
             let met_at_ms = key.and_then(|key| want.met_at_ms(Some(keys.value(key)), keys.now_ms));
@@ -131,6 +133,7 @@ impl Runner {
             db: waiter.db,
             protocol: waiter.protocol,
             user: token.user(),
+            marks_use: waiter.marks_use,
         };
         let mut args = Args::new();
         let command = parse_stored(&waiter.frame, &mut args);

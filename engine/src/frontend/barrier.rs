@@ -37,6 +37,8 @@ pub struct Barriers {
     /// Left by the command that is running, and how many of them this core has carried out.
     pub new_orders: Vec<Order>,
     pub obeyed_len: usize,
+    /// Whether the next barrier or echo must follow, on every shard, all that this core has sent.
+    pub needs_stamp: bool,
     /// To be sent with the next round.
     open: Option<Barrier>,
     sent: VecDeque<Barrier>,
@@ -52,6 +54,7 @@ impl Barriers {
             id,
             new_orders: Vec::new(),
             obeyed_len: 0,
+            needs_stamp: false,
             open: None,
             sent: VecDeque::new(),
             echoes: vec![0; core_count],
@@ -75,6 +78,7 @@ impl Barriers {
 
     #[inline]
     pub fn send(&mut self, mut send: impl FnMut(CoreId, Message)) {
+        self.needs_stamp = false;
         for core in self.owed.drain(..) {
             send(core, Message::Echo(self.id));
         }

@@ -53,6 +53,7 @@ impl Frontend {
         }
         client.has_failed = true;
         client.stage = client.stage.max(Stage::InputEnded);
+        client.drop_paused_commands();
     }
 
     pub fn handle_closed(&mut self, id: ClientId) {

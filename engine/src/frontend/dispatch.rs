@@ -58,6 +58,12 @@ impl Frontend {
             frame,
         };
         let dispatch = match self.admit(executor, id, args).map(request) {
+            Some(request)
+                if self.holds.pause_end_ns.is_some()
+                    && self.waits_for_unpause(&executor.runner, id, &request) =>
+            {
+                Dispatch::Later
+            }
             Some(request) if self.hub.monitors.are_anywhere() => {
                 self.route_in_view(executor, id, &request)
             }

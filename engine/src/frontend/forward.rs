@@ -31,6 +31,7 @@ pub fn origin(client: &Client) -> Origin {
         db: client.db,
         protocol: client.protocol,
         user: client.login.user().id,
+        marks_use: client.marks_use,
     }
 }
 

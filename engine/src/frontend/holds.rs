@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::awaits::Await;
 use crate::base::{ClientId, CoreSet};
 use crate::client::{Clients, Standstill};
+use crate::config::Config;
 use crate::keyspace::ReplyTo;
 use crate::stats::Scrape;
 
@@ -29,6 +30,8 @@ pub struct Holds {
     pub congested: CoreSet,
     /// Whether the other cores have yet to pass the stamp of this core's last round.
     pub is_ahead: bool,
+    /// When `CLIENT PAUSE` ends. Until then, the clients that it holds are marked, not listed.
+    pub pause_end_ns: Option<u64>,
 
     // Their commands are held.
     pub rings: Vec<(ReplyTo, CoreSet)>,
@@ -49,6 +52,14 @@ pub struct Holds {
 }
 
 impl Holds {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            // A pause outlasts a reload of the data.
+            pause_end_ns: Some(config.pause.end_ns).filter(|&end_ns| end_ns > 0),
+            ..Self::default()
+        }
+    }
+
     #[inline]
     pub fn release_memory_waiters(&mut self, clients: &mut Clients) {
         while let Some(to) = self.memory.pop() {
@@ -108,7 +119,7 @@ impl Holds {
             now_ns + MEMORY_RETRY_NS
         } else {
             let looks = self.awaits.iter().map(|it| it.next_look_ns(now_ns));
-            looks.min().unwrap_or(u64::MAX)
+            looks.chain(self.pause_end_ns).min().unwrap_or(u64::MAX)
         }
     }
 }

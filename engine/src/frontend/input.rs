@@ -45,6 +45,7 @@ impl Frontend {
             return;
         };
         client.stage = client.stage.max(Stage::InputEnded);
+        client.drop_paused_commands();
         self.abandon_wait(id);
     }
 

@@ -19,6 +19,7 @@ mod links;
 mod migration;
 mod monitoring;
 mod orders;
+mod pause;
 mod recent_keys;
 mod rights;
 mod role;
@@ -106,7 +107,7 @@ impl Frontend {
             links: Links::default(),
             barriers: Barriers::new(id, config.threads),
             deadlines: Deadlines::default(),
-            holds: Holds::default(),
+            holds: Holds::new(config),
             fan_out: FanOut::default(),
             upkeep: Upkeep::default(),
             role: Role::new(member),
@@ -150,6 +151,7 @@ impl Frontend {
                 self.review_logins(executor, running);
             }
             self.hub.follow(&executor.runner.config);
+            self.follow_pause(&executor.runner);
         }
     }
 
@@ -201,7 +203,7 @@ impl Frontend {
     /// Whether the next round has to take a stamp.
     #[inline]
     pub fn needs_stamp(&self) -> bool {
-        self.hub.has_remote()
+        self.hub.has_remote() || self.barriers.needs_stamp
     }
 
     #[inline]

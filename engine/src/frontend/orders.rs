@@ -88,6 +88,7 @@ impl Frontend {
             Order::ShowCommands(core) => self.hub.monitors.add_core(*core),
             Order::HideCommands(core) => self.hub.monitors.remove_core(*core),
             Order::Checkpoint => executor.request_checkpoint(),
+            Order::TakeUpPause => self.barriers.needs_stamp = executor.runner.config.threads > 1,
             Order::Kill(_) | Order::Unblock(..) | Order::TakeUpSettings => {}
         }
     }

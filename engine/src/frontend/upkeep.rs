@@ -50,6 +50,13 @@ impl Frontend {
             self.holds.release_memory_waiters(&mut self.clients);
         }
         let now_ns = executor.runner.now.monotonic_ns;
+        if self
+            .holds
+            .pause_end_ns
+            .is_some_and(|end_ns| end_ns <= now_ns)
+        {
+            self.follow_pause(&executor.runner);
+        }
         self.upkeep.is_shedding = executor.memory().has_excess
             && now_ns >= self.upkeep.next_shedding_ns
             && self.shed_replies(executor);
@@ -88,7 +95,7 @@ impl Frontend {
         let has_timed_out = timeout_ns > 0 && idle_ns > timeout_ns && !client.waits_for_server();
         // While reading is paused, the end of its input would go unseen.
         let has_gone = client.input.is_paused
-            && client.blocked.is_some()
+            && (client.blocked.is_some() || client.awaits_unpause)
             && runner.shared.host.has_hung_up(client.peer.descriptor);
         if has_timed_out
             || has_gone

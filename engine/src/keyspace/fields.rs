@@ -25,8 +25,8 @@ impl Keyspace<'_> {
     /// the key, unless it has gone with them.
     #[cold]
     pub fn expire_fields(&mut self, key: Key, fields: &[&[u8]]) -> Option<Key> {
-        let shard = self.shard_of(key);
-        if fields.is_empty() || !shard.journal.admits_expiry() {
+        let (keeps_expired, shard) = (self.keeps_expired, self.shard_of(key));
+        if fields.is_empty() || keeps_expired || !shard.journal.admits_expiry() {
             return Some(key);
         }
         shard.counts.expired_fields += fields.len() as u64;

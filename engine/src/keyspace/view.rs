@@ -30,6 +30,8 @@ pub struct Keyspace<'a> {
     pub uptime_s: u32,
     /// Whether a lookup counts as a use of the key, for `OBJECT IDLETIME`.
     pub marks_use: bool,
+    /// Whether what has expired stays, and only looks missing, as during `CLIENT PAUSE`.
+    pub keeps_expired: bool,
     /// In ascending order.
     pub shards: &'a mut [Box<Shard>],
     pub router: &'a Router,
@@ -56,6 +58,7 @@ impl<'a> Keyspace<'a> {
             now_ms: now.unix_ms(),
             uptime_s: (now.monotonic_ns / 1_000_000_000) as u32,
             marks_use: true,
+            keeps_expired: false,
             shards,
             router,
             is_partial: false,
@@ -160,7 +163,7 @@ impl<'a> Keyspace<'a> {
     #[cold]
     pub fn expire(&mut self, held: usize, db: Db, position: u32) {
         let shard = &mut self.shards[held];
-        if !shard.journal.admits_expiry() {
+        if self.keeps_expired || !shard.journal.admits_expiry() {
             return;
         }
         let selected = std::mem::replace(&mut self.db, db);
@@ -241,8 +244,12 @@ impl<'a> Keyspace<'a> {
                     .import(parcel, self.db, name, expires_at_ms);
             }
         }
-        let position = self.shards[held].put(self.db, name, content, expires_at_ms);
-        self.shards[held].mark_used(self.db, position, self.uptime_s);
+        let shard = &mut self.shards[held];
+        let marks_use = self.marks_use || shard.database(self.db).find(name).is_none();
+        let position = shard.put(self.db, name, content, expires_at_ms);
+        if marks_use {
+            shard.mark_used(self.db, position, self.uptime_s);
+        }
         Key {
             held: held as u16,
             db: self.db,

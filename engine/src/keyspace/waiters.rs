@@ -106,6 +106,7 @@ pub struct Waiter {
     pub consumes: bool,
     /// Whether its client may be sent messages while it waits.
     pub hears_messages: bool,
+    pub marks_use: bool,
 }
 
 impl Waiter {

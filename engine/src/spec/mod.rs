@@ -41,6 +41,8 @@ bitflags! {
         const REPORTS_CLIENTS = 1 << 34;
         /// Runs at once inside `MULTI`.
         const UNQUEUED = 1 << 35;
+        /// `CLIENT PAUSE … WRITE` holds it back, although it is no write.
+        const MAY_PUBLISH = 1 << 53;
         /// A RESP2 connection may send it while subscribed.
         const WHILE_SUBSCRIBED = 1 << 36;
         /// A short request can have a long reply, so fewer of them are in flight at once.

@@ -70,7 +70,7 @@ impl ClientCounts {
     fn add(&mut self, client: &Client) {
         let deadline_ns = client.blocked.and_then(|blocked| blocked.deadline_ns);
         self.connected += 1;
-        self.blocked += u64::from(client.blocked.is_some());
+        self.blocked += u64::from(client.blocked.is_some() || client.awaits_unpause);
         self.blocked_with_timeout += u64::from(deadline_ns.is_some());
         self.subscribed += u64::from(client.is_subscribed());
         self.watching += u64::from(watched_keys(client) > 0);

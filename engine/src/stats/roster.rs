@@ -28,6 +28,9 @@ pub struct ClientReport {
     pub conflates: bool,
     pub skipped_messages: u64,
     pub is_monitor: bool,
+    pub awaits_unpause: bool,
+    pub is_evictable: bool,
+    pub marks_use: bool,
     /// How many commands it has queued, if it is in `MULTI`.
     pub queued_commands: Option<usize>,
     pub queued_bytes: usize,
@@ -71,6 +74,9 @@ impl ClientReport {
             conflates: client.delivery == Delivery::Conflated,
             skipped_messages: client.conflation.skipped,
             is_monitor: client.is_monitor,
+            awaits_unpause: client.awaits_unpause,
+            is_evictable: client.is_evictable,
+            marks_use: client.marks_use,
             queued_commands: transaction
                 .map(|transaction| transaction.requests.len())
                 .or(client.executing_len),

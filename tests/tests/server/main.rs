@@ -29,6 +29,7 @@ mod monitor;
 mod moves;
 mod notifications;
 mod order;
+mod pause;
 mod pipelines;
 mod policy_costs;
 mod protocol;

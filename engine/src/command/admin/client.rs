@@ -1,6 +1,6 @@
 //! `CLIENT`, and those of its subcommands that concern only the connection that sends them.
 
-use super::{ADMINISTERING, ANY_TIME, roster};
+use super::{ADMINISTERING, ANY_TIME, pause, roster};
 use crate::client::{Delivery, ReplyMode};
 use crate::command::connection::checked_name;
 use crate::command::help::HELP;
@@ -35,6 +35,19 @@ pub const SUBCOMMANDS: &[Spec] = &[
         "<ON | OFF>",
         "Lets a subscriber that falls behind skip to the newest message of each channel.",
     ),
+    own("no-evict", 3, no_evict).flags(ADMINISTERING).doc(
+        "<ON | OFF>",
+        "Keeps the connection from being closed for maxmemory-clients.",
+    ),
+    own("no-touch", 3, no_touch).doc(
+        "<ON | OFF>",
+        "Keeps the connection's commands from resetting the idle time of keys.",
+    ),
+    own("pause", -3, pause::pause).flags(ADMINISTERING).doc(
+        "milliseconds [WRITE | ALL]",
+        "Makes the commands of all connections wait, or those that write or publish.",
+    ),
+    own("unpause", 2, pause::unpause).flags(ADMINISTERING).doc("", "Ends a pause."),
     own("info", 2, roster::info).doc("", "Describes the connection."),
     of_others("list", -2, roster::list).doc(
         "[TYPE type | ID id [id ...]]",
@@ -102,11 +115,30 @@ fn reply(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 }
 
 fn conflate(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
-    session.client.choose_delivery(match args[2] {
-        word if is(word, "ON") => Delivery::Conflated,
-        word if is(word, "OFF") => Delivery::All,
-        _ => return Err(Error::SYNTAX),
+    session.client.choose_delivery(match is_on(args[2])? {
+        true => Delivery::Conflated,
+        false => Delivery::All,
     });
     session.reply.ok();
     Ok(())
+}
+
+fn no_evict(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
+    session.client.is_evictable = !is_on(args[2])?;
+    session.reply.ok();
+    Ok(())
+}
+
+fn no_touch(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
+    session.client.marks_use = !is_on(args[2])?;
+    session.reply.ok();
+    Ok(())
+}
+
+fn is_on(word: &[u8]) -> Result<bool, Error> {
+    match word {
+        _ if is(word, "ON") => Ok(true),
+        _ if is(word, "OFF") => Ok(false),
+        _ => Err(Error::SYNTAX),
+    }
 }

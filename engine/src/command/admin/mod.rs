@@ -7,6 +7,7 @@ mod config;
 mod group;
 mod info;
 mod monitor;
+mod pause;
 mod process;
 mod roster;
 mod slowlog;

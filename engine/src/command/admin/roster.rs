@@ -173,10 +173,12 @@ fn flags(client: &ClientReport) -> String {
         (client.is_monitor, 'O'),
         (client.is_subscribed(), 'P'),
         (client.queued_commands.is_some(), 'x'),
-        (client.waiting.is_some(), 'b'),
+        (client.waiting.is_some() || client.awaits_unpause, 'b'),
         (client.has_broken_watch, 'd'),
         (client.is_closing, 'c'),
         (client.peer.is_unix, 'U'),
+        (!client.is_evictable, 'e'),
+        (!client.marks_use, 'T'),
     ]);
     if flags.is_empty() { "N".into() } else { flags }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use crossbeam_utils::CachePadded;
 
 use crate::acl::Users;
-use crate::client::Placement;
+use crate::client::{Budget, Placement};
 use crate::config::Config;
 use crate::driver::{Host, Time};
 use crate::group::GroupView;
@@ -37,6 +37,7 @@ pub struct Shared {
     pub moment: CachePadded<AtomicU64>,
     pub mistyped: Mistyped,
     pub placement: Placement,
+    pub client_budget: Budget,
     pub last_serial: CachePadded<AtomicU64>,
     pub connected: CachePadded<AtomicU64>,
     pub slowlog: CachePadded<Mutex<SlowLog>>,
@@ -73,6 +74,7 @@ impl Shared {
             moment: CachePadded::default(),
             mistyped: Mistyped::default(),
             placement: Placement::new(config.threads),
+            client_budget: Budget::new(config.threads),
             last_serial: CachePadded::default(),
             connected: CachePadded::default(),
             slowlog: CachePadded::default(),

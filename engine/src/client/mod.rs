@@ -2,9 +2,11 @@
 
 mod affinity;
 mod awaited;
+mod budget;
 mod conflation;
 mod input;
 mod output;
+mod pages;
 mod placement;
 mod requests;
 mod splice;
@@ -22,9 +24,11 @@ use ringtide_resp::Protocol;
 
 pub use affinity::Affinity;
 pub use awaited::{Awaited, Copies};
+pub use budget::Budget;
 pub use conflation::Conflation;
 pub use input::Input;
 pub use output::Output;
+pub use pages::{Excerpt, OpenPage};
 pub use placement::{Placement, Standstill};
 pub use requests::Requests;
 pub use splice::Splice;
@@ -44,6 +48,8 @@ const BACKLOG_BYTES: usize = 512 * 1024;
 /// is taken for such a client, and may have more output waiting, as the two would else deadlock.
 const PILED_INPUT_BYTES: usize = 4 << 20;
 const SPARE_INPUT_BYTES: usize = 128 * 1024;
+/// About what a subscription takes beside its name, here and in the index or on its shard.
+const SUBSCRIPTION_BYTES: usize = 256;
 
 /// What `CLIENT REPLY` has asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,14 +89,22 @@ pub struct Blocked {
     pub deadline_ns: Option<u64>,
 }
 
-/// For each kind of topic, the topics that a client is in, and the version at which it joined.
 #[derive(Default)]
-pub struct Subscriptions(pub [BTreeMap<u32, u64>; 3]);
+pub struct Subscriptions {
+    /// For each kind of topic, the topics that a client is in, and the version at which it joined.
+    pub topics: [BTreeMap<u32, u64>; 3],
+    pub memory_bytes: usize,
+}
+
+/// About what a subscription to a channel, a pattern or a stream takes.
+pub fn subscription_bytes(name: &[u8]) -> usize {
+    SUBSCRIPTION_BYTES + 2 * name.len()
+}
 
 impl Subscriptions {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(BTreeMap::is_empty)
+        self.memory_bytes == 0
     }
 }
 
@@ -145,7 +159,7 @@ pub struct Client {
     pub locked_at_count: u64,
     /// Keeps the other cores aware of the keys that it last blocked on.
     pub link: Option<Arc<()>>,
-    /// `pipeline-output-limit`, as of when it connected.
+    /// `pipeline-output-limit`, as of when it connected or was last swept.
     pub pipeline_output_bytes: usize,
     pub delivery: Delivery,
     pub conflation: Conflation,
@@ -154,6 +168,9 @@ pub struct Client {
     pub is_urgent: bool,
     pub connected_ns: u64,
     pub last_active_ns: u64,
+    /// How many sweeps, a second apart, have found the same send in progress. The clock would
+    /// blame the client for a long turn of its core.
+    pub unread_sweeps: u64,
     /// The place in the table of the last command that it sent.
     pub last_command: Option<usize>,
     pub command_count: u64,
@@ -205,6 +222,7 @@ impl Client {
             is_urgent: false,
             connected_ns: now.monotonic_ns,
             last_active_ns: now.monotonic_ns,
+            unread_sweeps: 0,
             last_command: None,
             command_count: 0,
             received_bytes: 0,
@@ -294,6 +312,30 @@ impl Client {
             || self.is_subscribed()
             || self.is_monitor
             || (is_owed && !self.output.is_sending())
+    }
+
+    /// Whether it has left a send untaken for at least a second.
+    pub fn has_stopped_reading(&self) -> bool {
+        self.unread_sweeps > 1
+    }
+
+    /// What counts towards `maxmemory-clients`. Replies that it is busy reading do not: they go by
+    /// themselves, its commands wait for that, and they may hold the only copy of a job.
+    pub fn buffered_bytes(&self) -> usize {
+        let counts_output = self.hears_messages()
+            || self.input.has_piled_up(PILED_INPUT_BYTES)
+            || self.has_stopped_reading();
+        self.input.len()
+            + if counts_output {
+                self.output.memory_bytes()
+            } else {
+                0
+            }
+            + self.conflation.held_bytes()
+            + (self.transaction.as_ref()).map_or(0, |it| it.requests.bytes_len())
+            + self.watched.as_ref().map_or(0, |it| it.bytes)
+            + self.subscriptions.memory_bytes
+            + self.streams.memory_bytes
     }
 
     /// Whether it has more commands waiting than it is worth reading ahead.

@@ -69,4 +69,8 @@ impl StreamedReply for Chain {
     fn reads_disk(&self) -> bool {
         self.0.iter().any(|(streamed, _)| streamed.reads_disk())
     }
+
+    fn holds_segments(&self) -> bool {
+        self.0.iter().any(|(streamed, _)| streamed.holds_segments())
+    }
 }

@@ -12,6 +12,7 @@ pub struct StreamSubscriptions {
     pub feeds: BTreeMap<Arc<[u8]>, FeedId>,
     /// Those that have more for it than it had room for.
     pub behind: BTreeSet<FeedId>,
+    pub memory_bytes: usize,
     last_served: FeedId,
 }
 

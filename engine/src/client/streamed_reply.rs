@@ -33,6 +33,11 @@ pub trait StreamedReply: Send {
     fn reads_disk(&self) -> bool {
         false
     }
+
+    /// Whether its snapshot keeps any segment on disk, read or not.
+    fn holds_segments(&self) -> bool {
+        self.reads_disk()
+    }
 }
 
 pub fn write_fault(fault: &Fault, out: &mut Vec<u8>) {

@@ -170,7 +170,7 @@ fn unsubscribe(
         confirm(&mut session.reply, verb, Some(name), own, kind);
     }
     if args.len() == 1 {
-        if own.0[kind as usize].is_empty() {
+        if own.topics[kind as usize].is_empty() {
             confirm(&mut session.reply, verb, None, own, kind);
         }
         while let Some(name) = topics.unsubscribe_any(index, own, kind) {
@@ -201,7 +201,7 @@ fn confirm(
     reply.unsigned(
         counted
             .iter()
-            .map(|&kind| own.0[kind as usize].len() as u64)
+            .map(|&kind| own.topics[kind as usize].len() as u64)
             .sum(),
     );
 }

@@ -1,6 +1,7 @@
 //! The server's settings: their values, and the table that names, parses and shows them.
 
 mod access;
+mod client_memory;
 mod cpu_list;
 mod events;
 mod group;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use crate::group::{Address, GroupView};
 
 pub use access::{ChannelDefault, Secret};
+use client_memory::ClientMemory;
 pub use cpu_list::CpuList;
 pub use events::EventClasses;
 pub use log_format::LogFormat;
@@ -88,6 +90,8 @@ pub struct Config {
     pub client_query_buffer_limit: u64,
     pub client_output_buffer_limit: OutputLimits,
     pub pipeline_output_limit: u64,
+    /// In seconds. Zero never closes a client for a long reply that it leaves unread.
+    pub unread_reply_timeout: u64,
     pub transaction_reply_limit: u64,
     pub proto_max_args: usize,
     pub proto_max_inline_len: u64,
@@ -98,6 +102,7 @@ pub struct Config {
     pub max_pattern_span: u64,
     /// Zero leaves the limit to the machine.
     pub maxmemory: u64,
+    pub(crate) maxmemory_clients: ClientMemory,
     /// What the machine or container allows the process. Zero if that is unknown.
     pub machine_memory_bytes: u64,
     pub hash_max_listpack_entries: usize,
@@ -225,6 +230,7 @@ impl Default for Config {
             client_query_buffer_limit: 1 << 30,
             client_output_buffer_limit: OutputLimits::default(),
             pipeline_output_limit: 64 << 20,
+            unread_reply_timeout: 60,
             transaction_reply_limit: 256 << 20,
             proto_max_args: 1 << 20,
             proto_max_inline_len: 64 << 10,
@@ -234,6 +240,7 @@ impl Default for Config {
             max_pattern_len: 128 << 10,
             max_pattern_span: 256,
             maxmemory: 0,
+            maxmemory_clients: ClientMemory::Auto,
             machine_memory_bytes: 0,
             hash_max_listpack_entries: 512,
             hash_max_listpack_value: 64,

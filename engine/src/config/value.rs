@@ -11,6 +11,10 @@ pub enum SettingError {
     NotAnInteger,
     #[error("argument must be a memory value")]
     NotAMemoryValue,
+    #[error("argument must be a memory or percent value")]
+    NotAMemoryOrPercentValue,
+    #[error("percentage argument must be less or equal to 100")]
+    PercentTooHigh,
     #[error("argument must be between {} and {} inclusive", .0.start(), .0.end())]
     OutOfRange(RangeInclusive<i64>),
     #[error("argument must be 'yes' or 'no'")]

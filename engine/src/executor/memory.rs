@@ -8,6 +8,8 @@ const GRACE_NS: u64 = 1_000_000_000;
 
 #[derive(Default)]
 pub struct MemoryGauge {
+    /// As of this turn. Zero if there is no limit.
+    pub used_bytes: u64,
     /// Commands that take memory are refused.
     pub is_exhausted: bool,
     /// Memory is over the limit, and blocks may yet leave it. Those commands wait.
@@ -40,6 +42,7 @@ impl MemoryGauge {
 
     fn compare_with_limit(&mut self, runner: &Runner) {
         let pressure = runner.memory_pressure();
+        self.used_bytes = pressure.used_bytes;
         let is_over = pressure.used_bytes > pressure.limit_bytes;
         let Some(status) = &runner.shared.storage else {
             self.is_exhausted = is_over;

@@ -159,7 +159,7 @@ impl Frontend {
         self.dispatch(executor, id, &args, &frame)
     }
 
-    /// Commands that only wait for their turn do not count: reading pauses for those.
+    /// Commands that only wait for their turn do not count here: reading pauses for those.
     fn check_query_limit(&mut self, runner: &mut Runner, id: ClientId) {
         let client = &self.clients[id];
         let unfinished = if client.input.has_commands {

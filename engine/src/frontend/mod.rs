@@ -9,6 +9,7 @@ mod barrier;
 mod blocking;
 mod connections;
 mod dispatch;
+mod eviction;
 mod fan_out;
 mod forward;
 mod guard;
@@ -152,6 +153,7 @@ impl Frontend {
             }
             self.hub.follow(&executor.runner.config);
             self.follow_pause(&executor.runner);
+            self.upkeep.growth = Default::default();
         }
     }
 

@@ -16,6 +16,7 @@ impl Frontend {
         };
         let sent = client.output.end_send(bytes) as u64;
         client.sent_bytes += sent;
+        client.unread_sweeps = 0;
         client.last_active_ns = runner.now.monotonic_ns;
         runner.stats.sent_bytes += sent;
         if let Some(shard) = client.affinity.favourite() {
@@ -82,7 +83,15 @@ impl Frontend {
             self.holds.runnable.push(id);
         }
         let is_tight = executor.memory().is_tight;
-        let pauses = client.is_saturated() || (is_tight && client.has_input_to_spare());
+        let mut pauses = client.is_saturated() || (is_tight && client.has_input_to_spare());
+        // It may read only when it has written its whole pipeline, so the rest has to be taken.
+        if pauses && client.has_stopped_reading() {
+            if self.has_overrun(&mut executor.runner, id) {
+                return self.close(executor, id);
+            }
+            pauses = false;
+        }
+        let client = &mut self.clients[id];
         if pauses != client.input.is_paused {
             client.input.is_paused = pauses;
             self.actions.push_back(match pauses {

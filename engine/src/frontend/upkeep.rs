@@ -4,6 +4,7 @@ use ringtide_resp::Writer;
 
 use super::Frontend;
 use super::barrier::Notice;
+use super::eviction::Growth;
 use crate::base::ClientId;
 use crate::command::save_failure;
 use crate::executor::{Executor, Runner};
@@ -23,6 +24,8 @@ pub struct Upkeep {
     is_shedding: bool,
     /// Anybody can send HTTP, so it must not be able to fill the log's disk.
     pub next_http_warning_ns: u64,
+    /// Its default has the clients measured at once.
+    pub growth: Growth,
 }
 
 impl Upkeep {
@@ -64,6 +67,7 @@ impl Frontend {
         if is_due {
             self.sweep(executor);
         }
+        self.keep_to_budget(executor);
         is_due
     }
 
@@ -79,6 +83,7 @@ impl Frontend {
             self.announce(executor, Notice::Unlink(link));
         }
         self.runs.release_spares();
+        self.upkeep.growth = Growth::default();
     }
 
     fn look_after(&mut self, executor: &mut Executor, id: ClientId) {
@@ -91,6 +96,9 @@ impl Frontend {
         if client.output.is_settled() && !client.is_held {
             client.link = None;
         }
+        client.pipeline_output_bytes = runner.config.pipeline_output_limit as usize;
+        client.unread_sweeps += u64::from(client.output.is_sending());
+        let is_stuck = client.input.is_paused && client.has_stopped_reading();
         let timeout_ns = runner.config.timeout.saturating_mul(1_000_000_000);
         let has_timed_out = timeout_ns > 0 && idle_ns > timeout_ns && !client.waits_for_server();
         // While reading is paused, the end of its input would go unseen.
@@ -100,8 +108,11 @@ impl Frontend {
         if has_timed_out
             || has_gone
             || (client.over_soft_limit_ns.is_some() && self.breaks_output_limit(runner, id))
+            || self.has_abandoned_reply(executor, id)
         {
             self.close(executor, id);
+        } else if is_stuck {
+            self.clients.touch(id);
         }
     }
 

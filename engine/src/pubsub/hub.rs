@@ -9,13 +9,15 @@ use super::monitors::Monitors;
 use super::relay::Relay;
 use super::topics::{Topic, Topics};
 use crate::base::{Commit, CoreSet};
-use crate::client::{Client, Clients, Delivery};
+use crate::client::{Client, Clients, Delivery, Excerpt};
 use crate::config::Config;
 use crate::driver::CoreId;
 
 /// Consecutive messages of one topic are copied to each subscriber in one piece, up to this many.
 const RUN_LEN: usize = 128;
 const RETAINED_BYTES: usize = 256 * 1024;
+/// A subscriber that would have more than this unsent shares its messages with the others.
+const COPIED_BYTES: usize = 128 * 1024;
 /// What the lines of `MONITOR` have in place of a topic.
 const MONITOR_LINES: u32 = u32::MAX;
 /// Conflation may hold this much for a subscriber, however low the output limit is.
@@ -192,6 +194,7 @@ impl Hub {
 
     /// A subscriber's output waits for `commits` from its first gated message on.
     pub fn deliver(&mut self, batch: &PublishBatch, commits: &[Commit], clients: &mut Clients) {
+        let copied_bytes = COPIED_BYTES.min(self.hard_limit_bytes);
         let kind = |item: &Item| (item.topic, item.version, item.timing);
         let runs = batch.items.chunk_by(|one, next| kind(one) == kind(next));
         for run in runs.flat_map(|run| run.chunks(RUN_LEN)) {
@@ -205,19 +208,28 @@ impl Hub {
                 .subscribers
                 .iter()
                 .filter(|subscriber| subscriber.versions.contains(&run[0].version));
+            let mut shared: [Option<Excerpt>; 2] = [None, None];
             for subscriber in counted {
                 let Some(client) = clients.touch(subscriber.client) else {
                     continue;
                 };
                 make_way(client, run[0].timing, commits);
-                let encoded = &mut self.encoded[usize::from(client.protocol == Protocol::Resp3)];
+                let form = usize::from(client.protocol == Protocol::Resp3);
+                let encoded = &mut self.encoded[form];
                 if encoded.is_empty() {
                     encode(Writer::new(encoded, client.protocol), topic, batch, run);
                 }
-                if client.delivery == Delivery::All
-                    && client.output.unsent_bytes() + encoded.len() < self.hard_limit_bytes
-                {
+                let unsent = client.output.unsent_bytes() + encoded.len();
+                if client.delivery == Delivery::All && unsent < copied_bytes {
                     client.output.push_lane().extend_from_slice(encoded);
+                } else if client.delivery == Delivery::All
+                    && unsent < self.hard_limit_bytes
+                    && topic.subscribers.len() > 1
+                    && !client.output.holds_pushes()
+                {
+                    let excerpt =
+                        shared[form].get_or_insert_with(|| topic.pages[form].append(encoded));
+                    client.output.push_shared(excerpt);
                 } else {
                     let messages = run.iter().map(|item| batch.message(item));
                     deliver_with_care(client, encoded, topic, messages, self.hard_limit_bytes);

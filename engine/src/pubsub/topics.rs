@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use super::index::{Index, Interest, TopicKind};
-use crate::client::Subscriptions;
+use crate::client::{OpenPage, Subscriptions, subscription_bytes};
 use crate::driver::{ClientId, CoreId};
 
 pub(super) struct Subscriber {
@@ -23,6 +23,8 @@ pub(super) struct Topic {
     /// In the order in which they joined. Some may have left and be owed their last messages.
     pub subscribers: Vec<Subscriber>,
     present: u32,
+    /// Its latest messages in RESP2 and in RESP3, for the subscribers that are behind.
+    pub pages: [OpenPage; 2],
 }
 
 impl Topic {
@@ -73,7 +75,7 @@ impl Topics {
 
     /// What a client subscribes to.
     pub fn names(&self, own: &Subscriptions) -> impl Iterator<Item = (TopicKind, &[u8])> {
-        let ids = own.0.iter().flat_map(|topics| topics.keys());
+        let ids = own.topics.iter().flat_map(|topics| topics.keys());
         ids.filter_map(|&id| self.get(id))
             .map(|topic| (topic.kind, &*topic.name))
     }
@@ -88,12 +90,13 @@ impl Topics {
     ) {
         let known = self.by_name[kind as usize].get(name).copied();
         let id = known.unwrap_or_else(|| self.add(kind, name.into()));
-        if own.0[kind as usize].contains_key(&id) {
+        if own.topics[kind as usize].contains_key(&id) {
             return;
         }
         self.version += 1;
         let versions = self.version..u64::MAX;
-        own.0[kind as usize].insert(id, versions.start);
+        own.topics[kind as usize].insert(id, versions.start);
+        own.memory_bytes += subscription_bytes(name);
         let topic = self.get_mut(id);
         topic.subscribers.push(Subscriber { client, versions });
         topic.present += 1;
@@ -111,6 +114,7 @@ impl Topics {
             name,
             subscribers: Vec::with_capacity(1),
             present: 0,
+            pages: Default::default(),
         });
         id
     }
@@ -123,8 +127,9 @@ impl Topics {
         name: &[u8],
     ) {
         if let Some(&id) = self.by_name[kind as usize].get(name)
-            && let Some(joined) = own.0[kind as usize].remove(&id)
+            && let Some(joined) = own.topics[kind as usize].remove(&id)
         {
+            own.memory_bytes -= subscription_bytes(name);
             self.depart(index, id, joined);
         }
     }
@@ -136,13 +141,15 @@ impl Topics {
         own: &mut Subscriptions,
         kind: TopicKind,
     ) -> Option<Arc<[u8]>> {
-        let (id, joined) = own.0[kind as usize].pop_first()?;
+        let (id, joined) = own.topics[kind as usize].pop_first()?;
         self.depart(index, id, joined);
-        Some(self.get_mut(id).name.clone())
+        let name = self.get_mut(id).name.clone();
+        own.memory_bytes -= subscription_bytes(&name);
+        Some(name)
     }
 
     pub fn unsubscribe_all(&mut self, index: &Index, own: &mut Subscriptions) {
-        for (id, joined) in std::mem::take(own).0.into_iter().flatten() {
+        for (id, joined) in std::mem::take(own).topics.into_iter().flatten() {
             self.depart(index, id, joined);
         }
     }

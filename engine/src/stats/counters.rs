@@ -67,7 +67,9 @@ pub struct Stats {
     pub send_rate: Rate,
     pub query_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
-    /// Those of them that had a subscription.
+    /// For `maxmemory-clients`.
+    pub evicted_clients: u64,
+    /// Of these two kinds, those that had a subscription.
     pub dropped_subscribers: u64,
     pub policies: PolicyCounts,
 }
@@ -100,6 +102,7 @@ impl Stats {
         self.send_rate.per_second += other.send_rate.per_second;
         self.query_limit_disconnections += other.query_limit_disconnections;
         self.output_limit_disconnections += other.output_limit_disconnections;
+        self.evicted_clients += other.evicted_clients;
         self.policies.redeliveries += other.policies.redeliveries;
         self.policies.dead_letters += other.policies.dead_letters;
         self.policies.dead_letter_faults += other.policies.dead_letter_faults;

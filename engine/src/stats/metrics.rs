@@ -134,6 +134,7 @@ fn clients(sheet: &mut Sheet, server: &Sources, parts: &[&Part], stats: &Stats) 
     sheet.one("subscribers", "Clients with a subscription.", gauge(sum(parts, |part| part.core.counts.subscribed)));
     sheet.many("subscribed_topics", "Channels and patterns that have a subscriber.", topics);
     sheet.one("dropped_subscribers_total", "Subscribers closed for reading too slowly.", counter(stats.dropped_subscribers));
+    sheet.one("evicted_clients_total", "Clients closed for maxmemory-clients.", counter(stats.evicted_clients));
     sheet.one("connections_total", "Connections accepted.", counter(stats.connections));
     sheet.one("rejected_connections_total", "Connections turned away by maxclients or protected mode.", counter(stats.rejected_connections));
     sheet.one("network_received_bytes_total", "Bytes from clients.", counter(stats.received_bytes));

@@ -69,7 +69,11 @@ impl ClientReport {
             idle_seconds: seconds_since(client.last_active_ns),
             db: client.db,
             protocol: client.protocol,
-            subscriptions: client.subscriptions.0.each_ref().map(|topics| topics.len()),
+            subscriptions: client
+                .subscriptions
+                .topics
+                .each_ref()
+                .map(|topics| topics.len()),
             followed_streams: client.streams.feeds.len(),
             conflates: client.delivery == Delivery::Conflated,
             skipped_messages: client.conflation.skipped,
@@ -114,7 +118,9 @@ pub(super) fn memory_bytes(client: &Client) -> usize {
     let queued = client.transaction.as_ref();
     size_of::<Client>()
         + client.input.capacity()
-        + client.output.capacity().max(client.output.unsent_bytes())
+        + client.output.capacity()
+        + client.subscriptions.memory_bytes
+        + client.streams.memory_bytes
         + client.conflation.held_bytes()
         + queued.map_or(0, |transaction| transaction.requests.memory_bytes())
         + client.watched.as_ref().map_or(0, |watched| watched.bytes)

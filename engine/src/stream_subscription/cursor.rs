@@ -95,7 +95,7 @@ impl Cursor {
             };
             let mut out = Writer::new(client.output.push_lane(), client.protocol);
             out.push(3);
-            out.buffer().extend_from_slice(&slice.elements);
+            slice.write_to(&mut client.output);
             client.output.exempt_from_limit();
             self.position = slice.last;
         }

@@ -10,7 +10,7 @@ use ahash::AHashMap;
 
 use super::cursor::Cursor;
 use super::slices::Slices;
-use crate::client::{Client, Clients, Stage, StreamSubscriptions};
+use crate::client::{Client, Clients, Stage, StreamSubscriptions, subscription_bytes};
 use crate::disk::cold::BlockCache;
 use crate::driver::{ClientId, CoreId};
 use crate::keyspace::{Db, FeedId, Interest, StreamSnapshot, SubscribedKeys};
@@ -82,6 +82,7 @@ impl Feeds {
         let since = subscribed.add(db, &feed.name, &feed.interest);
         feed.cursors.insert(client.0, Cursor::new(since, after));
         own.feeds.insert(feed.name.clone(), id);
+        own.memory_bytes += subscription_bytes(&feed.name);
     }
 
     pub fn unsubscribe(&mut self, client: ClientId, own: &mut StreamSubscriptions, name: &[u8]) {
@@ -92,6 +93,7 @@ impl Feeds {
             .feeds
             .get_mut(&id)
             .expect("a feed outlives its cursors");
+        own.memory_bytes -= subscription_bytes(name);
         feed.cursors.remove(&client.0);
         if own.behind.remove(&id) {
             feed.count_one_less_behind(&mut self.lazy_free);

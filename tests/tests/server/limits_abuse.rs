@@ -1,7 +1,5 @@
 //! Clients that ask for far more memory or time than they send bytes, under a cap on both.
 
-use std::time::Duration;
-
 use ringtide_tests::{
     Client, Command, Launch, Server, alongside, at_each_thread_count, wait_until,
 };
@@ -162,17 +160,23 @@ fn one_message_that_matches_many_patterns_is_not_copied_past_the_output_limit() 
 }
 
 #[test]
-fn a_client_that_writes_without_end_and_never_reads_is_no_longer_read() {
-    let launch = Launch::ringtide(2).flags(&["--pipeline-output-limit", "2mb"]);
-    let server = launch.start();
-    server.capped(80, || {
+fn a_client_that_writes_without_end_and_never_reads_is_closed_at_the_query_buffer_limit() {
+    let flags = [
+        "--pipeline-output-limit",
+        "2mb",
+        "--client-query-buffer-limit",
+        "12mb",
+    ];
+    let server = Launch::ringtide(2).flags(&flags).start();
+    server.capped(100, || {
         let mut client = server.client();
         client.call(Command::from("SET k").arg(vec![0; 1000]));
-        let timeout = Some(Duration::from_millis(500));
-        client.socket().set_write_timeout(timeout).unwrap();
         let requests = Command::from("GET k").encode().repeat(10_000);
         assert!((0..1000).any(|_| client.try_send_bytes(&requests).is_err()));
-        wait_until_stalled(&server, "get");
-        assert_eq!(client.read().bytes().len(), 1000);
+        let counter = "client_query_buffer_limit_disconnections";
+        assert_eq!(server.client().info("stats", counter), 1);
+        wait_until("the cause is logged", || {
+            server.log().contains("reads no replies")
+        });
     });
 }

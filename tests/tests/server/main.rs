@@ -9,6 +9,7 @@ mod atomicity;
 mod blocked_keys;
 mod blocking;
 mod cases;
+mod client_memory;
 mod configuration;
 mod conflation;
 mod dumps;

@@ -295,6 +295,10 @@ impl StreamedReply for Filling {
     fn reads_disk(&self) -> bool {
         self.gaps.parts.iter().any(|(_, part)| part.reads_disk())
     }
+
+    fn holds_segments(&self) -> bool {
+        (self.gaps.parts.iter()).any(|(_, part)| part.holds_segments())
+    }
 }
 
 pub fn write_ids(reply: &mut Writer, ids: &[StreamId]) {

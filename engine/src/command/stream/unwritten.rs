@@ -140,6 +140,10 @@ impl StreamedReply for StreamedSpan {
     fn reads_disk(&self) -> bool {
         !self.span.is_warm(&self.snapshot.entries)
     }
+
+    fn holds_segments(&self) -> bool {
+        self.snapshot.entries.has_cold_blocks()
+    }
 }
 
 pub struct StreamedPicks {
@@ -223,5 +227,9 @@ impl StreamedReply for StreamedPicks {
         let entries = &self.snapshot.entries;
         let mut picks = self.picks.as_slice().iter();
         entries.has_cold_blocks() && picks.any(|pick| entries.is_cold(pick.id))
+    }
+
+    fn holds_segments(&self) -> bool {
+        self.snapshot.entries.has_cold_blocks()
     }
 }

@@ -63,12 +63,23 @@ pub const SETTINGS: &[Setting] = &[
         name: "pipeline-output-limit",
         aliases: &[],
         syntax: "BYTES",
-        help: "How much output may wait for a new client that writes a long pipeline before it reads",
+        help: "How much output may wait for a client that writes a long pipeline before it reads",
         is_mutable: true,
         parse: |config, text| {
             memory(text, MEBIBYTE..=i64::MAX).map(|value| config.pipeline_output_limit = value)
         },
         show: |config| config.pipeline_output_limit.to_string(),
+    },
+    Setting {
+        name: "unread-reply-timeout",
+        aliases: &[],
+        syntax: "SECONDS",
+        help: "Close a client that has not read a long reply for this long, if that keeps disk or memory from being freed; 0 never does",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=I32_MAX).map(|value| config.unread_reply_timeout = value)
+        },
+        show: |config| config.unread_reply_timeout.to_string(),
     },
     Setting {
         name: "transaction-reply-limit",
@@ -166,6 +177,15 @@ pub const SETTINGS: &[Setting] = &[
         is_mutable: true,
         parse: |config, text| memory(text, 0..=i64::MAX).map(|value| config.maxmemory = value),
         show: |config| config.maxmemory.to_string(),
+    },
+    Setting {
+        name: "maxmemory-clients",
+        aliases: &[],
+        syntax: "BYTES|PERCENT%|auto",
+        help: "Close the largest clients while the buffers of all take more than this; auto is at most a quarter of the machine's memory, and 0 sets no limit",
+        is_mutable: true,
+        parse: |config, text| text.parse().map(|value| config.maxmemory_clients = value),
+        show: |config| config.maxmemory_clients.to_string(),
     },
     Setting {
         name: "maxmemory-policy",

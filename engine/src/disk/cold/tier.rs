@@ -1,7 +1,7 @@
 //! What all cores know of the cold blocks, and of what each shard could still give up.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use crossbeam_utils::CachePadded;
 
@@ -58,6 +58,8 @@ pub struct Outlook {
 
 pub struct Tier {
     catalog: Mutex<Arc<Catalog>>,
+    /// Segments that a checkpoint has given up. It holds each once itself, until that is removed.
+    given_up: Mutex<Vec<Weak<Segment>>>,
     generation: AtomicU64,
     /// One above the last checkpoint after which some shard has asked for another.
     asked: AtomicU64,
@@ -70,6 +72,7 @@ impl Tier {
         Self {
             generation: AtomicU64::new(catalog.generation),
             asked: AtomicU64::new(0),
+            given_up: Mutex::default(),
             figures: catalog.figures.clone(),
             catalog: Mutex::new(Arc::new(catalog)),
             posts: (0..shard_count).map(|_| CachePadded::default()).collect(),
@@ -94,7 +97,16 @@ impl Tier {
         self.generation
             .store(manifest.generation, Ordering::Release);
         let is_given_up = |it: &&Arc<Segment>| !manifest.needs(it.file());
+        let mut given_up = self.given_up.lock().expect("a panic stops the process");
+        given_up.retain(|segment| segment.strong_count() > 0);
+        given_up.extend(old.segments().filter(is_given_up).map(Arc::downgrade));
         old.segments().filter(is_given_up).cloned().collect()
+    }
+
+    /// Whether some segment stays on disk only for a snapshot.
+    pub fn has_pinned_segments(&self) -> bool {
+        let given_up = self.given_up.lock().expect("a panic stops the process");
+        given_up.iter().any(|segment| segment.strong_count() > 1)
     }
 
     /// One request for the next checkpoint serves all shards.

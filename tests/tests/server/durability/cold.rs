@@ -244,6 +244,21 @@ fn trimming_frees_the_disk_and_a_reply_that_has_begun_stays_whole() {
 }
 
 #[test]
+fn a_reply_that_is_left_unread_gives_up_its_segments_once_they_are_trimmed() {
+    let server = Server::start(2);
+    let (mut client, mut stuck) = (server.client(), server.client());
+    append(&mut client, "events", 1..24 * ENTRIES_A_MIB);
+    freeze(&server);
+    stuck.send("XRANGE events - +");
+    wait_until("the reply has begun", || stuck.is_readable());
+    client.check("CONFIG SET unread-reply-timeout 1", "+OK");
+    client.pipeline(["XTRIM events MAXLEN 64", "SAVE", "SAVE"]);
+    wait_until("the disk is freed", || segment_bytes(&server) < 2 * MIB);
+    assert!(server.log().contains("unread-reply-timeout"));
+    assert!(stuck.try_read().is_err());
+}
+
+#[test]
 fn a_damaged_block_is_an_error_that_names_its_place_and_spares_the_others() {
     for threads in THREAD_COUNTS {
         let server = Server::start(threads);

@@ -117,6 +117,7 @@ pub fn stats(text: &mut Text, session: &Session) {
     text.field("expired_subkeys", count(|shard| shard.expired_fields));
     text.field("expired_keys", count(|shard| shard.expired_keys));
     text.field("evicted_keys", 0);
+    text.field("evicted_clients", total.evicted_clients);
     text.field("keyspace_hits", count(|shard| shard.hits));
     text.field("keyspace_misses", count(|shard| shard.misses));
     text.field("pubsub_channels", index.name_count(TopicKind::Channel));

@@ -1,11 +1,15 @@
 //! A client's replies, put in request order and held until they may be sent.
 //!
 //! A reply that another core will give takes a ticket. Replies that are written while a ticket is
-//! open wait in the stash. Invariant: if `parts` is empty, so is the stash.
+//! open wait in the stash. What is in order goes to `ready`, and before that stands `queue`, which is
+//! empty unless the client is far behind.
+//!
+//! Invariant: if `parts` is empty, so is the stash.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::pages::{Excerpt, PageQueue};
 use super::window::Window;
 use super::{Readiness, StreamedReply};
 use crate::base::Commit;
@@ -15,8 +19,10 @@ use crate::disk::cold::{BlockCache, Catalog};
 const STASH_BYTES: usize = 256 * 1024;
 /// A longer reply that comes early is kept apart from the stash, and freed as soon as it moves on.
 const STASHED_REPLY_BYTES: usize = 4096;
-/// A buffer that comes back from a send is kept only up to this size.
-const RETAINED_BYTES: usize = 1 << 20;
+/// No send is longer, so the end of one shows that the client reads. Nor is a larger buffer kept.
+const LONGEST_SEND_BYTES: usize = 1 << 20;
+/// A send from the queue is a copy that no other client shares.
+const QUEUED_SEND_BYTES: usize = 256 * 1024;
 
 enum Part {
     Awaited { is_muted: bool },
@@ -32,7 +38,7 @@ struct Gate {
 
 #[derive(Default)]
 pub struct Output {
-    /// In order, and next to be sent.
+    queue: PageQueue,
     ready: Vec<u8>,
     /// How many bytes came before `ready`.
     taken: u64,
@@ -84,6 +90,21 @@ impl Output {
             &mut self.stash
         } else {
             &mut self.ready
+        }
+    }
+
+    /// Adds to [`Self::push_lane`] what other clients are sent too. That must not be held.
+    pub fn push_shared(&mut self, excerpt: &Excerpt) {
+        debug_assert!(!self.holds_pushes);
+        self.queue_ready();
+        self.queue.push(excerpt);
+        self.taken += excerpt.len() as u64;
+    }
+
+    fn queue_ready(&mut self) {
+        if !self.ready.is_empty() {
+            self.taken += self.ready.len() as u64;
+            self.queue.push(&std::mem::take(&mut self.ready).into());
         }
     }
 
@@ -247,6 +268,14 @@ impl Output {
         }
     }
 
+    /// The long replies that are not yet written to their end.
+    pub fn long_replies(&self) -> impl Iterator<Item = &dyn StreamedReply> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Stashed(_, rest) | Part::Apart(_, rest) => rest.as_deref(),
+            Part::Awaited { .. } => None,
+        })
+    }
+
     /// The place that the next reply will have or follow, for [`Self::gate`].
     #[inline]
     pub fn offset(&self) -> u64 {
@@ -276,6 +305,9 @@ impl Output {
     #[inline]
     pub fn start_send(&mut self, has_come: impl Fn(Commit) -> bool) -> Option<Vec<u8>> {
         while (self.gates.pop_front_if(|gate| has_come(gate.commit))).is_some() {}
+        if self.queue.len() > 0 || self.ready.len() > LONGEST_SEND_BYTES {
+            return self.start_queued_send();
+        }
         let len = self
             .gates
             .front()
@@ -291,12 +323,30 @@ impl Output {
         Some(bytes)
     }
 
+    #[inline(never)]
+    fn start_queued_send(&mut self) -> Option<Vec<u8>> {
+        if self.sending > 0 {
+            return None;
+        }
+        if self.queue.len() == 0 {
+            self.queue_ready();
+        }
+        let start = self.taken - self.queue.len() as u64;
+        let end = (self.gates.front()).map_or(self.taken, |gate| gate.offset.min(self.taken));
+        self.sending = QUEUED_SEND_BYTES.min((end - start) as usize);
+        (self.sending > 0).then(|| {
+            let mut bytes = std::mem::take(&mut self.spare);
+            self.queue.pop(self.sending, &mut bytes);
+            bytes
+        })
+    }
+
     /// Returns how many bytes were sent.
     pub fn end_send(&mut self, mut bytes: Vec<u8>) -> usize {
-        if bytes.capacity() <= RETAINED_BYTES {
+        if bytes.capacity() <= LONGEST_SEND_BYTES {
             bytes.clear();
             // One warm buffer is enough for a client that waits for each reply.
-            *(if self.ready.is_empty() {
+            *(if self.is_starved() {
                 &mut self.ready
             } else {
                 &mut self.spare
@@ -309,13 +359,24 @@ impl Output {
     pub fn discard_ready(&mut self, has_come: impl Fn(Commit) -> bool) {
         self.taken += self.ready.len() as u64;
         self.ready.clear();
+        self.queue = PageQueue::default();
         self.gates.retain(|gate| !has_come(gate.commit));
         self.sending = 0;
     }
 
     #[inline]
     pub fn unsent_bytes(&self) -> usize {
+        self.queue.len() + self.unqueued_bytes()
+    }
+
+    #[inline]
+    fn unqueued_bytes(&self) -> usize {
         self.ready.len() + self.stash.len() + self.apart_bytes + self.sending
+    }
+
+    /// What is unsent, with only its own share of what other clients wait for too.
+    pub fn memory_bytes(&self) -> usize {
+        self.queue.memory_bytes() + self.unqueued_bytes()
     }
 
     pub fn is_sending(&self) -> bool {
@@ -343,7 +404,7 @@ impl Output {
 
     /// Whether there is nothing to send before the next part.
     pub fn is_starved(&self) -> bool {
-        self.ready.is_empty()
+        self.ready.is_empty() && self.queue.len() == 0
     }
 
     pub fn is_drained(&self) -> bool {
@@ -351,7 +412,8 @@ impl Output {
     }
 
     pub fn capacity(&self) -> usize {
-        self.ready.capacity()
+        self.queue.memory_bytes()
+            + self.ready.capacity()
             + self.stash.capacity()
             + self.spare.capacity()
             + self.apart_bytes
@@ -369,75 +431,10 @@ impl Output {
                 *buffer = Vec::new();
             }
             self.parts = VecDeque::new();
+            self.queue = PageQueue::default();
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    struct Letters(u8);
-
-    impl StreamedReply for Letters {
-        fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
-            out.push(b'x');
-            self.0 -= 1;
-            self.0 == 0
-        }
-    }
-
-    #[test]
-    fn replies_leave_in_request_order_however_they_arrive() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let (mut output, mut wanted, mut sent) = (Output::default(), Vec::new(), Vec::new());
-        let mut open: Vec<(u64, u8, u8)> = Vec::new();
-        for step in 0..20_000 {
-            let (byte, slices) = (random.u8(..), random.u8(..8).saturating_sub(5));
-            match random.u8(if step < 19_000 { 0..5 } else { 2..5 }) {
-                0 => {
-                    output.tail().push(byte);
-                    wanted.push(byte);
-                }
-                1 if open.len() < 20 => {
-                    open.push((output.reserve(1), byte, slices));
-                    wanted.push(byte);
-                    wanted.extend(std::iter::repeat_n(b'x', slices.into()));
-                }
-                2 if !open.is_empty() => {
-                    let (ticket, byte, slices) = open.swap_remove(random.usize(..open.len()));
-                    let rest =
-                        (slices > 0).then(|| Box::new(Letters(slices)) as Box<dyn StreamedReply>);
-                    output.complete(ticket, &[byte], rest);
-                }
-                3 => assert!(output.write_slice(&mut BlockCache::default())),
-                _ => {
-                    if let Some(bytes) = output.start_send(|_| true) {
-                        sent.extend_from_slice(&bytes);
-                        output.end_send(bytes);
-                    }
-                }
-            }
-        }
-        assert!(output.is_drained());
-        assert_eq!(sent, wanted);
-    }
-
-    #[test]
-    fn a_gate_holds_what_follows_it_until_its_batch_is_committed() {
-        let mut output = Output::default();
-        output.tail().push(1);
-        output.gate(output.offset(), Commit::Batch(7));
-        output.tail().push(2);
-        let first = output
-            .start_send(|it| Commit::Batch(6).implies(it))
-            .unwrap();
-        assert_eq!(first, [1]);
-        output.end_send(first);
-        assert_eq!(output.start_send(|it| Commit::Batch(6).implies(it)), None);
-        assert_eq!(
-            output.start_send(|it| Commit::Batch(7).implies(it)),
-            Some(vec![2])
-        );
-    }
-}
+mod tests;

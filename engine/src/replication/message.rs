@@ -71,8 +71,6 @@ pub enum ToGroup {
     Checkpointed(Checkpoint),
     /// Messages for the subscribers of the other hosts, as `Published`.
     Publish { bytes: Vec<u8> },
-    /// An operator asks for a handover, perhaps to the host that serves clients at this address.
-    FailoverRequest { to: Option<String> },
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -171,7 +171,7 @@ impl Data {
             ToGroup::Checkpointed(checkpoint) => state.checkpoint = Some(checkpoint),
             // The position at which the data opens tells whether an installation has failed.
             ToGroup::InstallFailed | ToGroup::Leading { .. } => {}
-            ToGroup::Publish { .. } | ToGroup::FailoverRequest { .. } => {}
+            ToGroup::Publish { .. } => unreachable!("the relay takes it"),
         }
     }
 }

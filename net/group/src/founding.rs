@@ -192,3 +192,78 @@ async fn found(host: &Host, nodes: BTreeMap<HostId, Node>) -> GroupId {
     }
     group
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Holding::{Data, Log, Nothing};
+    use super::*;
+
+    const ADDRESSES: [&str; 3] = ["a:1", "b:1", "c:1"];
+
+    fn report(host: usize, holding: Holding) -> Report {
+        Report {
+            host: host as u64,
+            group: None,
+            holding,
+            has_lost_log: false,
+            peers: ADDRESSES.map(String::from).into(),
+            client: None,
+            sentinel: None,
+            applied_index: 0,
+            members: Vec::new(),
+            roster: None,
+        }
+    }
+
+    /// The first letter of the verdict of each host that is up and has no log.
+    fn verdicts(holdings: [Holding; 3], change: impl Fn(&mut Option<Report>)) -> String {
+        let peer = |host: usize| {
+            (
+                ADDRESSES[host].to_owned(),
+                Some(report(host, holdings[host])),
+            )
+        };
+        let mut peers = [0, 1, 2].map(peer);
+        change(&mut peers[2].1);
+        let judging = peers
+            .iter()
+            .flat_map(|it| &it.1)
+            .filter(|it| !matches!(it.holding, Log(_)));
+        let verdicts = judging.map(|own| format!("{:?}", judge_reports(own, &peers)));
+        verdicts.map(|mut text| text.remove(0)).collect()
+    }
+
+    #[test]
+    fn exactly_one_host_founds_and_it_is_the_one_with_data() {
+        assert_eq!(verdicts([Nothing; 3], |_| {}), "FWW");
+        assert_eq!(verdicts([Nothing, Data(None), Nothing], |_| {}), "WFW");
+        assert_eq!(verdicts([Nothing, Nothing, Data(Some(7))], |_| {}), "WWF");
+    }
+
+    #[test]
+    fn nobody_founds_while_a_peer_may_have_more() {
+        assert_eq!(verdicts([Nothing; 3], |it| *it = None), "WW");
+        let lose_log = |it: &mut Option<Report>| it.as_mut().unwrap().has_lost_log = true;
+        assert_eq!(verdicts([Nothing; 3], lose_log), "WWW");
+        let name_others = |it: &mut Option<Report>| it.as_mut().unwrap().peers.truncate(2);
+        assert_eq!(verdicts([Nothing; 3], name_others), "WWW");
+        assert_eq!(
+            verdicts([Data(Some(7)), Data(Some(7)), Log(7)], |it| *it = None),
+            "WW"
+        );
+    }
+
+    #[test]
+    fn different_data_is_never_overwritten() {
+        assert_eq!(
+            verdicts([Data(None), Data(None), Nothing], |it| *it = None),
+            "RR"
+        );
+        assert_eq!(
+            verdicts([Data(Some(7)), Data(None), Nothing], |_| {}),
+            "RRW"
+        );
+        assert_eq!(verdicts([Data(None), Data(Some(8)), Log(7)], |_| {}), "RR");
+        assert_eq!(verdicts([Nothing, Data(Some(7)), Log(7)], |_| {}), "JJ");
+    }
+}

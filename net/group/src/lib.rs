@@ -37,3 +37,6 @@ pub use handle::{Handle, Inbox, channel};
 pub use lifecycle::run;
 pub use platform::{Arrival, Disk, File, Platform, Socket};
 pub use settings::{Limits, Settings};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use wire::fuzzing;

@@ -74,6 +74,7 @@ async fn live(
 ) -> io::Result<End> {
     while data.phase() == Phase::Closed {
         match inbox.next().await {
+            Input::Data(ToGroup::Publish { .. }) => {}
             Input::Data(message) => data.hear(message),
             Input::Request(request) => request.finish(Err("this host is still starting".into())),
             Input::Stop => return Ok(End::Stop),

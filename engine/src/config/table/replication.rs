@@ -61,7 +61,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "election-timeout-ms",
         aliases: &[],
         syntax: "MILLISECONDS",
-        help: "A replica that has not heard from the leader for between once and twice this long seeks a new one",
+        help: "A replica that has not heard from the leader for three to four times this long seeks a new one",
         is_mutable: false,
         parse: |config, text| {
             integer(text, 50..=60_000).map(|value| config.election_timeout_ms = value)

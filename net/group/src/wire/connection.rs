@@ -136,7 +136,7 @@ impl Connection {
     }
 }
 
-fn frame_of(message: &impl Serialize, len: usize) -> Vec<u8> {
+pub(super) fn frame_of(message: &impl Serialize, len: usize) -> Vec<u8> {
     let mut frame = Vec::with_capacity(HEAD_BYTES + len);
     frame.extend(
         u32::try_from(len)

@@ -21,7 +21,7 @@ pub const MOST_FRAME_BYTES: usize = 3 << 30;
 const STRANGER_FRAME_BYTES: usize = 1024;
 const HEAD_BYTES: usize = 8;
 /// A frame's buffer starts no larger than this, and grows only as bytes arrive.
-const FIRST_BUFFER_BYTES: usize = 2 << 20;
+const BUFFER_STEP_BYTES: usize = 2 << 20;
 /// A shorter frame fits into the kernel's buffer even if nobody reads, so sending it proves nothing.
 const TELLING_BYTES: usize = 64 << 10;
 
@@ -95,10 +95,11 @@ impl Connection {
             ));
         }
         self.read(&mut checksum).await?;
-        let mut body = Vec::new();
+        let mut body = vec![0; len.min(BUFFER_STEP_BYTES)];
+        self.read(&mut body).await?;
         while body.len() < len {
             let start = body.len();
-            body.resize(len.min(start + FIRST_BUFFER_BYTES), 0);
+            body.extend(vec![0; (len - start).min(BUFFER_STEP_BYTES)]);
             self.read(&mut body[start..]).await?;
         }
         runtime::on_bytes(len, move || message_of(&body, checksum)).await

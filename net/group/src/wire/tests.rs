@@ -131,25 +131,3 @@ fn a_frame_with_any_bit_flipped_or_any_end_missing_is_refused() {
         (0..4).for_each(|mode| check(&[&[mode], &bytes[8..]].concat()));
     }
 }
-
-#[test]
-fn seeds() {
-    let (c, a) = handshake(&settings(SECRET), &settings(SECRET));
-    let w = |n: &str, m: u8, b: &[u8]| {
-        std::fs::write(format!("../../fuzz/corpus/peer/{n}"), [&[m], b].concat()).unwrap()
-    };
-    w("caller-with-another-secret", 0, &c.1);
-    w("acceptor-with-another-secret", 1, &a.1);
-    w(
-        "three-frames",
-        2,
-        &[
-            frame(&Request::Report),
-            frame(&append(&[(2, 5)])),
-            frame(&offer("00000001.segment")),
-        ]
-        .concat(),
-    );
-    w("append", 3, &frame(&append(&[(2, 5), (3, 6)]))[8..]);
-    w("offer", 3, &frame(&offer("00000001-000.keys"))[8..]);
-}

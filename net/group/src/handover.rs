@@ -85,6 +85,7 @@ async fn drain(host: &Host) {
     let data = &host.data;
     if let Phase::Leader { .. } = data.phase() {
         data.tell(FromGroup::Drain);
+        data.changed.notify();
     }
     // `feed` ends the wait if the majority or the term is lost.
     let has_drained = || data.phase().term().is_none().then_some(());
@@ -92,6 +93,27 @@ async fn drain(host: &Host) {
     if runtime::poll_for(limit, has_drained).await.is_none() {
         warn!("writes do not commit; closing all clients, and reloading the committed data");
         data.tell(FromGroup::Depose);
+    }
+}
+
+/// Hands over if this host's disk is full or has stalled, while the others commit without it.
+pub async fn watch_disk(host: &Host) {
+    let is_left_behind = || {
+        let status = host.view.status();
+        let own = status.member(status.id);
+        own.is_some_and(|it| it.matched_index < status.commit_index)
+    };
+    loop {
+        runtime::sleep(host.settings.silence()).await;
+        if host.log.stall() > host.settings.patience()
+            && matches!(host.data.phase(), Phase::Leader { .. })
+            && is_left_behind()
+        {
+            let _turn = host.changing.lock().await;
+            (host.complaints).warn("the leader's disk takes no writes".to_owned());
+            // A failure is logged, and tried again.
+            drop(hand_over(host, None).await);
+        }
     }
 }
 

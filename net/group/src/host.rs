@@ -34,6 +34,8 @@ pub struct Host {
     pub reports: RefCell<BTreeMap<String, (Report, Duration)>>,
     /// The checkpoints that are being sent.
     pub transfers: RefCell<BTreeMap<HostId, Transfer>>,
+    /// The last entry that openraft has been told to purge.
+    pub needless: Cell<Option<u64>>,
     /// A handover or a change of members is under way.
     pub changing: futures_util::lock::Mutex<()>,
     pub is_stopping: Cell<bool>,

@@ -157,6 +157,7 @@ async fn open_host(
         consensus: Default::default(),
         reports: Default::default(),
         transfers: Default::default(),
+        needless: Default::default(),
         changing: Default::default(),
         is_stopping: Default::default(),
         complaints: Default::default(),
@@ -229,6 +230,7 @@ async fn take_part(host: &Rc<Host>) -> io::Result<End> {
         status::run(host).map(stopped).boxed_local(),
         proposals::propose(host).map(stopped).boxed_local(),
         proposals::confirm(host).map(stopped).boxed_local(),
+        handover::watch_disk(host).map(stopped).boxed_local(),
         members::run(host).map(stopped).boxed_local(),
         purge::run(host).map(stopped).boxed_local(),
     ])

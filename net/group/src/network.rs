@@ -92,9 +92,15 @@ impl Pipeline {
     /// Returns only with an error.
     async fn send(
         self: Rc<Self>,
+        host: Rc<Host>,
         mut input: impl Stream<Item = AppendEntriesRequest<Types>> + Unpin,
     ) -> io::Error {
         while let Some(request) = input.next().await {
+            // openraft purges nothing that a stream has yet to send, so a slow host would fill the disk.
+            let first = request.entries.first().map(|it| it.log_id.index);
+            if first.is_some() && first <= host.needless.get() {
+                return io::Error::other("the host is too far behind");
+            }
             self.unanswered.update(|count| count + 1);
             self.changed.notify();
             if let Err(error) = self.connection.send(Request::Append(request)).await {
@@ -156,7 +162,10 @@ impl NetStreamAppend<Types> for Client {
                 has_sent_all: Cell::new(false),
                 changed: Signal::default(),
             });
-            let sending = pipeline.clone().send(input).boxed_local();
+            let sending = pipeline
+                .clone()
+                .send(self.host.clone(), input)
+                .boxed_local();
             Ok(stream::unfold(Some((self, pipeline, sending)), step).boxed_local())
         })
     }

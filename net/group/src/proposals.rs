@@ -8,6 +8,7 @@ use openraft::impls::OneshotResponder;
 use ringtide_engine::FromGroup;
 use tracing::error;
 
+use crate::data::Phase;
 use crate::host::Host;
 use crate::runtime;
 use crate::types::{Leadership, Proposal};
@@ -26,7 +27,9 @@ pub async fn propose(host: &Host) {
             .proposed
             .until(|| !data.state().session.proposals.is_empty()))
         .await;
-        host.log.wait_for_room().await;
+        // A leader whose disk has stalled still has to finish what it has begun, to hand over.
+        let is_draining = || matches!(data.phase(), Phase::Draining { .. });
+        runtime::race(host.log.wait_for_room(), data.changed.until(is_draining)).await;
         let Some((term, proposal)) = data.state().session.proposals.front().cloned() else {
             continue;
         };

@@ -34,6 +34,7 @@ pub async fn run(host: &Host) {
             drop(host.raft().trigger().snapshot().await);
         } else if let Some(last) = last_needless(host, saved).filter(|it| Some(*it) > purged) {
             drop(host.raft().trigger().purge_log(last).await);
+            host.needless.update(|it| it.max(Some(last)));
         }
     }
 }

@@ -88,6 +88,8 @@ impl Settings {
             election_timeout_max: 2 * timeout_ms,
             heartbeat_interval: self.heartbeat().as_millis() as u64,
             enable_pre_vote: Some(true),
+            // A host that is started from an old copy of its folder must not stop the leader.
+            allow_log_reversion: Some(true),
             // The data makes the checkpoints, and `purge` says what they make needless.
             snapshot_policy: openraft::SnapshotPolicy::Never,
             max_in_snapshot_log_to_keep: u64::MAX,

@@ -49,6 +49,8 @@ struct Shared {
     synced: Signal,
     is_disk_full: Cell<bool>,
     is_damaged: Cell<bool>,
+    /// When the write began that is under way.
+    writing_since: Cell<Option<Duration>>,
 }
 
 struct State {
@@ -109,6 +111,7 @@ impl Log {
             synced: Signal::default(),
             is_disk_full: Cell::new(false),
             is_damaged: Cell::new(false),
+            writing_since: Cell::new(None),
         }));
         Ok((log.clone(), log.keep_writing(writer)))
     }
@@ -160,6 +163,12 @@ impl Log {
         self.0.is_disk_full.get()
     }
 
+    /// How long the write has taken that is under way.
+    pub fn stall(&self) -> Duration {
+        let since = self.0.writing_since.get();
+        since.map_or(Duration::ZERO, |since| runtime::now() - since)
+    }
+
     /// Ready once a read has met damage, which opening the log again deals with.
     pub async fn damage(&self) {
         self.0.synced.until(|| self.0.is_damaged.get()).await;
@@ -181,12 +190,14 @@ impl Log {
             };
             self.0.queued.until(has_work).await;
             let (runs, callbacks, end, needed_file) = self.0.state.borrow_mut().take_batch();
+            self.0.writing_since.set(Some(runtime::now()));
             for run in runs {
                 writer = match write_patiently(writer, run, &self.0.is_disk_full).await {
                     Ok(writer) => writer,
                     Err(error) => return error,
                 };
             }
+            self.0.writing_since.set(None);
             let unneeded = {
                 let mut state = self.0.state.borrow_mut();
                 state.synced = end;

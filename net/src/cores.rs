@@ -51,6 +51,12 @@ pub fn start(
     Ok(threads)
 }
 
+pub fn wait_for(threads: Vec<JoinHandle<()>>) {
+    for thread in threads {
+        thread.join().expect("a panic aborts the process");
+    }
+}
+
 fn spawn(core: Core, station: Station, cpu: Option<usize>) -> anyhow::Result<JoinHandle<()>> {
     let (report, outcome) = mpsc::sync_channel(1);
     let report = move |result| report.send(result).expect("the main thread is waiting");
@@ -102,7 +108,7 @@ fn smallest_executor() -> io::Result<LocalExecutor> {
 /// room beyond some 30 cores. The server never uses glommio's `DmaFile`, the only user of that
 /// registration, so it is undone.
 ///
-/// Cores start one at a time, so the executor's rings are among the next few descriptors. The call
+/// Executors start one at a time, so the executor's rings are among the next few descriptors. The call
 /// fails harmlessly on anything else.
 fn unlock_direct_io_buffers(first_descriptor: i32) {
     const IORING_UNREGISTER_BUFFERS: libc::c_uint = 1;

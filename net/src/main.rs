@@ -7,6 +7,7 @@ mod cores;
 mod disk;
 mod flags;
 mod generate;
+mod group;
 mod host;
 mod import;
 mod limits;
@@ -27,7 +28,7 @@ mod uring;
 
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::{env, panic, process};
+use std::{env, mem, panic, process};
 
 use anyhow::Context;
 use ringtide_engine::{Config, Server};
@@ -35,8 +36,11 @@ use sd_notify::NotifyState;
 use tracing::{info, warn};
 
 use crate::config::Origins;
+use crate::disk::DataFolder;
 use crate::flags::Task;
+use crate::group::Group;
 use crate::host::Machine;
+use crate::listen::Endpoint;
 use crate::pidfile::PidFile;
 use crate::placement::Placement;
 use crate::pump::Mailboxes;
@@ -64,10 +68,6 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        !config.is_in_group(),
-        "this build cannot run a group; drop --peers"
-    );
     config.dir = env::set_current_dir(&config.dir)
         .and_then(|()| env::current_dir())
         .with_context(|| format!("cannot use {:?} as --dir", config.dir))?;
@@ -81,11 +81,12 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     allocator::start_purging()?;
     let tls = Credentials::open(&config)?;
     config.tls_loader = tls.clone().map(|tls| tls as _);
-    let (listeners, _socket_file) = listen::open(&config, tls.clone())?;
+    let (mut listeners, _socket_file) = listen::open(&config, tls.clone())?;
     let addresses = listen::describe(&listeners)?;
+    let peer_listeners = group::listen(&config)?;
     let metrics = metrics::start(&config)?;
     let unsaved = import::run(&config, machine.now(), &mut signals.stops)?;
-    let (server, mut cores, folder) = disk::open(&config, &machine)?;
+    let (server, mut cores, mut folder) = disk::open(&config, &machine)?;
     server.admit(users);
     config.threads = cores.len();
     sentinel::start(&config, &server, &machine, tls.clone())?;
@@ -94,18 +95,21 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
         Server::import(dump, &mut cores);
     }
     let placement = Placement::of(&config)?;
-    let threads = cores::start(
-        cores,
-        listeners,
-        folder.as_ref(),
-        &mailboxes,
-        &machine,
-        &placement,
-    )?;
+    let group = Group::start(&config, peer_listeners, tls.clone(), &server, &mailboxes)?;
+    group.iter().for_each(Group::join);
+    let mut start = |cores, folder: Option<&DataFolder>| {
+        // While a host of a group has no cores, clients wait to be accepted.
+        let listeners = match group {
+            Some(_) => (listeners.iter().map(Endpoint::try_clone)).collect::<Result<_, _>>()?,
+            None => mem::take(&mut listeners),
+        };
+        cores::start(cores, listeners, folder, &mailboxes, &machine, &placement)
+    };
+    let threads = start(cores, folder.as_ref())?;
     if let Some(pages) = metrics {
         pages.open(server.clone(), mailboxes.clone());
     }
-    signals.act_on(server.clone(), mailboxes, tls)?;
+    signals.act_on(server.clone(), mailboxes.clone(), group.clone(), tls)?;
     let _pid_file = PidFile::write(&config.pidfile);
     info!(
         version = %env!("CARGO_PKG_VERSION"),
@@ -120,8 +124,11 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
         warn!("cannot tell systemd that the server is ready: {error}");
     }
 
-    for thread in threads {
-        thread.join().expect("a panic aborts the process");
+    cores::wait_for(threads);
+    if let (Some(group), Some(folder)) = (&group, &mut folder) {
+        while let Some(cores) = group.next_cores((&config, &machine), folder)? {
+            cores::wait_for(start(cores, Some(folder))?);
+        }
     }
     if let Some(Err(error)) = folder.map(|folder| server.record_stop(&folder)) {
         warn!("the logs are synced, but the manifest does not say so: {error}");

@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use tracing::info;
 
+use crate::group::Group;
 use crate::pump::Mailboxes;
 use crate::tls::Credentials;
 
@@ -37,10 +38,14 @@ impl Caught {
         self,
         server: Server,
         mailboxes: Mailboxes,
+        group: Option<Group>,
         tls: Option<Arc<Credentials>>,
     ) -> anyhow::Result<()> {
         watch("signals", self.stops, move |_, name| {
             info!("received {name}, shutting down");
+            if let Some(group) = &group {
+                return group.leave();
+            }
             server.request_shutdown();
             mailboxes.wake_all();
         })?;

@@ -10,7 +10,7 @@ use std::thread;
 
 use anyhow::{Context, bail};
 use ringtide_engine::{DiskOp, FileName, Folder};
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{CWD, FallocateFlags, RenameFlags, fallocate, renameat_with};
 
 use crate::uring::FILE_MODE;
 use crate::{host, predecessor};
@@ -50,6 +50,13 @@ impl DataFolder {
     /// The folder once more, without its lock, for a core.
     pub fn reopen(&self) -> io::Result<File> {
         File::open(&self.path)
+    }
+
+    /// Atomically gives each of two folders the other's path, and then makes `self` the one at its old path.
+    pub fn trade_places(&mut self, other: &mut Self) -> io::Result<()> {
+        renameat_with(CWD, &self.path, CWD, &other.path, RenameFlags::EXCHANGE)?;
+        std::mem::swap(&mut self.lock, &mut other.lock);
+        sync_parent(&self.path)
     }
 
     fn path_of(&self, file: FileName) -> PathBuf {

@@ -31,6 +31,13 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self {
+            socket: self.socket.try_clone()?,
+            transport: self.transport.clone(),
+        })
+    }
+
     /// Sets a new connection's options, and names its ends. Fails if the client has gone.
     pub fn prepare(&self, config: &Config) -> io::Result<Peer> {
         let (address, local_address) = if let Transport::Unix(path) = &self.transport {
@@ -75,7 +82,7 @@ pub fn open(
     if config.port != 0 {
         add(tcp::open(config, "port", config.port)?, Transport::Tcp);
     }
-    if let Some(credentials) = tls {
+    if let Some(credentials) = tls.filter(|_| config.tls_port != 0) {
         let transport = Transport::Tls(credentials);
         add(tcp::open(config, "tls-port", config.tls_port)?, transport);
     }

@@ -52,7 +52,7 @@ impl Pages {
             response.headers_mut().insert(ALLOW, allowed);
             return response;
         }
-        let outcome = match self.cores.get() {
+        let outcome = match self.cores.get().filter(|it| !it.server.is_reopening()) {
             None if path == "/livez" => Ok(line(StatusCode::OK, "starting")),
             None => Err("starting".to_owned()),
             Some(cores) if path == "/livez" => cores.pulse().await,

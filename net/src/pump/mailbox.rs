@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::{io, mem};
 
+use ringtide_engine::CoreId;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::connections::Arrival;
@@ -21,6 +22,18 @@ impl Mailboxes {
 
     pub fn wake_all(&self) {
         self.0.iter().for_each(Mailbox::wake);
+    }
+
+    pub fn wake(&self, core: CoreId) {
+        self.0[core.index()].wake();
+    }
+
+    /// Closes the connections that were on their way to cores which have exited.
+    pub fn clear(&self) {
+        for mailbox in self.all() {
+            mailbox.arrivals().clear();
+            mailbox.connections.store(0, Ordering::Relaxed);
+        }
     }
 
     pub(super) fn all(&self) -> &[Mailbox] {

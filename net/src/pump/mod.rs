@@ -87,8 +87,13 @@ impl Pump {
                 None => self.ring.poll(),
             };
         }
-        // The process is about to end, which frees a large data set much sooner.
-        mem::forget(self.core);
+        if !self.core.will_be_replaced() {
+            // The process is about to end, which frees a large data set much sooner.
+            mem::forget(self.core);
+        } else {
+            // Clients hear of it before the data is freed.
+            drop((self.ring, self.connections));
+        }
     }
 
     /// Handles only the `completions` that were collected before the turn, as the engine requires.

@@ -6,13 +6,13 @@ use ringtide_engine::{Config, TlsLoader};
 use rustls::ServerConfig;
 use tracing::{info, warn};
 
-use super::settings::{self, Sources};
+use super::settings::{self, Loaded, Peers, Sources};
 
 #[derive(Debug)]
 pub struct Credentials {
     /// Held while files are read, so that the last to read them wins.
     sources: Mutex<Sources>,
-    current: Mutex<Arc<ServerConfig>>,
+    current: Mutex<Loaded>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -22,7 +22,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Credentials {
     /// `None` if TLS is off.
     pub fn open(config: &Config) -> anyhow::Result<Option<Arc<Self>>> {
-        if config.tls_port == 0 {
+        if config.tls_port == 0 && !(config.is_in_group() && config.tls_replication) {
             return Ok(None);
         }
         let sources = Sources::of(config);
@@ -33,7 +33,12 @@ impl Credentials {
     }
 
     pub fn current(&self) -> Arc<ServerConfig> {
-        lock(&self.current).clone()
+        lock(&self.current).clients.clone()
+    }
+
+    /// `None` unless the hosts of a group speak TLS.
+    pub fn for_peers(&self) -> Option<Peers> {
+        lock(&self.current).peers.clone()
     }
 
     /// Reads the same files again.

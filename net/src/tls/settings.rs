@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 use crate::host::read_small_file;
 
@@ -21,6 +21,20 @@ pub struct Sources {
     key_file: PathBuf,
     ca_cert_file: PathBuf,
     auth_clients: ClientCertificates,
+    has_peers: bool,
+}
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub clients: Arc<ServerConfig>,
+    pub peers: Option<Peers>,
+}
+
+/// The two ends of a link between hosts. Each asks for a certificate, whatever clients are asked for.
+#[derive(Clone, Debug)]
+pub struct Peers {
+    pub accepting: Arc<ServerConfig>,
+    pub connecting: Arc<ClientConfig>,
 }
 
 impl Sources {
@@ -30,6 +44,7 @@ impl Sources {
             key_file: config.tls_key_file.clone(),
             ca_cert_file: config.tls_ca_cert_file.clone(),
             auth_clients: config.tls_auth_clients,
+            has_peers: config.is_in_group() && config.tls_replication,
         }
     }
 
@@ -42,7 +57,7 @@ impl Sources {
     }
 }
 
-pub fn load(sources: &Sources) -> anyhow::Result<Arc<ServerConfig>> {
+pub fn load(sources: &Sources) -> anyhow::Result<Loaded> {
     let chain = read("tls-cert-file", &sources.cert_file, certificates)?;
     let key = read("tls-key-file", &sources.key_file, |pem| {
         PrivateKeyDer::from_pem_slice(pem)
@@ -53,37 +68,58 @@ pub fn load(sources: &Sources) -> anyhow::Result<Arc<ServerConfig>> {
         reason = "ring has no post-quantum key exchange, as the docs say"
     )]
     let provider = Arc::new(ring::default_provider());
-    let server = ServerConfig::builder_with_provider(provider.clone())
-        .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(client_verifier(sources, provider)?)
-        .with_single_cert(chain, key)
-        .context("cannot use --tls-key-file as the key of --tls-cert-file")?;
-    Ok(Arc::new(server))
+    let server = |asked| -> anyhow::Result<_> {
+        let server = ServerConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(client_verifier(sources, asked, provider.clone())?)
+            .with_single_cert(chain.clone(), key.clone_key())
+            .context("cannot use --tls-key-file as the key of --tls-cert-file")?;
+        Ok(Arc::new(server))
+    };
+    let peers = || -> anyhow::Result<_> {
+        let connecting = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots(sources)?)
+            .with_client_auth_cert(chain.clone(), key.clone_key())?;
+        Ok(Peers {
+            accepting: server(ClientCertificates::Required)?,
+            connecting: Arc::new(connecting),
+        })
+    };
+    Ok(Loaded {
+        clients: server(sources.auth_clients)?,
+        peers: sources.has_peers.then(peers).transpose()?,
+    })
 }
 
 fn client_verifier(
     sources: &Sources,
+    asked: ClientCertificates,
     provider: Arc<CryptoProvider>,
 ) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
-    if sources.auth_clients == ClientCertificates::NotAsked {
+    if asked == ClientCertificates::NotAsked {
         return Ok(WebPkiClientVerifier::no_client_auth());
     }
     ensure!(
         !sources.ca_cert_file.as_os_str().is_empty(),
         "--tls-port needs --tls-ca-cert-file to check clients against, or --tls-auth-clients no"
     );
-    let roots = read("tls-ca-cert-file", &sources.ca_cert_file, |pem| {
+    let roots = roots(sources)?;
+    let mut verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider);
+    if asked == ClientCertificates::Optional {
+        verifier = verifier.allow_unauthenticated();
+    }
+    Ok(verifier.build()?)
+}
+
+fn roots(sources: &Sources) -> anyhow::Result<RootCertStore> {
+    read("tls-ca-cert-file", &sources.ca_cert_file, |pem| {
         let mut roots = RootCertStore::empty();
         for certificate in certificates(pem)? {
             roots.add(certificate)?;
         }
         Ok(roots)
-    })?;
-    let mut verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider);
-    if sources.auth_clients == ClientCertificates::Optional {
-        verifier = verifier.allow_unauthenticated();
-    }
-    Ok(verifier.build()?)
+    })
 }
 
 fn read<T>(

@@ -71,7 +71,10 @@ pub fn install(
     server: &Server,
     folder: &mut DataFolder,
 ) -> anyhow::Result<Option<Vec<Core>>> {
-    let (incoming, spare) = (config.dir.join(GROUP_FOLDER_NAME).join(INCOMING), config.dir.join(SPARE));
+    let (incoming, spare) = (
+        config.dir.join(GROUP_FOLDER_NAME).join(INCOMING),
+        config.dir.join(SPARE),
+    );
     let moved = fs::rename(&incoming, &spare);
     (moved.and_then(|()| File::open(config.dir.join(GROUP_FOLDER_NAME))?.sync_all()))
         .with_context(|| format!("cannot move {incoming:?} to {spare:?}"))?;

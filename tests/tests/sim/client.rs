@@ -151,6 +151,13 @@ impl Connection {
             );
             return Err(Cut);
         };
+        if self.sim.is_demoted()
+            && ["READONLY", "TRYAGAIN"]
+                .iter()
+                .any(|it| is_refusal(&reply, it))
+        {
+            return Err(Cut);
+        }
         if is_refusal(&reply, "OOM") {
             let may_exceed_memory = self.sim.world().faults.may_exceed_memory;
             assert!(may_exceed_memory, "enough memory gave {reply}");

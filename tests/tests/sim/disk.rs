@@ -8,50 +8,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use fastrand::Rng;
 use ringtide_engine::{DiskOp, FileName, Folder};
 
+use crate::inode::{Change, Inode, survival_tenths};
+
 /// Stands in for a core's number while the server starts.
 const RECOVERY: usize = usize::MAX;
 /// More than this many open files for each user is a leak.
 const OPEN_LIMIT: usize = 12;
-
-#[derive(Clone)]
-enum Change {
-    Write {
-        offset: usize,
-        bytes: Vec<u8>,
-        is_synced: bool,
-    },
-    Grow(usize),
-    Resize(usize),
-}
-
-impl Change {
-    fn apply(&self, file: &mut Vec<u8>) {
-        match *self {
-            Self::Write {
-                offset, ref bytes, ..
-            } => overwrite(file, offset, bytes),
-            Self::Grow(len) => overwrite(file, len, &[]),
-            Self::Resize(len) => {
-                overwrite(file, len, &[]);
-                file.truncate(len);
-            }
-        }
-    }
-}
-
-fn overwrite(file: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
-    let end = offset + bytes.len();
-    file.extend_from_slice(&vec![0; end.saturating_sub(file.len())]);
-    file[offset..end].copy_from_slice(bytes);
-}
-
-#[derive(Clone, Default)]
-struct Inode {
-    cached: Vec<u8>,
-    durable: Vec<u8>,
-    /// Each with the version of the disk that it made.
-    unsynced: Vec<(u64, Change)>,
-}
 
 #[derive(Clone, Copy)]
 enum Entry {
@@ -117,9 +79,7 @@ impl Disk {
     fn change(&mut self, core: usize, file: FileName, change: Change) {
         self.version += 1;
         let version = self.version;
-        let inode = self.inode(self.opened(core, file));
-        change.apply(&mut inode.cached);
-        inode.unsynced.push((version, change));
+        self.inode(self.opened(core, file)).change(version, change);
     }
 
     fn change_entry(&mut self, entry: Entry) {
@@ -195,9 +155,7 @@ impl Disk {
             }
             DiskOp::Truncate(file, len) => self.change(core, file, Change::Resize(len as usize)),
             DiskOp::Sync(file) => {
-                let inode = self.inode(self.opened(core, file));
-                let covered = inode.unsynced.extract_if(.., |change| change.0 <= asked_at);
-                covered.for_each(|(_, change)| change.apply(&mut inode.durable));
+                self.inode(self.opened(core, file)).sync(asked_at);
             }
             DiskOp::SyncFolder => {
                 let covered = self
@@ -264,8 +222,7 @@ impl Disk {
     /// Keeps each unsynced directory entry, change of length and piece of a write, or not, without
     /// regard to their order.
     pub fn cut_power(&mut self, random: &mut Rng) {
-        let odds = |random: &mut Rng| [0, 3, 7, 9, 10][random.usize(..5)];
-        let tenths = odds(random);
+        let tenths = survival_tenths(random);
         for (_, entry) in self.unsynced_entries.drain(..) {
             if random.u8(..10) < tenths {
                 entry.apply(&mut self.durable_names);
@@ -275,30 +232,25 @@ impl Disk {
         self.inodes
             .retain(|number, _| self.names.values().any(|inode| inode == number));
         for inode in self.inodes.values_mut() {
-            let tenths = odds(random);
-            for (_, change) in inode.unsynced.drain(..) {
-                match change {
-                    Change::Write {
-                        is_synced: true, ..
-                    } => change.apply(&mut inode.durable),
-                    Change::Write { offset, bytes, .. } => {
-                        let piece_len = random.usize(1..=2 * bytes.len() + 1).max(bytes.len() / 8);
-                        for (index, piece) in bytes.chunks(piece_len).enumerate() {
-                            if random.u8(..10) < tenths {
-                                overwrite(&mut inode.durable, offset + index * piece_len, piece);
-                            }
-                        }
-                    }
-                    _ if random.u8(..10) < tenths => change.apply(&mut inode.durable),
-                    _ => {}
-                }
-            }
-            inode.cached = inode.durable.clone();
+            inode.cut_power(random);
         }
     }
 
+    /// A folder with these files, all synced.
+    pub fn holding(files: impl IntoIterator<Item = (FileName, Vec<u8>)>) -> Self {
+        let mut disk = Self::default();
+        for (name, bytes) in files {
+            disk.change_entry(Entry::Link(name, disk.version as usize));
+            let inode = disk.inode(disk.names[&name]);
+            (inode.durable, inode.cached) = (bytes.clone(), bytes);
+        }
+        disk.unsynced_entries.clear();
+        disk.durable_names = disk.names.clone();
+        disk
+    }
+
     pub fn flip(&mut self, file: FileName, offset: usize, bit: u8) {
-        self.inode(self.names[&file]).cached[offset] ^= 1 << bit;
+        self.inode(self.names[&file]).flip(offset, bit);
     }
 }
 

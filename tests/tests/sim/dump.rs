@@ -19,7 +19,12 @@ pub struct Dump(BTreeMap<String, Vec<Reply>>);
 impl Dump {
     /// No other client may be at work. Policies may, so it waits until they change nothing more.
     pub fn take(sim: &Sim) -> Self {
-        let mut dump = Self::take_once(sim);
+        Self::of_database(sim, 0).expect("the server serves its data")
+    }
+
+    /// `None` if the server goes away meanwhile.
+    pub fn of_database(sim: &Sim, db: u8) -> Option<Self> {
+        let mut dump = Self::take_once(sim, db)?;
         while dump.has_policies() {
             for _ in 0..3 {
                 let own = sim.clone();
@@ -30,11 +35,11 @@ impl Dump {
                 sim.run();
                 sim.settle();
             }
-            if std::mem::replace(&mut dump, Self::take_once(sim)) == dump {
+            if std::mem::replace(&mut dump, Self::take_once(sim, db)?) == dump {
                 break;
             }
         }
-        dump
+        Some(dump)
     }
 
     fn has_policies(&self) -> bool {
@@ -42,15 +47,17 @@ impl Dump {
         policies.any(|policy| matches!(policy, Reply::Array(_)))
     }
 
-    fn take_once(sim: &Sim) -> Self {
+    fn take_once(sim: &Sim, db: u8) -> Option<Self> {
         let result = Rc::new(Cell::new(None));
         let (slot, own) = (result.clone(), sim.clone());
         sim.spawn("dump", async move {
-            slot.set(Some(Self::read(Connection::open(&own)?).await?));
+            let mut connection = Connection::open(&own)?;
+            connection.call(format!("SELECT {db}")).await?;
+            slot.set(Some(Self::read(connection).await?));
             Ok(())
         });
         sim.run();
-        result.take().expect("the server serves its data")
+        result.take()
     }
 
     async fn read(mut connection: Connection) -> Outcome<Self> {

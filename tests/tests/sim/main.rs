@@ -3,7 +3,9 @@
 mod client;
 mod disk;
 mod dump;
+mod group;
 mod guards;
+mod inode;
 mod order;
 mod seeds;
 mod story;

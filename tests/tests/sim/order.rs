@@ -19,14 +19,14 @@ const THREAD_COUNTS: &[usize] = &[1, 2, 2, 2, 3, 3, 4, 4, 5, 8, 16, 32];
 
 /// Counts the audits that found an order, and those that gave up.
 #[derive(Default)]
-struct Verdicts([AtomicUsize; 2]);
+pub struct Verdicts([AtomicUsize; 2]);
 
 impl Verdicts {
-    fn add(&self, histories: &Histories) {
+    pub fn add(&self, histories: &Histories) {
         self.0[usize::from(histories.is_explained.get())].fetch_add(1, Relaxed);
     }
 
-    fn assert_conclusive(self) {
+    pub fn assert_conclusive(self) {
         let [open, explained] = self.0.map(AtomicUsize::into_inner);
         assert!(
             open <= 1 + explained / 20,

@@ -11,10 +11,14 @@ use crate::dump::Dump;
 use crate::workloads::{Operator, Workload};
 use crate::world::{End, Fate, Faults, SECOND, Sim, World};
 
-const FEW_THREADS: &[usize] = &[1, 2, 2, 3, 3, 4, 5];
+pub const FEW_THREADS: &[usize] = &[1, 2, 2, 3, 3, 4, 5];
 
 /// Settings that make rare paths common. Without a policy there is no log.
-fn random_config(random: &mut Rng, thread_counts: &[usize], policy: Option<SyncPolicy>) -> Config {
+pub fn random_config(
+    random: &mut Rng,
+    thread_counts: &[usize],
+    policy: Option<SyncPolicy>,
+) -> Config {
     let mut config = Config::default();
     let mut pick = |values: &[usize]| values[random.usize(..values.len())];
     config.threads = pick(thread_counts);
@@ -53,6 +57,21 @@ pub fn kill_start(config: &Config, disk: Disk, steps: u64) -> Option<Disk> {
     let error = World::boot(config.clone(), &startup, steps).err()?;
     assert!(startup.is_killed(), "the server does not start: {error}");
     Some(startup.take_disk())
+}
+
+/// Runs commands that must all succeed.
+pub fn set_up(sim: &Sim, commands: Vec<String>) {
+    let own = sim.clone();
+    sim.spawn("set-up", async move {
+        let mut connection = Connection::open(&own)?;
+        commands.iter().for_each(|command| connection.send(command));
+        for command in commands {
+            let reply = connection.next().await;
+            assert!(reply.is_some_and(|it| !it.is_error()), "{command} failed");
+        }
+        Ok(())
+    });
+    sim.run();
 }
 
 /// Runs one client of a new server.
@@ -117,16 +136,7 @@ impl Story {
         workloads.truncate(random.usize(1..=3));
         let mut commands: Vec<String> = workloads.iter().flat_map(|it| it.set_up()).collect();
         commands.extend(policy.map(|_| "SAVE".to_owned()));
-        let own = sim.clone();
-        sim.spawn("set-up", async move {
-            let mut connection = Connection::open(&own)?;
-            commands.iter().for_each(|command| connection.send(command));
-            for command in commands {
-                assert!(!connection.read().await?.is_error(), "{command} failed");
-            }
-            Ok(())
-        });
-        sim.run();
+        set_up(&sim, commands);
         let operator = Rc::new(Operator {
             has_log: policy.is_some(),
             ..Operator::default()

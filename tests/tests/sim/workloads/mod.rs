@@ -20,6 +20,7 @@ mod streams;
 mod swaps;
 mod timeouts;
 mod watchers;
+mod witness;
 
 use std::rc::Rc;
 
@@ -27,6 +28,7 @@ pub use self::announcements::Announcements;
 pub use self::histories::Histories;
 pub use self::operator::Operator;
 pub use self::precedence::Precedence;
+pub use self::witness::Witness;
 use crate::client::{Connection, Outcome};
 use crate::dump::Dump;
 use crate::world::{Sim, TaskId};

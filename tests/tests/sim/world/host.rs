@@ -20,6 +20,13 @@ impl Machine {
         self.now_ns.store(now_ns, Ordering::Relaxed);
     }
 
+    /// New cores start, with no connection and nothing in memory.
+    pub fn restart(&self, now_ns: u64) {
+        self.set_clock(now_ns);
+        self.set_used_bytes(0);
+        self.hung_up.lock().unwrap().clear();
+    }
+
     pub fn used_bytes(&self) -> u64 {
         self.used_bytes.load(Ordering::Relaxed)
     }

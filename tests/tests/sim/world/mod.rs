@@ -5,6 +5,7 @@
 
 mod cores;
 mod host;
+mod member;
 mod memory;
 mod requests;
 mod sockets;
@@ -16,14 +17,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use ringtide_engine::{Config, ReadRequest, Server, StorageError, Time};
+use ringtide_engine::{Config, Core, ReadRequest, Server, StorageError, Time};
 
 use self::cores::Station;
 use self::host::Machine;
 pub use self::requests::Faults;
 use self::requests::Request;
 use self::sockets::Socket;
-pub use self::tasks::{Sim, TaskId};
+pub use self::tasks::{Scheduler, Sim, TaskId};
 use crate::disk::{Disk, Startup};
 
 pub const MILLISECOND: u64 = 1_000_000;
@@ -75,6 +76,8 @@ pub struct World {
     pub disk: Disk,
     pub end: Option<End>,
     pub faults: Faults,
+    /// How often it has handed leadership over.
+    pub demotions: u64,
     /// Orders all that clients do and see, across restarts.
     pub last_stamp: u64,
     pub steps: u64,
@@ -103,20 +106,45 @@ pub struct World {
 impl World {
     /// Recovers from what `startup` holds, and takes its disk if that succeeds.
     pub fn boot(config: Config, startup: &Startup, seed: u64) -> Result<Self, StorageError> {
+        Self::boot_at(0, config, startup, seed)
+    }
+
+    pub fn boot_at(
+        now_ns: u64,
+        config: Config,
+        startup: &Startup,
+        seed: u64,
+    ) -> Result<Self, StorageError> {
         let mut random = Rng::with_seed(seed);
         let machine = Arc::new(Machine::default());
-        let wall_offset_us = EPOCH_US + random.u64(..20_000_000);
         let now = Time {
-            unix_us: wall_offset_us,
-            monotonic_ns: 0,
+            unix_us: EPOCH_US + random.u64(..20_000_000) + now_ns / 1000,
+            monotonic_ns: now_ns,
         };
         let run_id = std::array::from_fn(|_| random.u8(..));
-        let memory_limit_bytes = config.maxmemory;
         let (server, cores) = if config.appendonly {
             Server::open(config, machine.clone(), now, run_id, startup)?
         } else {
             Server::new(config, machine.clone(), now, run_id)
         };
+        Ok(Self::running(
+            (server, cores),
+            machine,
+            startup,
+            random,
+            now,
+        ))
+    }
+
+    fn running(
+        (server, cores): (Server, Vec<Core>),
+        machine: Arc<Machine>,
+        startup: &Startup,
+        mut random: Rng,
+        now: Time,
+    ) -> Self {
+        let memory_limit_bytes = cores[0].config().maxmemory;
+        machine.restart(now.monotonic_ns);
         let stations = cores
             .into_iter()
             .map(|core| Station::new(core, &mut random))
@@ -127,13 +155,14 @@ impl World {
             disk: startup.take_disk(),
             end: None,
             faults: Faults::default(),
+            demotions: 0,
             last_stamp: 0,
             steps: 0,
             disk_steps: 0,
-            now_ns: 0,
+            now_ns: now.monotonic_ns,
             sends: 0,
             fate: Fate::None,
-            wall_offset_us,
+            wall_offset_us: now.unix_us - now.monotonic_ns / 1000,
             agenda: BinaryHeap::new(),
             scheduled: 0,
             pending: 0,
@@ -147,7 +176,7 @@ impl World {
             is_tracing: std::env::var_os("RINGTIDE_TRACE").is_some(),
         };
         (0..world.stations.len()).for_each(|core| world.schedule(Event::Step(core), 1000));
-        Ok(world)
+        world
     }
 
     /// Steps are counted from now.

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::ops::RangeBounds;
 use std::pin::Pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 
 use super::{Event, SECOND, World};
@@ -30,21 +30,61 @@ struct Shared {
     world: RefCell<World>,
     tasks: RefCell<Vec<Task>>,
     unfinished: Cell<usize>,
+    /// When a client last ran.
+    polled_ns: Cell<u64>,
     current: Cell<TaskId>,
+    scheduler: RefCell<Option<Weak<dyn Scheduler>>>,
 }
 
-/// A handle to the world, for clients.
+/// Moves several worlds on one clock.
+pub trait Scheduler {
+    /// Takes the next step, in whichever world.
+    fn step(&self);
+}
+
+/// A handle to the world, for clients, with the number of demotions before they began.
 #[derive(Clone)]
-pub struct Sim(Rc<Shared>);
+pub struct Sim(Rc<Shared>, u64);
 
 impl Sim {
     pub fn new(world: World) -> Self {
-        Self(Rc::new(Shared {
+        let shared = Shared {
             world: RefCell::new(world),
             tasks: RefCell::default(),
             unfinished: Cell::new(0),
+            polled_ns: Cell::new(0),
             current: Cell::default(),
-        }))
+            scheduler: RefCell::default(),
+        };
+        Self(Rc::new(shared), 0)
+    }
+
+    /// For clients that begin now.
+    pub fn renewed(&self) -> Self {
+        Self(self.0.clone(), self.world().demotions)
+    }
+
+    /// For the clients of a leader that has handed over, it is as good as gone.
+    pub fn is_demoted(&self) -> bool {
+        self.world().demotions > self.1
+    }
+
+    /// From now on, running this world runs all of the scheduler's.
+    pub fn run_under(&self, scheduler: Weak<dyn Scheduler>) {
+        self.0.scheduler.replace(Some(scheduler));
+    }
+
+    pub fn has_clients(&self) -> bool {
+        self.0.unfinished.get() > 0
+    }
+
+    /// Takes this world's next step.
+    pub fn step(&self) {
+        let task = self.world().step();
+        if let Some(task) = task {
+            self.0.polled_ns.set(self.world().now_ns);
+            self.poll(task);
+        }
     }
 
     pub fn world(&self) -> RefMut<'_, World> {
@@ -76,7 +116,7 @@ impl Sim {
     }
 
     pub fn is_down(&self) -> bool {
-        self.world().end.is_some()
+        self.is_demoted() || self.world().end.is_some()
     }
 
     pub fn current(&self) -> TaskId {
@@ -152,22 +192,23 @@ impl Sim {
     }
 
     fn run_until(&self, is_over: impl Fn(&World) -> bool, complaint: &str) {
-        let mut polled_ns = self.world().now_ns;
+        self.0.polled_ns.set(self.world().now_ns);
+        let scheduler = self.0.scheduler.borrow().as_ref().and_then(Weak::upgrade);
         for _ in 0..STEP_LIMIT {
-            let mut world = self.world();
+            let world = self.world();
             if is_over(&world) {
                 return;
             }
             let is_stuck = world.end.is_some() && world.agenda.is_empty();
             assert!(
-                world.now_ns < polled_ns + HANG_NS && !is_stuck,
+                world.now_ns < self.0.polled_ns.get() + HANG_NS && !is_stuck,
                 "a hang: {complaint}{}",
                 self.roll_call()
             );
-            if let Some(task) = world.step() {
-                polled_ns = world.now_ns;
-                drop(world);
-                self.poll(task);
+            drop(world);
+            match &scheduler {
+                Some(scheduler) => scheduler.step(),
+                None => self.step(),
             }
         }
         panic!(
@@ -197,7 +238,7 @@ impl Sim {
         }
     }
 
-    fn roll_call(&self) -> String {
+    pub fn roll_call(&self) -> String {
         let tasks = self.0.tasks.borrow();
         let waiting = tasks.iter().enumerate().filter(|(_, task)| !task.is_done);
         waiting

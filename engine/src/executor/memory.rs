@@ -5,6 +5,8 @@ use crate::storage::Pressure;
 
 /// Buffers and snapshots may hold memory for a moment after the last block has left it.
 const GRACE_NS: u64 = 1_000_000_000;
+/// Consumers may pass the limit by this part of it, or a backlog that has reached it would stay.
+const CONSUMERS_SHARE: u64 = 8;
 
 #[derive(Default)]
 pub struct MemoryGauge {
@@ -12,6 +14,8 @@ pub struct MemoryGauge {
     pub used_bytes: u64,
     /// Commands that take memory are refused.
     pub is_exhausted: bool,
+    /// Whether that, or the wait, would spare the commands that consumers need.
+    pub spares_consumers: bool,
     /// Memory is over the limit, and blocks may yet leave it. Those commands wait.
     pub is_awaited: bool,
     /// Input that piles up would push blocks out, so it is left with the kernel.
@@ -44,6 +48,8 @@ impl MemoryGauge {
         let pressure = runner.memory_pressure();
         self.used_bytes = pressure.used_bytes;
         let is_over = pressure.used_bytes > pressure.limit_bytes;
+        let over_bytes = pressure.used_bytes.saturating_sub(pressure.limit_bytes);
+        self.spares_consumers = over_bytes <= pressure.limit_bytes / CONSUMERS_SHARE;
         let Some(status) = &runner.shared.storage else {
             self.is_exhausted = is_over;
             return;

@@ -46,7 +46,7 @@ impl Frontend {
         args: &[&[u8]],
         frame: &[u8],
     ) -> Dispatch {
-        if executor.memory().is_awaited && self.waits_for_memory(&executor.runner, id, args) {
+        if executor.memory().is_awaited && self.waits_for_memory(executor, id, args) {
             return Dispatch::Later;
         }
         if !self.role.is_leading() && self.waits_for_leader(&executor.runner, id, args) {
@@ -78,14 +78,16 @@ impl Frontend {
 
     /// Holds the client back while blocks leave memory, if this request of its would take some.
     #[cold]
-    fn waits_for_memory(&mut self, runner: &Runner, id: ClientId, args: &[&[u8]]) -> bool {
+    fn waits_for_memory(&mut self, executor: &Executor, id: ClientId, args: &[&[u8]]) -> bool {
         let client = &mut self.clients[id];
-        client.is_held = TABLE.resolve(args).is_ok_and(|it| takes_memory(it, client));
+        client.is_held = TABLE
+            .resolve(args)
+            .is_ok_and(|it| takes_memory(executor, it, client));
         if !client.is_held {
             return false;
         }
         self.holds.memory.push(self.address(id, 0));
-        if let Some(status) = &runner.shared.storage {
+        if let Some(status) = &executor.runner.shared.storage {
             status.cold.count_held_write();
         }
         true
@@ -123,7 +125,9 @@ impl Frontend {
             && let Some(error) = self.group_objection(&executor.runner, id, command, args)
         {
             error
-        } else if executor.memory().is_exhausted && takes_memory(command, &self.clients[id]) {
+        } else if executor.memory().is_exhausted
+            && takes_memory(executor, command, &self.clients[id])
+        {
             OUT_OF_MEMORY
         } else if self.clients[id].is_in_subscriber_mode() && !command.has(Flags::WHILE_SUBSCRIBED)
         {
@@ -162,9 +166,11 @@ impl Frontend {
     }
 }
 
-fn takes_memory(command: &Command, client: &Client) -> bool {
-    match (&command.spec.handler, &client.transaction) {
-        (Handler::Transaction(Verb::Exec), Some(it)) => it.flags.contains(Flags::DENYOOM),
-        _ => command.has(Flags::DENYOOM),
-    }
+fn takes_memory(executor: &Executor, command: &Command, client: &Client) -> bool {
+    let (flags, adds_data) = match (&command.spec.handler, &client.transaction) {
+        (Handler::Transaction(Verb::Exec), Some(it)) => (it.flags, it.adds_data),
+        _ => (command.flags, command.flags.adds_data()),
+    };
+    let drains = flags.contains(Flags::FOR_CONSUMERS) && !adds_data;
+    flags.contains(Flags::DENYOOM) && !(drains && executor.memory().spares_consumers)
 }

@@ -49,7 +49,8 @@ bitflags! {
         const LONG_REPLY = 1 << 37;
         /// Unless it fails, it is answered when a checkpoint ends.
         const AWAITS_CHECKPOINT = 1 << 48;
-        /// Consumers need it to drain a backlog, so it runs on a full disk in spite of `DENYOOM`.
+        /// Consumers need it to drain a backlog, so it runs on a full disk, and a little beyond
+        /// `maxmemory`, in spite of `DENYOOM`.
         const FOR_CONSUMERS = 1 << 57;
         /// Needs the streams, groups and channels that rank highest on every core.
         const REPORTS_KEYS = 1 << 56;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use super::checkpoint::{Coordinator, Plan, Saver};
+use super::checkpoint::{Coordinator, Footprint, Plan, Saver};
 use super::evictor::{Evictor, Pressure};
 use super::log::{Appender, Watermark};
 use super::message::{COORDINATOR, Outbox, StorageMessage};
@@ -41,7 +41,9 @@ struct LogAtCut {
 #[derive(Clone, Copy, Default)]
 struct Saved {
     taken_bytes: u64,
-    snapshot_bytes: u64,
+    footprint: Footprint,
+    /// What it added to segments.
+    stored_bytes: u64,
     growing: Option<u32>,
 }
 
@@ -74,7 +76,7 @@ impl Store {
         shard: &Shard,
         shard_count: usize,
         log: Option<Appender>,
-        snapshot_bytes: u64,
+        footprint: Footprint,
         coordinator: Option<Coordinator>,
         status: Arc<Status>,
     ) -> Self {
@@ -89,7 +91,7 @@ impl Store {
             outbox: Outbox::new(shard_count),
             stage: Stage::Idle,
             saved: Saved {
-                snapshot_bytes,
+                footprint,
                 ..Saved::default()
             },
             told: News::None,
@@ -149,14 +151,17 @@ impl Store {
 
     /// The most that checkpoints need on disk for this shard, beyond what they have and will free.
     fn unsaved_bytes(&self, log_bytes: u64) -> u64 {
-        let whole_bytes = log_bytes + self.saved.snapshot_bytes;
+        let footprint = self.saved.footprint;
+        let whole_bytes = log_bytes + footprint.snapshot_bytes + footprint.rewritable_bytes;
+        // Only the blobs that were written again can leave old ones to be freed.
+        let kept = |it: &Saved| (it.footprint.rewritable_bytes).saturating_sub(it.stored_bytes);
         let since = |at_cut: &LogAtCut| self.taken_bytes - at_cut.taken_bytes;
         match &self.stage {
             Stage::Saving(saver, at_cut) => {
                 since(at_cut).max(whole_bytes.saturating_sub(saver.saved_bytes()))
             }
-            Stage::Saved(at_cut, _) => since(at_cut),
-            Stage::Tidying => log_bytes,
+            Stage::Saved(at_cut, saved) => since(at_cut) + kept(saved),
+            Stage::Tidying => log_bytes + kept(&self.saved),
             _ => whole_bytes,
         }
     }
@@ -176,6 +181,7 @@ impl Store {
     fn ask_for_checkpoint(&mut self, config: &Config) {
         let share = self
             .saved
+            .footprint
             .snapshot_bytes
             .saturating_mul(config.auto_aof_rewrite_percentage);
         let limit_bytes = config.auto_aof_rewrite_min_size.max(share / 100);
@@ -242,6 +248,7 @@ impl Store {
                 Stage::Prepared(plan)
             }
             Stage::Saving(saver, at_cut) if saver.is_done() => {
+                let saved_bytes = saver.saved_bytes();
                 let report = saver.into_report(
                     self.log
                         .as_ref()
@@ -249,7 +256,8 @@ impl Store {
                 );
                 let saved = report.as_ref().map_or(self.saved, |report| Saved {
                     taken_bytes: at_cut.taken_bytes,
-                    snapshot_bytes: report.snapshot_bytes,
+                    footprint: report.footprint,
+                    stored_bytes: saved_bytes - report.footprint.snapshot_bytes,
                     growing: report.growing,
                 });
                 self.outbox

@@ -24,6 +24,8 @@ pub trait Type: Clone + Default {
     const PART_TAGS: Range<u8>;
     /// Whether clients wait for a key to hold this type, with [`super::Want::Holds`].
     const IS_POPPED: bool = false;
+    /// Whether a short record can change one of its blobs, which a checkpoint must then write again.
+    const REWRITES_BLOBS: bool = true;
 
     /// A decided fact: it holds the ID that was chosen and the time that was read. Applying it
     /// consults no clock and no setting, so it does the same live and in recovery.

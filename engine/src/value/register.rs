@@ -50,6 +50,12 @@ macro_rules! types {
                 }
             }
 
+            pub fn rewrites_blobs(self) -> bool {
+                match self {
+                    $(Self::$name => <$type>::REWRITES_BLOBS,)+
+                }
+            }
+
             pub fn put_tag(self) -> u8 {
                 match self {
                     $(Self::$name => <$type>::PUT_TAG,)+

@@ -271,7 +271,7 @@ impl Coordinator {
         run.phase = Phase::Sweeping;
         let (generation, segments): (u64, Vec<u32>) = match run.next.take() {
             Some(next) if run.error.is_none() => {
-                let lens = run.reports.iter().map(|report| report.snapshot_bytes);
+                let lens = run.reports.iter().map(|it| it.footprint.snapshot_bytes);
                 if let Some((member, it)) =
                     (self.status.member.as_ref()).zip(Checkpoint::of(&next, lens))
                 {
@@ -336,7 +336,11 @@ impl Coordinator {
                 self.schedule(now.monotonic_ns);
             }
         }
-        let snapshot_bytes = run.reports.iter().map(|report| report.snapshot_bytes).sum();
+        let snapshot_bytes = run
+            .reports
+            .iter()
+            .map(|it| it.footprint.snapshot_bytes)
+            .sum();
         let outcome = run.error.map_or(Ok((&self.manifest, snapshot_bytes)), Err);
         self.status.end_checkpoint(outcome, took_ns);
         outbox.broadcast(|| StorageMessage::Reported);

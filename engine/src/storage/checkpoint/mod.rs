@@ -6,5 +6,5 @@ mod saver;
 mod segments;
 
 pub use coordinator::Coordinator;
-pub use plan::{COMPACTED_BYTES, Plan, Report};
+pub use plan::{COMPACTED_BYTES, Footprint, Plan, Report};
 pub use saver::{CONTINUES_VALUE, Saver};

@@ -152,12 +152,20 @@ fn is_wasteful(manifest: &Manifest) -> bool {
     dead > live / TOLERATED_WASTE
 }
 
+/// What a checkpoint holds of a shard, and the next may have to write again whatever the log's length.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Footprint {
+    pub snapshot_bytes: u64,
+    /// The blobs in segments that a short record can change.
+    pub rewritable_bytes: u64,
+}
+
 /// One shard's finished snapshot.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     /// Of the log in which the cut lies.
     pub log_generation: u64,
-    pub snapshot_bytes: u64,
+    pub footprint: Footprint,
     /// The segments that it refers to.
     pub segments: BTreeMap<u32, SegmentUse>,
     /// The one that it would add to next time.

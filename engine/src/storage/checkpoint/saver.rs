@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use super::plan::{Plan, Report};
+use super::plan::{Footprint, Plan, Report};
 use super::segments::Segments;
 use crate::disk::cold::BlockCache;
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader, Salt, file_header};
@@ -45,6 +45,7 @@ pub struct Saver {
     is_at_end: bool,
     /// What has yet to be saved to keep pace with the log.
     owed_bytes: usize,
+    rewritable_bytes: u64,
     error: Option<DiskError>,
 }
 
@@ -66,6 +67,7 @@ impl Saver {
             unwritten,
             is_at_end: false,
             owed_bytes: 0,
+            rewritable_bytes: 0,
             error: None,
         }
     }
@@ -142,7 +144,14 @@ impl Saver {
         let made = |saver: &Self| saver.unwritten.len() + saver.segments.stored_bytes;
         let before = made(self);
         if value.write_some(&mut self.unwritten, &mut self.segments) {
-            value.into_value().discard(&mut shard.lazy_free);
+            let (value, placed_bytes) = (
+                value.into_value(),
+                mem::take(&mut self.segments.placed_bytes),
+            );
+            if value.kind().rewrites_blobs() {
+                self.rewritable_bytes += placed_bytes;
+            }
+            value.discard(&mut shard.lazy_free);
         } else {
             self.value = Some(value);
         }
@@ -225,7 +234,10 @@ impl Saver {
     pub fn into_report(self, log_generation: u64) -> Result<Report, DiskError> {
         let report = Report {
             log_generation,
-            snapshot_bytes: self.offset,
+            footprint: Footprint {
+                snapshot_bytes: self.offset,
+                rewritable_bytes: self.rewritable_bytes,
+            },
             segments: self.segments.used,
             growing: self.segments.growing,
             moves: self.segments.moves,

@@ -45,6 +45,8 @@ pub struct Segments {
     pub growing: Option<u32>,
     pub used: BTreeMap<u32, SegmentUse>,
     pub stored_bytes: usize,
+    /// Of the blobs that were given a place since this was last taken, old and new.
+    pub placed_bytes: u64,
     /// How much gathers before it is written.
     pub write_bytes: usize,
     /// Reads back the cold blobs whose segments are given up.
@@ -65,6 +67,7 @@ impl Segments {
             open: None,
             used: BTreeMap::new(),
             stored_bytes: 0,
+            placed_bytes: 0,
             write_bytes: 0,
             block_cache: BlockCache::small(),
             awaited: None,
@@ -118,6 +121,7 @@ impl Segments {
         let used = self.used.entry(place.segment).or_default();
         used.len = used.len.max(segment_len);
         used.live += CHECKSUM_LEN + place.len;
+        self.placed_bytes += CHECKSUM_LEN + place.len;
         place
     }
 }

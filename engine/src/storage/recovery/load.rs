@@ -10,12 +10,14 @@ use crate::disk::cold::Start;
 use crate::disk::manifest::Manifest;
 use crate::disk::{FileName, Folder};
 use crate::keyspace::Shard;
+use crate::storage::checkpoint::Footprint;
 
 /// A server counts generations and batches on from what it reads. No real folder gets this far.
 const MAX_COUNTER: u64 = u64::MAX / 2;
 
 pub struct Loaded {
     pub shards: Vec<Shard>,
+    pub footprints: Vec<Footprint>,
     /// Empty in a group.
     pub scans: Vec<LogScan>,
 }
@@ -49,17 +51,18 @@ pub fn load(files: &Files, manifest: &Manifest, start: &Start) -> Result<Loaded,
     let loaded = for_each(files.folder, manifest.shards(), |id| {
         let mut shard = Shard::new(id);
         let file = manifest.snapshot(id);
-        let saved = snapshot::load(files, manifest.id, file, start, &shared, &mut shard)?;
+        let (saved, footprint) =
+            snapshot::load(files, manifest.id, file, start, &shared, &mut shard)?;
         if saved > MAX_COUNTER {
             let what = "its last batch is higher than any log has given out";
             files.verdicts.report(file, 0, what)?;
         }
         let has_log = manifest.progress.is_none();
         let scan = has_log.then(|| LogScan::take(files, manifest, id, saved));
-        Ok((shard, scan.transpose()?))
+        Ok((shard, footprint, scan.transpose()?))
     })?;
     drop(shared);
-    let (mut shards, scans): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
+    let (mut shards, footprints, scans): (Vec<_>, Vec<_>, Vec<_>) = loaded.into_iter().collect();
     let mut scans: Vec<_> = scans.into_iter().flatten().collect();
     cut_unfinished(&mut scans);
 
@@ -69,7 +72,11 @@ pub fn load(files: &Files, manifest: &Manifest, start: &Start) -> Result<Loaded,
     let pairs = replays.iter_mut().zip(&mut shards);
     for_each(files.folder, pairs, |(replay, shard)| replay.run(shard))?;
     finish(&mut replays, &mut shards)?;
-    Ok(Loaded { shards, scans })
+    Ok(Loaded {
+        shards,
+        footprints,
+        scans,
+    })
 }
 
 /// New files are numbered on from the highest in the folder, which must leave room for that.

@@ -28,7 +28,7 @@ use self::load::{Loaded, for_each, load};
 use self::log_scan::LogScan;
 use self::problem::Verdicts;
 pub use self::problem::{Damage, StorageError};
-use super::checkpoint::{Coordinator, Plan};
+use super::checkpoint::{Coordinator, Footprint, Plan};
 use super::log::head::HEAD_LEN;
 use super::log::{Appender, LogEnd};
 use super::message::COORDINATOR;
@@ -60,7 +60,7 @@ struct Resumed {
     log: Option<LogEnd>,
     /// The last batch that its snapshot holds.
     saved: u64,
-    snapshot_bytes: u64,
+    footprint: Footprint,
 }
 
 /// Gives a core for each of `config.threads`, or for each of the folder's shards if there is no room
@@ -112,7 +112,11 @@ pub fn recover_as(
         .filter(|(file, _)| is_loaded_whole(**file));
     let other_bytes = others.map(|(_, len)| len).sum();
     let start = Start::within(config.memory_limit(), other_bytes, &manifest);
-    let Loaded { shards, scans } = load(&files, &manifest, &start)?;
+    let Loaded {
+        shards,
+        footprints,
+        scans,
+    } = load(&files, &manifest, &start)?;
     let mut catalog = start.catalog;
     for cut in scans.iter().filter_map(describe_cut) {
         warn!("cutting off {cut}");
@@ -124,18 +128,15 @@ pub fn recover_as(
     let is_in_group = config.is_in_group();
     let fits = shards.len() == shard_count && manifest.progress.is_some() == is_in_group;
     let resumed = if fits && is_in_group {
-        let resume = |shard: Shard| {
-            let snapshot_bytes = files.lens[&manifest.snapshot(shard.id)];
-            Resumed::afresh(shard, &manifest, snapshot_bytes)
-        };
-        shards.into_iter().map(resume).collect()
+        let resume = |(shard, footprint)| Resumed::afresh(shard, &manifest, footprint);
+        shards.into_iter().zip(footprints).map(resume).collect()
     } else if fits {
         let pairs = shards.into_iter().zip(&scans);
         for_each(folder, pairs, |(shard, log_scan)| {
             Ok(Resumed {
                 log: Some(resume::resume(&files, manifest.id, log_scan)?),
                 saved: log_scan.saved,
-                snapshot_bytes: files.lens[&manifest.snapshot(shard.id)],
+                footprint: footprints[shard.id.index()],
                 shard,
             })
         })?
@@ -164,7 +165,7 @@ pub fn recover_as(
         remove_needless(folder, &manifest)?;
         let pairs = shards.into_iter().zip(reports);
         pairs
-            .map(|(shard, report)| Resumed::afresh(shard, &manifest, report.snapshot_bytes))
+            .map(|(shard, report)| Resumed::afresh(shard, &manifest, report.footprint))
             .collect()
     };
     let last_stamp = scans.iter().map(LogScan::last_stamp).max().unwrap_or(0);
@@ -191,7 +192,7 @@ pub fn record_stop(folder: &dyn Folder, status: &Status) -> Result<(), StorageEr
 }
 
 impl Resumed {
-    fn afresh(shard: Shard, manifest: &Manifest, snapshot_bytes: u64) -> Self {
+    fn afresh(shard: Shard, manifest: &Manifest, footprint: Footprint) -> Self {
         let generation = manifest.generation;
         let log = LogEnd {
             generation,
@@ -205,7 +206,7 @@ impl Resumed {
             shard,
             log: manifest.progress.is_none().then_some(log),
             saved: 0,
-            snapshot_bytes,
+            footprint,
         }
     }
 }
@@ -258,7 +259,10 @@ fn member_of(manifest: &Manifest, resumed: &[Resumed]) -> Option<Member> {
     let progress = manifest.progress.clone()?;
     let has_keys = |it: &Resumed| Db::all().any(|db| it.shard.database(db).len() > 0);
     let is_blank = progress.position == Position::default() && !resumed.iter().any(has_keys);
-    let checkpoint = Checkpoint::of(manifest, resumed.iter().map(|it| it.snapshot_bytes));
+    let checkpoint = Checkpoint::of(
+        manifest,
+        resumed.iter().map(|it| it.footprint.snapshot_bytes),
+    );
     let opened = checkpoint.filter(|_| !is_blank);
     Some(Member::new(resumed.len(), progress, opened))
 }
@@ -271,7 +275,7 @@ fn equip(
     next_segment: u32,
 ) -> (Arc<Status>, Vec<(Shard, Store)>) {
     let (id, shard_count) = (manifest.id, resumed.len());
-    let snapshot_bytes = resumed.iter().map(|resumed| resumed.snapshot_bytes).sum();
+    let snapshot_bytes = resumed.iter().map(|it| it.footprint.snapshot_bytes).sum();
     let member = member_of(&manifest, &resumed);
     let status = Arc::new(Status::new(&manifest, catalog, snapshot_bytes, member));
     let mut coordinator = Some(Coordinator::new(
@@ -284,7 +288,7 @@ fn equip(
                      mut shard,
                      log,
                      saved,
-                     snapshot_bytes,
+                     footprint,
                  }| {
         match log {
             Some(log) => shard.journal.resume(log.batch),
@@ -297,7 +301,7 @@ fn equip(
             &shard,
             shard_count,
             log,
-            snapshot_bytes,
+            footprint,
             coordinator,
             status.clone(),
         );

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use crate::disk::blob::Blob;
 use crate::disk::bulk::Place;
 use crate::keyspace::Value;
+use crate::value::members::LeafPool;
 
 /// Shorter strings are not worth a look.
 const LEAST_SHARED_TEXT_BYTES: usize = 4 << 10;
@@ -17,6 +18,7 @@ pub struct Shared {
     /// A snapshot has each string in full, so they are matched by a hash of their bytes.
     strings: Mutex<HashMap<u64, Value, ahash::RandomState>>,
     hasher: ahash::RandomState,
+    leaves: Mutex<LeafPool>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -29,8 +31,19 @@ impl Shared {
         lock(&self.blobs).entry(place).or_insert(blob).clone()
     }
 
+    /// The same value, made of what was loaded before where that is equal.
+    pub fn value(&self, mut value: Value, has_blobs: bool) -> Value {
+        match &mut value {
+            Value::Hash(hash) if has_blobs => hash.share_leaves(&mut lock(&self.leaves)),
+            Value::Set(set) if has_blobs => set.share_leaves(&mut lock(&self.leaves)),
+            Value::SortedSet(set) if has_blobs => set.share_leaves(&mut lock(&self.leaves)),
+            _ => return self.string(value),
+        }
+        value
+    }
+
     /// An equal value that was loaded before, if this is a long string.
-    pub fn value(&self, value: Value) -> Value {
+    fn string(&self, value: Value) -> Value {
         let text = match &value {
             Value::String(text) if text.len() >= LEAST_SHARED_TEXT_BYTES => text,
             _ => return value,

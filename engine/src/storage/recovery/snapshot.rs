@@ -13,7 +13,7 @@ use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt};
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::journal::KeyHeader;
 use crate::keyspace::{Content, Db, Shard};
-use crate::storage::checkpoint::CONTINUES_VALUE;
+use crate::storage::checkpoint::{CONTINUES_VALUE, Footprint};
 use crate::storage::codec::ValueReader;
 
 const MAX_WINDOWS: usize = 8;
@@ -39,6 +39,8 @@ struct Blobs<'a> {
     shared: &'a Shared,
     windows: BTreeMap<u32, (Window<'a>, Salt)>,
     key: Key,
+    /// Of the blobs of that key so far.
+    loaded_bytes: u64,
     /// What stands behind the last `Malformed`.
     error: Option<StorageError>,
 }
@@ -57,6 +59,7 @@ impl Source for Blobs<'_> {
                     if blob.len() as u64 == place.len
                         && salt.checksum(offset, blob) == *checksum =>
                 {
+                    self.loaded_bytes += CHECKSUM_LEN + place.len;
                     return Ok(Some(blob));
                 }
                 _ => {
@@ -97,9 +100,10 @@ struct Loader<'a> {
     blobs: Blobs<'a>,
     /// Set in the middle of a value.
     value: Option<ValueReader>,
+    rewritable_bytes: u64,
 }
 
-/// Returns the last batch that the snapshot holds.
+/// Returns the last batch that the snapshot holds, and its footprint.
 pub fn load(
     files: &Files,
     id: FolderId,
@@ -107,7 +111,7 @@ pub fn load(
     start: &Start,
     shared: &Shared,
     shard: &mut Shard,
-) -> Result<u64, StorageError> {
+) -> Result<(u64, Footprint), StorageError> {
     files.check_header(file, id)?;
     let blobs = Blobs {
         files,
@@ -116,12 +120,14 @@ pub fn load(
         shared,
         windows: BTreeMap::new(),
         key: Key::default(),
+        loaded_bytes: 0,
         error: None,
     };
     let mut loader = Loader {
         file,
         blobs,
         value: None,
+        rewritable_bytes: 0,
     };
     let mut frames = files.frames(file, Salt::new(id, file));
     let (mut batch, mut intact_end) = (0, FILE_HEADER_LEN);
@@ -137,15 +143,22 @@ pub fn load(
         }
         (batch, intact_end) = (frame.header.synced, frame.end());
         if frame.header.len == 0 && loader.value.is_none() {
-            return Ok(batch);
+            return Ok((batch, loader.footprint(intact_end)));
         }
         loader.read_frame(frame, Input(frames.body(frame)?), shard)?;
     }
     loader.lose(intact_end, "the rest of the file is not intact")?;
-    Ok(batch)
+    Ok((batch, loader.footprint(intact_end)))
 }
 
 impl Loader<'_> {
+    fn footprint(&self, snapshot_bytes: u64) -> Footprint {
+        Footprint {
+            snapshot_bytes,
+            rewritable_bytes: self.rewritable_bytes,
+        }
+    }
+
     fn lose(&mut self, offset: u64, why: &str) -> Result<(), StorageError> {
         let what = match self.value.take() {
             Some(_) => format!(
@@ -182,6 +195,7 @@ impl Loader<'_> {
             let (key_header, key) = (KeyHeader::read(input)?, &mut self.blobs.key);
             (key.db, key.expires_at_ms) = (key_header.db, key_header.expires_at_ms);
             key_header.name.clone_into(&mut key.name);
+            self.blobs.loaded_bytes = 0;
         }
         let reader = self.value.get_or_insert_default();
         if let Some(value) = reader.read_some(input, &mut self.blobs)? {
@@ -191,8 +205,11 @@ impl Loader<'_> {
                 name,
                 expires_at_ms,
             } = &self.blobs.key;
+            if value.kind().rewrites_blobs() {
+                self.rewritable_bytes += self.blobs.loaded_bytes;
+            }
             if !value.is_void() {
-                let value = self.blobs.shared.value(value);
+                let value = self.blobs.shared.value(value, self.blobs.loaded_bytes > 0);
                 shard.put(*db, name, Content::restored(value), *expires_at_ms);
             }
         }

@@ -186,6 +186,32 @@ fn a_start_without_room_to_move_the_keys_keeps_the_threads_that_it_had() {
 }
 
 #[test]
+fn a_backlog_leaves_room_for_the_blobs_that_short_writes_change() {
+    for (add, change, restarts) in [
+        ("HSET kept #", "HSET kept # 1", false),
+        ("HSET kept #", "HSET kept # 1", true),
+        ("RPUSH kept", "LSET kept # 1", false),
+    ] {
+        let disk = Memory::default();
+        disk.contents().capacity = Some(14 << 20);
+        let mut rig = Rig::open(disk, 1, &[("auto-aof-rewrite-percentage", "0")]).unwrap();
+        let spell = |command: &str, number: usize| command.replace('#', &number.to_string());
+        for number in 0..4000 {
+            rig.ask(&format!("{} {number:0800}", spell(add, number)));
+        }
+        assert_eq!(rig.ask("SAVE"), "+OK");
+        if restarts {
+            rig = Rig::open(rig.stop(), 1, &[("auto-aof-rewrite-percentage", "0")]).unwrap();
+        }
+        for number in (0..4000).step_by(5) {
+            assert!(!rig.ask(&spell(change, number)).starts_with('-'));
+        }
+        fill(&mut rig, "XADD backlog * f");
+        assert_eq!(rig.ask("SAVE"), "+OK", "{change}");
+    }
+}
+
+#[test]
 fn a_log_that_outlived_a_failed_checkpoint_goes_without_another_write() {
     let mut rig = Rig::new(1, &[]);
     rig.ask("SET a 1");

@@ -6,7 +6,7 @@
 mod codec;
 
 use super::Type;
-use super::members::{Encoding, Entry, Extra, Limits, Map, Run};
+use super::members::{Encoding, Entry, Extra, LeafPool, Limits, Map, Run};
 use super::sorted_set::{SortedSet, score};
 use crate::config::Config;
 use crate::lazy_free::LazyFree;
@@ -45,12 +45,20 @@ impl Extra for SortedSet {
     fn discard(self, lazy_free: &mut LazyFree) {
         Type::discard(self, lazy_free);
     }
+
+    fn share_leaves(&mut self, pool: &mut LeafPool) {
+        SortedSet::share_leaves(self, pool);
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Hash(Map<SortedSet>);
 
 impl Hash {
+    pub fn share_leaves(&mut self, pool: &mut LeafPool) {
+        self.0.share_leaves(pool);
+    }
+
     pub fn limits(config: &Config) -> Limits {
         Limits {
             entries: config.hash_max_listpack_entries,

@@ -1,6 +1,6 @@
 //! Entries by name: packed while they are few, and then in a tree by the hash of the name.
 
-use super::{Encoding, Entry, Packed, Run, Seek, Tree};
+use super::{Encoding, Entry, LeafPool, Packed, Run, Seek, Tree};
 use crate::base::SlimBox;
 use crate::lazy_free::LazyFree;
 
@@ -22,6 +22,8 @@ pub trait Extra: Clone + Default {
     }
 
     fn discard(self, _: &mut LazyFree) {}
+
+    fn share_leaves(&mut self, _: &mut LeafPool) {}
 }
 
 impl Extra for () {}
@@ -129,6 +131,13 @@ impl<X: Extra> Map<X> {
         match self {
             Self::Packed(_) => None,
             Self::Boxed(boxed) => Some(&boxed.extra),
+        }
+    }
+
+    pub fn share_leaves(&mut self, pool: &mut LeafPool) {
+        if let Self::Boxed(boxed) = self {
+            boxed.tree.share_leaves(pool);
+            boxed.extra.share_leaves(pool);
         }
     }
 

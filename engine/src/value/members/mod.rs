@@ -16,4 +16,4 @@ pub use entry::Entry;
 pub use map::{Body, Extra, Limits, Map, hash};
 pub use packed::{Encoding, Packed};
 pub use run::Run;
-pub use tree::{Seek, Tree};
+pub use tree::{LeafPool, Seek, Tree};

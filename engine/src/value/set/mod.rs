@@ -2,7 +2,7 @@
 
 mod codec;
 
-use super::members::{Encoding, Entry, Limits, Map, Run};
+use super::members::{Encoding, Entry, LeafPool, Limits, Map, Run};
 use crate::config::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,10 @@ pub enum SetEffect<'a> {
 pub struct Set(Map);
 
 impl Set {
+    pub fn share_leaves(&mut self, pool: &mut LeafPool) {
+        self.0.share_leaves(pool);
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.0.len()

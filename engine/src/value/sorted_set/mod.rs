@@ -11,7 +11,7 @@ use std::ops::Range;
 pub(super) use self::codec::read_members;
 pub use self::score::score;
 use self::score::{Tail, key, order};
-use super::members::{Body, Encoding, Entry, Extra, Limits, Map, Run, Seek, Tree, hash};
+use super::members::{Body, Encoding, Entry, Extra, LeafPool, Limits, Map, Run, Seek, Tree, hash};
 use crate::config::Config;
 use crate::lazy_free::LazyFree;
 
@@ -47,6 +47,10 @@ impl Extra for ByScore {
     fn discard(self, lazy_free: &mut LazyFree) {
         self.0.discard(lazy_free);
     }
+
+    fn share_leaves(&mut self, pool: &mut LeafPool) {
+        self.0.share_leaves(pool);
+    }
 }
 
 impl ByScore {
@@ -59,6 +63,10 @@ impl ByScore {
 pub struct SortedSet(Map<ByScore>);
 
 impl SortedSet {
+    pub fn share_leaves(&mut self, pool: &mut LeafPool) {
+        self.0.share_leaves(pool);
+    }
+
     pub fn limits(config: &Config) -> Limits {
         Limits {
             entries: config.zset_max_listpack_entries,

@@ -33,6 +33,12 @@ fn without_maxmemory_a_stream_outgrows_the_machine_and_a_list_is_refused_in_time
     let is_refused = |_: &u64| write_a_mebibyte(&mut client, "RPUSH jobs")[63].matches("-OOM ...");
     let taken_mib = (0..40).find(is_refused).expect("the list is refused");
     assert!(taken_mib > 10, "{taken_mib}");
+    client.check("XGROUP CREATE big workers 0", "+OK");
+    assert!(!client.call("BLMOVE jobs busy LEFT LEFT 0").is_error());
+    let reply = client.transaction(["LMOVE jobs busy LEFT LEFT", "LLEN busy"]);
+    assert!(reply.matches("[... :2]"));
+    client.check("CONFIG SET maxmemory 1mb", "+OK");
+    client.check("LMOVE jobs busy LEFT LEFT", "-OOM ...");
     client.check("DEL jobs", ":1");
 }
 
@@ -58,6 +64,40 @@ fn copies_stay_shared_after_a_restart() {
     let mut client = server.client();
     client.check("APPEND text3 !", &format!(":{}", 4 * MIB + 1));
     client.check("STRLEN text4", &format!(":{}", 4 * MIB));
+}
+
+#[test]
+fn copies_of_members_stay_shared_after_a_restart_and_change_apart() {
+    let mut server = Launch::ringtide(3).start();
+    let mut client = server.client();
+    let name = |number: usize| format!("{number:0500}");
+    let types = [
+        ("HSET hash # 1", "HDEL", "HLEN", "hash"),
+        ("SADD set #", "SREM", "SCARD", "set"),
+        ("ZADD zset 1 #", "ZREM", "ZCARD", "zset"),
+    ];
+    for (add, remove, _, key) in types {
+        client.pipeline((0..4000).map(|number| add.replace('#', &name(number))));
+        for copy in 0..10 {
+            client.check(format!("COPY {key} {key}{copy}"), ":1");
+            client.check(format!("{remove} {key}{copy} {}", name(3000 + copy)), ":1");
+        }
+    }
+    client.check("SAVE", "+OK");
+    let before = client.info("memory", "used_memory");
+    for threads in [3, 2, 2] {
+        server.restart_as(Launch::ringtide(threads));
+        let after = server.client().info("memory", "used_memory");
+        assert!(after < before + 3 * MIB, "{before} became {after}");
+    }
+    let mut client = server.client();
+    for (_, remove, count, key) in types {
+        for copy in 0..2 {
+            let names = format!("{} {}", name(7), name(3000 + copy));
+            client.check(format!("{remove} {key}{copy} {names}"), ":1");
+        }
+        client.check(format!("{count} {key}"), ":4000");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Key, OrderOf};
-use crate::disk::bulk::Home;
+use crate::disk::bulk::{Home, Place};
 use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::require;
 use crate::value::members::Entry;
@@ -198,6 +198,16 @@ impl Leaf {
 
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         (0..self.len).map(|index| self.entry(index))
+    }
+
+    /// Enough to tell almost any two leaves apart.
+    pub fn outline(&self) -> (Option<Place>, &[u64]) {
+        (self.home.get(), &self.orders[..self.len])
+    }
+
+    pub fn equals(&self, other: &Self) -> bool {
+        self.outline() == other.outline()
+            && (0..self.len).all(|it| self.heap[self.place(it)] == other.heap[other.place(it)])
     }
 
     /// The stored form: the packed entries in order.

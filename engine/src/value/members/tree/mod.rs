@@ -6,6 +6,7 @@
 
 mod branch;
 mod leaf;
+mod pool;
 mod walk;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use triomphe::Arc;
 
 use self::branch::{Bound, Branch, Link, Node, Sibling};
 pub(super) use self::leaf::Leaf;
+pub use self::pool::LeafPool;
 pub use self::walk::{Iter, Walk};
 use super::Entry;
 use crate::disk::wire::Malformed;

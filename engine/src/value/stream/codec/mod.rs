@@ -127,6 +127,7 @@ mod part_tag {
 
 impl Type for Box<Stream> {
     const NAME: &str = "stream";
+    const REWRITES_BLOBS: bool = false;
     const PUT_TAG: u8 = 0x04;
     const RECORD_TAGS: Range<u8> = 0x40..0xA0;
     const PART_TAGS: Range<u8> = 0x40..0x80;

@@ -37,7 +37,7 @@ fn fan_out(session: &mut Session, shape: Shape, way: Way) -> Measured {
     }
     let flow = Flow::new(shape.connections as u64);
     let mut writer = Pipeline::new(shape.depth, pool.requests(0), ids()).feeding(&flow);
-    let follower = |_| Follower {
+    let watcher = |_| Watcher {
         key,
         way,
         flow: &flow,
@@ -46,13 +46,13 @@ fn fan_out(session: &mut Session, shape: Shape, way: Way) -> Measured {
         entries_left: 0,
         got: 0,
     };
-    let mut followers: Vec<_> = connections.iter().map(follower).collect();
-    let mut all = links(&connections, &mut followers);
+    let mut watchers: Vec<_> = connections.iter().map(watcher).collect();
+    let mut all = links(&connections, &mut watchers);
     all.push((&session.control, &mut writer));
     let usage = session.run_on(&mut all)?;
-    for follower in &followers {
-        ensure_count("a reader's entries", follower.got, writer.answered())?;
-        let is_level = follower.last_id == followers[0].last_id;
+    for watcher in &watchers {
+        ensure_count("a reader's entries", watcher.got, writer.answered())?;
+        let is_level = watcher.last_id == watchers[0].last_id;
         ensure!(is_level, "the readers ended at different entries");
     }
     ensure_length(session, &keys, writer.answered())?;
@@ -60,7 +60,7 @@ fn fan_out(session: &mut Session, shape: Shape, way: Way) -> Measured {
     Ok(vec![Figure::rate("deliveries", delivered, usage.elapsed)])
 }
 
-struct Follower<'a> {
+struct Watcher<'a> {
     key: &'a str,
     way: Way,
     flow: &'a Flow,
@@ -71,7 +71,7 @@ struct Follower<'a> {
     got: u64,
 }
 
-impl Follower<'_> {
+impl Watcher<'_> {
     /// Takes a head or one entry, so that a long reply is not checked again as more of it comes.
     #[inline(always)]
     fn check(&mut self, reply: &mut Reader) -> Checked<()> {
@@ -102,7 +102,7 @@ impl Follower<'_> {
     }
 }
 
-impl Client for Follower<'_> {
+impl Client for Watcher<'_> {
     fn send(&mut self, _: Turn, out: &mut Vec<u8>) {
         if std::mem::take(&mut self.must_ask) {
             let (key, after) = (self.key.as_bytes(), &self.last_id[..]);

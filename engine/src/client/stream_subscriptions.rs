@@ -1,4 +1,4 @@
-//! The streams that a client follows.
+//! The streams that a client subscribes to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;

@@ -5,7 +5,7 @@
 //! shard waits only for lower stamps, so locks cannot deadlock. A core whose shard is away goes on
 //! serving its sockets, and keeps the batches for the shard in their order.
 
-use super::message::Loan;
+use super::message::LentShard;
 use super::round::{Claimant, LockRequest};
 use super::{Executor, Message};
 use crate::base::{Commit, CoreId, ShardId, ShardSet};
@@ -51,12 +51,12 @@ impl Locks {
         });
     }
 
-    pub fn accept(&mut self, loan: Loan) {
-        let place = self.open.binary_search_by_key(&loan.stamp, |it| it.stamp);
+    pub fn accept(&mut self, lent: LentShard) {
+        let place = self.open.binary_search_by_key(&lent.stamp, |it| it.stamp);
         let place = place.expect("the lock was asked for here");
         let lock = &mut self.open[place];
-        lock.committed.push((loan.shard.id, loan.committed));
-        lock.shards.push(loan.shard);
+        lock.committed.push((lent.shard.id, lent.committed));
+        lock.shards.push(lent.shard);
         if lock.shards.len() == lock.request.shards.len() {
             self.complete.push(self.open.remove(place));
         }
@@ -79,14 +79,14 @@ impl Executor {
             borrower,
             members,
         });
-        let loan = Loan {
+        let lent = LentShard {
             stamp,
             shard: self.shard.take().expect("the shard is here"),
             committed: self.gate.committed(),
         };
         match borrower == self.id {
-            true => self.locks.accept(loan),
-            false => self.gate.outbox.push((borrower, Message::Lend(loan))),
+            true => self.locks.accept(lent),
+            false => self.gate.outbox.push((borrower, Message::Lend(lent))),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::storage::StorageMessage;
 
 pub enum Message {
     Batch(Box<Batch>),
-    Lend(Loan),
+    Lend(LentShard),
     /// A lent shard comes home.
     Return {
         shard: Box<Shard>,
@@ -27,7 +27,7 @@ pub enum Message {
 }
 
 /// A shard that has reached the stamp of a lock, on its way to the lock's core.
-pub struct Loan {
+pub struct LentShard {
     pub stamp: u64,
     pub shard: Box<Shard>,
     /// The last batch of its log that was committed.

@@ -229,7 +229,7 @@ impl Executor {
         self.has_worked = true;
         match message {
             Message::Batch(batch) => self.backlog.push_back((stamp, batch)),
-            Message::Lend(loan) => self.locks.accept(loan),
+            Message::Lend(lent) => self.locks.accept(lent),
             Message::Return { shard, confirms } => self.take_back(shard, confirms),
             Message::Confirm(stamp) => self.gate.confirm(stamp),
             Message::Storage(from, message) => self.accept_storage_message(from, *message),

@@ -184,7 +184,7 @@ impl Shard {
         self.databases[db.index()].record_mut(position).used_s = at_s;
     }
 
-    /// Makes two databases trade their keys. Clients that wait, watch or follow keep their number.
+    /// Makes two databases trade their keys. Clients that wait, watch or subscribe keep their number.
     pub fn swap(&mut self, a: Db, b: Db) {
         if a == b {
             return;
@@ -217,7 +217,7 @@ impl Shard {
         self.cut.discard(db, database, &mut self.lazy_free);
     }
 
-    /// Shows one followed key that has changed to all who follow it, if there is one.
+    /// Shows one key that has changed to all its subscribers, if there is one.
     pub fn show_next_change(&mut self, show: impl FnMut(Interest, Arc<StreamSnapshot>)) -> bool {
         let value_of = |db: Db, name: &[u8]| {
             let database = &self.databases[db.index()];

@@ -1,6 +1,6 @@
-//! The keys of one shard that are followed with `XSUBSCRIBE`, and the cores that follow them.
+//! The keys of one shard that have subscribers by `XSUBSCRIBE`, and the cores that those are on.
 //!
-//! A shard knows no subscribers. When a followed stream has changed, each interested core is shown
+//! A shard knows no subscribers. When a subscribed stream has changed, each interested core is shown
 //! a snapshot of it. A core that loses interest only drops its handle, which is swept out later.
 
 use std::collections::VecDeque;
@@ -86,7 +86,7 @@ pub struct SubscribedKeys {
 impl SubscribedKeys {
     /// Returns the version after which snapshots are newer than this moment.
     pub fn add(&mut self, db: Db, name: &Name, interest: &Arc<Interest>) -> u64 {
-        let followed = self.keys[db.index()]
+        let subscribed = self.keys[db.index()]
             .entry(name.clone())
             .or_insert_with(|| SubscribedKey {
                 name: name.clone(),
@@ -95,9 +95,9 @@ impl SubscribedKeys {
                 is_changed: false,
             });
         let interest = Arc::downgrade(interest);
-        if !followed.interests.iter().any(|it| it.ptr_eq(&interest)) {
-            followed.interests.retain(|it| it.strong_count() > 0);
-            followed.interests.push(interest);
+        if !subscribed.interests.iter().any(|it| it.ptr_eq(&interest)) {
+            subscribed.interests.retain(|it| it.strong_count() > 0);
+            subscribed.interests.push(interest);
             self.added += 1;
             if self.added > self.kept.max(64) {
                 self.sweep();
@@ -106,7 +106,7 @@ impl SubscribedKeys {
         self.last_version
     }
 
-    /// Asks for a new snapshot of the key, if it is followed.
+    /// Asks for a new snapshot of the key, if it has subscribers.
     #[inline]
     pub fn touch(&mut self, db: Db, name: &[u8]) {
         if !self.keys[db.index()].is_empty() {
@@ -115,10 +115,10 @@ impl SubscribedKeys {
     }
 
     fn mark(&mut self, db: Db, name: &[u8]) {
-        if let Some(followed) = self.keys[db.index()].get_mut(name)
-            && !std::mem::replace(&mut followed.is_changed, true)
+        if let Some(subscribed) = self.keys[db.index()].get_mut(name)
+            && !std::mem::replace(&mut subscribed.is_changed, true)
         {
-            self.changed.push_back((db, followed.name.clone()));
+            self.changed.push_back((db, subscribed.name.clone()));
         }
     }
 
@@ -175,7 +175,7 @@ impl SubscribedKeys {
         !self.changed.is_empty()
     }
 
-    /// Shows the key that changed first to all who follow it. Returns whether there was one.
+    /// Shows the key that changed first to all its subscribers. Returns whether there was one.
     pub(super) fn show_next<'v>(
         &mut self,
         value_of: impl FnOnce(Db, &[u8]) -> Option<&'v Value>,
@@ -184,16 +184,16 @@ impl SubscribedKeys {
         let Some((db, name)) = self.changed.pop_front() else {
             return false;
         };
-        let followed = self.keys[db.index()].get_mut(&name);
-        let followed = followed.expect("a changed key is kept");
-        followed.is_changed = false;
+        let subscribed = self.keys[db.index()].get_mut(&name);
+        let subscribed = subscribed.expect("a changed key is kept");
+        subscribed.is_changed = false;
         let present = match value_of(db, &name) {
             Some(Value::Stream(stream)) => Some(StreamSnapshot::of(stream, &mut self.last_version)),
             _ => None,
         };
-        let endings = std::mem::take(&mut followed.endings);
+        let endings = std::mem::take(&mut subscribed.endings);
         for snapshot in endings.into_iter().chain(present).map(Arc::new) {
-            let interests = followed.interests.iter().filter_map(Weak::upgrade);
+            let interests = subscribed.interests.iter().filter_map(Weak::upgrade);
             interests.for_each(|interest| show(*interest, snapshot.clone()));
         }
         true
@@ -203,10 +203,10 @@ impl SubscribedKeys {
     pub fn sweep(&mut self) {
         (self.kept, self.added) = (0, 0);
         for keys in &mut self.keys {
-            keys.retain(|_, followed| {
-                followed.interests.retain(|it| it.strong_count() > 0);
-                self.kept += followed.interests.len();
-                followed.is_changed || !followed.interests.is_empty()
+            keys.retain(|_, subscribed| {
+                subscribed.interests.retain(|it| it.strong_count() > 0);
+                self.kept += subscribed.interests.len();
+                subscribed.is_changed || !subscribed.interests.is_empty()
             });
             let room = 2 * keys.len();
             keys.shrink_to(room);

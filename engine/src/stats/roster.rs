@@ -24,7 +24,7 @@ pub struct ClientReport {
     pub protocol: Protocol,
     /// For each kind of topic.
     pub subscriptions: [usize; 3],
-    pub followed_streams: usize,
+    pub subscribed_streams: usize,
     pub conflates: bool,
     pub skipped_messages: u64,
     pub is_monitor: bool,
@@ -74,7 +74,7 @@ impl ClientReport {
                 .topics
                 .each_ref()
                 .map(|topics| topics.len()),
-            followed_streams: client.streams.feeds.len(),
+            subscribed_streams: client.streams.feeds.len(),
             conflates: client.delivery == Delivery::Conflated,
             skipped_messages: client.conflation.skipped,
             is_monitor: client.is_monitor,
@@ -102,7 +102,7 @@ impl ClientReport {
     }
 
     pub fn is_subscribed(&self) -> bool {
-        self.subscriptions != [0; 3] || self.followed_streams > 0
+        self.subscriptions != [0; 3] || self.subscribed_streams > 0
     }
 }
 

@@ -83,7 +83,7 @@ pub struct Evictor {
     candidates: BinaryHeap<Candidate>,
     unsaved_bytes: u64,
     /// The checkpoint, the shard's logged bytes and its copies when the last scan began.
-    scaned: (u64, u64, u64),
+    scanned: (u64, u64, u64),
     published: Standing,
     is_busy: bool,
 }
@@ -95,7 +95,7 @@ impl Evictor {
             cursor: None,
             candidates: BinaryHeap::new(),
             unsaved_bytes: 0,
-            scaned: (0, 0, 0),
+            scanned: (0, 0, 0),
             published: Standing::default(),
             is_busy: false,
         }
@@ -112,12 +112,12 @@ impl Evictor {
         is_pinned: bool,
         outbox: &mut Outbox,
     ) -> bool {
-        let is_nudged = &self.tier.post(shard.id).is_nudged;
+        let is_nudged = &self.tier.state(shard.id).is_nudged;
         if is_nudged.load(Ordering::Relaxed) && !(is_pinned && self.is_only_cooling()) {
             is_nudged.store(false, Ordering::SeqCst);
         }
-        let (generation, logged_then, copies_then) = self.scaned;
-        let step_bytes = pressure.limit_bytes / 32 / self.tier.posts.len() as u64;
+        let (generation, logged_then, copies_then) = self.scanned;
+        let step_bytes = pressure.limit_bytes / 32 / self.tier.shards.len() as u64;
         let is_dated = self.candidates.is_empty()
             && (self.published.is_dated
                 || logged_bytes - logged_then > step_bytes
@@ -137,7 +137,7 @@ impl Evictor {
 
         let catalog = self.tier.catalog();
         if generation != catalog.generation || (is_dated && self.cursor.is_none()) {
-            self.scaned = (catalog.generation, logged_bytes, shard.copies);
+            self.scanned = (catalog.generation, logged_bytes, shard.copies);
             (self.cursor, self.unsaved_bytes) = (Some((Db::default(), 0)), 0);
             self.candidates = BinaryHeap::new();
         }
@@ -224,7 +224,7 @@ impl Evictor {
     fn publish_findings(&mut self, shard: ShardId) {
         let oldest = self.candidates.peek().map(|first| first.age.0);
         let standing = Standing {
-            generation: self.scaned.0,
+            generation: self.scanned.0,
             oldest,
             unsaved_bytes: self.unsaved_bytes,
             // Streams that had no saved block may have grown while the others were cooled.
@@ -236,20 +236,20 @@ impl Evictor {
     fn publish(&mut self, shard: ShardId, standing: Standing) {
         if standing != self.published {
             self.published = standing;
-            *self.tier.post(shard).standing() = standing;
+            *self.tier.state(shard).standing() = standing;
         }
     }
 
     /// Wakes the cores whose turn it is, since an idle one would not notice the pressure.
     fn nudge_others(&self, own: ShardId, outlook: &Outlook, outbox: &mut Outbox) {
         let generation = self.tier.generation();
-        for (id, post) in (0..).map(ShardId).zip(&self.tier.posts) {
-            let standing = *post.standing();
+        for (id, state) in (0..).map(ShardId).zip(&self.tier.shards) {
+            let standing = *state.standing();
             let has_work = standing.generation != generation
                 || (!outlook.is_unknown
                     && standing.oldest == outlook.oldest
                     && (standing.oldest.is_some() || standing.is_dated));
-            if id != own && has_work && !post.is_nudged.swap(true, Ordering::SeqCst) {
+            if id != own && has_work && !state.is_nudged.swap(true, Ordering::SeqCst) {
                 outbox.send(id, StorageMessage::MemoryIsShort);
             }
         }

@@ -1,4 +1,4 @@
-//! The keys that one core's clients follow.
+//! The keys that one core's clients subscribe to.
 //!
 //! Invariants: a cursor is behind exactly if its feed is among its client's `behind`, and a feed
 //! holds a snapshot only while a cursor is behind.
@@ -126,7 +126,7 @@ impl Feeds {
         for (&client, cursor) in &mut feed.cursors {
             if snapshot.is_last() || (!cursor.is_behind && cursor.is_owed(kept)) {
                 let client = clients.touch(ClientId(client));
-                let client = client.expect("a closed client follows nothing");
+                let client = client.expect("a closed client has no subscription");
                 while has_room(client)
                     && cursor.is_owed(Some(&snapshot))
                     && cursor.write_next(

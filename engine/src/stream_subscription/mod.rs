@@ -2,7 +2,7 @@
 //!
 //! A subscriber is a position. The key's core sends a snapshot whenever the stream has changed, and
 //! this core writes from the newest one for as long as the subscriber has room. Replaying and
-//! following are thus the same thing, with no seam between them.
+//! live delivery are thus the same thing, with no seam between them.
 
 mod cursor;
 mod feeds;

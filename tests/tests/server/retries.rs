@@ -132,23 +132,23 @@ fn a_blocked_reader_is_woken_whatever_makes_an_entry_overdue() {
 #[test]
 fn the_last_timeout_makes_a_dead_letter_and_wakes_its_readers() {
     at_each_thread_count(|server| {
-        let [mut client, mut watcher, mut follower] = [(); 3].map(|()| server.client());
+        let [mut client, mut watcher, mut subscriber] = [(); 3].map(|()| server.client());
         let (key, dead) = (&server.key_on(0, "s"), server.key_on(1, "dead"));
-        for client in [&mut client, &mut watcher, &mut follower] {
+        for client in [&mut client, &mut watcher, &mut subscriber] {
             client.check("SELECT 3", "+OK");
         }
         let client = &mut client;
         let policy = format!("AFTER 10 MAXDELIVERIES 3 DEADLETTER {dead}");
         queue(client, key, 1, &policy);
         watcher.send(format!("XREAD BLOCK 0 STREAMS {dead} 0"));
-        follower.check(format!("XSUBSCRIBE {dead} 0"), "... :1]");
+        subscriber.check(format!("XSUBSCRIBE {dead} 0"), "... :1]");
         for _ in 0..3 {
             assert_eq!(read(client, key, "BLOCK 0"), ["1-0"]);
         }
         let origin = format!(r#""source-stream" "{key}" "source-group" "g" "source-id" "1-0""#);
         let letters = format!(r#"[["?-0" ["n" "1" {origin} "deliveries" "3"]]]"#);
         watcher.expect(&format!(r#"[["{dead}" {letters}]]"#));
-        follower.expect(&format!(r#"["xmessage" "{dead}" {letters}]"#));
+        subscriber.expect(&format!(r#"["xmessage" "{dead}" {letters}]"#));
         assert_eq!(pending(client, key), 0);
         assert!(read(client, key, "").is_empty());
         client.check(format!("XLEN {key}"), ":1");

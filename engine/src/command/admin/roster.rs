@@ -157,7 +157,7 @@ pub fn describe(out: &mut String, client: &ClientReport) -> std::fmt::Result {
         ("tot-net-in", &client.received_bytes),
         ("tot-net-out", &client.sent_bytes),
         ("tot-cmds", &client.command_count),
-        ("xsub", &client.followed_streams),
+        ("xsub", &client.subscribed_streams),
         ("conflate", &u8::from(client.conflates)),
         ("conflate-skipped", &client.skipped_messages),
     ];

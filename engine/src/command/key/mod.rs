@@ -2,17 +2,17 @@
 
 mod dump;
 pub(super) mod errors;
+mod existence;
 mod expiry;
 mod object;
-mod presence;
 mod random;
 mod restore;
 mod scan;
 mod sort;
 mod transfer;
 
+pub use existence::{del, delete};
 pub use expiry::{TimeForm, clear_expiry, expire_at};
-pub use presence::{del, delete};
 pub use transfer::notify_overwrite;
 
 use super::spec::{Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};
@@ -39,7 +39,7 @@ const fn key(name: &'static str, arity: i32, handler: KeyedHandler) -> Spec {
 }
 
 /// A subcommand of `MEMORY`.
-pub const MEMORY_USAGE: Spec = Spec::keyed("usage", -3, presence::memory_usage)
+pub const MEMORY_USAGE: Spec = Spec::keyed("usage", -3, existence::memory_usage)
     .flags(flags!(Flags: READONLY))
     .keys(&[KeySpec(Place::At(2), flags!(Access: RO))])
     .doc(
@@ -61,12 +61,12 @@ pub const COMMANDS: &[Spec] = &[
             "key [key ...]",
             "The same as DEL, which also frees large values in the background.",
         ),
-    key("exists", -2, presence::exists)
+    key("exists", -2, existence::exists)
         .flags(flags!(Flags: READONLY | FAST))
         .keys(FINDS_EACH)
         .split(Split::Sum)
         .doc("key [key ...]", "Counts how many of the keys exist."),
-    key("touch", -2, presence::touch)
+    key("touch", -2, existence::touch)
         .flags(flags!(Flags: READONLY | FAST))
         .keys(FINDS_EACH)
         .split(Split::Sum)
@@ -74,7 +74,7 @@ pub const COMMANDS: &[Spec] = &[
             "key [key ...]",
             "Marks keys as used now, and counts those that exist.",
         ),
-    key("type", 2, presence::type_of)
+    key("type", 2, existence::type_of)
         .flags(flags!(Flags: READONLY | FAST))
         .keys(&[KeySpec(Place::At(1), flags!(Access: RO))])
         .doc("key", "Names the type of a key's value."),
@@ -219,19 +219,19 @@ pub const COMMANDS: &[Spec] = &[
         .flags(flags!(Flags: READONLY | ALL_SHARDS | LONG_REPLY))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("pattern", "Lists all keys that match a pattern, at once."),
-    key("dbsize", 1, presence::dbsize)
+    key("dbsize", 1, existence::dbsize)
         .flags(flags!(Flags: READONLY | FAST | ALL_SHARDS))
         .split(Split::Sum)
         .doc("", "Counts the keys of the database."),
-    key("swapdb", 3, presence::swapdb)
+    key("swapdb", 3, existence::swapdb)
         .flags(flags!(Flags: WRITE | FAST | ALL_SHARDS))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("index index", "Makes two databases trade their keys."),
-    key("flushdb", -1, presence::flushdb)
+    key("flushdb", -1, existence::flushdb)
         .flags(flags!(Flags: WRITE | ALL_SHARDS))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("[ASYNC|SYNC]", "Deletes every key of the database."),
-    key("flushall", -1, presence::flushall)
+    key("flushall", -1, existence::flushall)
         .flags(flags!(Flags: WRITE | ALL_SHARDS))
         .categories(flags!(Categories: KEYSPACE | DANGEROUS))
         .doc("[ASYNC|SYNC]", "Deletes every key of every database."),

@@ -24,13 +24,16 @@ pub const XSUBSCRIBE: Spec = Spec::session("xsubscribe", -3, xsubscribe)
     .keys(&[KeySpec(KEYS, flags!(Access: RO | ACCESS))])
     .doc(
         "key id [key id ...]",
-        "Replays the entries after an ID in each stream, then follows it.",
+        "Replays the entries after an ID in each stream, then pushes new ones.",
     );
 
 pub const XUNSUBSCRIBE: Spec = Spec::session("xunsubscribe", -1, xunsubscribe)
     .flags(FLAGS)
     .categories(Categories::STREAM)
-    .doc("[key ...]", "Stops following these streams, or all.");
+    .doc(
+        "[key ...]",
+        "Ends the subscriptions to these streams, or to all.",
+    );
 
 fn xsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let (pairs, []) = args[1..].as_chunks() else {

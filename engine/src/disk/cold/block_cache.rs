@@ -18,7 +18,7 @@ use crate::disk::{FileName, Folder};
 
 const LEAST_CAPACITY_BYTES: u64 = 128 << 10;
 const GREATEST_CAPACITY_BYTES: u64 = 16 << 20;
-/// The shelves of all cores take this part of `maxmemory`.
+/// The caches of all cores take this part of `maxmemory`.
 const SHARE_OF_MEMORY: u64 = 16;
 const GREATEST_WINDOW_BYTES: u64 = 256 << 10;
 /// It takes this many bytes that were borrowed to make up for one that was read in vain.

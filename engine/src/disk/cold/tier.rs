@@ -34,13 +34,13 @@ pub struct Standing {
 }
 
 #[derive(Default)]
-pub struct Post {
+pub struct ShardState {
     standing: Mutex<Standing>,
     /// It has been told to look, and has yet to.
     pub is_nudged: AtomicBool,
 }
 
-impl Post {
+impl ShardState {
     pub fn standing(&self) -> MutexGuard<'_, Standing> {
         self.standing.lock().expect("a panic stops the process")
     }
@@ -64,7 +64,7 @@ pub struct Tier {
     /// One above the last checkpoint after which some shard has asked for another.
     asked: AtomicU64,
     figures: Arc<Figures>,
-    pub posts: Box<[CachePadded<Post>]>,
+    pub shards: Box<[CachePadded<ShardState>]>,
 }
 
 impl Tier {
@@ -75,7 +75,7 @@ impl Tier {
             given_up: Mutex::default(),
             figures: catalog.figures.clone(),
             catalog: Mutex::new(Arc::new(catalog)),
-            posts: (0..shard_count).map(|_| CachePadded::default()).collect(),
+            shards: (0..shard_count).map(|_| CachePadded::default()).collect(),
         }
     }
 
@@ -118,14 +118,14 @@ impl Tier {
         self.generation.load(Ordering::Acquire)
     }
 
-    pub fn post(&self, shard: ShardId) -> &Post {
-        &self.posts[shard.index()]
+    pub fn state(&self, shard: ShardId) -> &ShardState {
+        &self.shards[shard.index()]
     }
 
     pub fn outlook(&self) -> Outlook {
         let (mut outlook, generation) = (Outlook::default(), self.generation());
-        for post in &self.posts {
-            let standing = *post.standing();
+        for state in &self.shards {
+            let standing = *state.standing();
             outlook.is_unknown |= standing.generation != generation;
             outlook.is_dated |= standing.is_dated;
             outlook.oldest = outlook.oldest.into_iter().chain(standing.oldest).min();

@@ -18,7 +18,7 @@ const MAX_ENTRIES: usize = 1 << 14;
 const MAX_BYTES: usize = 4 << 20;
 const MAX_ENTRY_BYTES: usize = MAX_BYTES / 8;
 /// How many channels are remembered as seen once.
-const SIGHTINGS: usize = 1 << 14;
+const SEEN_SLOTS: usize = 1 << 14;
 /// The room that stays allocated for the result of a search, in matches.
 const RETAINED_MATCHES: usize = 1024;
 
@@ -63,7 +63,7 @@ pub struct MatchCache {
     matches: Vec<Match>,
     size_bytes: usize,
     /// Some bits of the hash of a recent channel, in a slot that other bits choose.
-    sightings: Vec<u16>,
+    seen: Vec<u16>,
     /// The result of the latest search.
     found: Vec<Match>,
 }
@@ -114,12 +114,12 @@ impl MatchCache {
     }
 
     fn seen_before(&mut self, hash: u64) -> bool {
-        if self.sightings.is_empty() {
-            self.sightings = vec![0; SIGHTINGS];
+        if self.seen.is_empty() {
+            self.seen = vec![0; SEEN_SLOTS];
         }
         // Never zero, which is an empty slot.
         let mark = (hash >> 48) as u16 | 1;
-        std::mem::replace(&mut self.sightings[hash as usize % SIGHTINGS], mark) == mark
+        std::mem::replace(&mut self.seen[hash as usize % SEEN_SLOTS], mark) == mark
     }
 
     fn remember(&mut self, kind: TopicKind, name: Name) {

@@ -11,7 +11,7 @@ type Event = Box<dyn FnOnce()>;
 pub struct Clock {
     now_ns: Cell<u64>,
     random: RefCell<Rng>,
-    agenda: RefCell<BTreeMap<(u64, u64), Event>>,
+    event_queue: RefCell<BTreeMap<(u64, u64), Event>>,
     serial: Cell<u64>,
     /// While this holds, a few delays outlast an election timeout.
     pub is_stormy: Cell<bool>,
@@ -37,7 +37,7 @@ impl Clock {
             host: Cell::new(0),
             now_ns: Cell::new(0),
             random: RefCell::new(Rng::with_seed(seed)),
-            agenda: RefCell::default(),
+            event_queue: RefCell::default(),
             serial: Cell::new(0),
             is_stormy: Cell::new(false),
             is_tracing,
@@ -74,22 +74,28 @@ impl Clock {
 
     pub fn at(&self, at_ns: u64, event: impl FnOnce() + 'static) {
         let key = (at_ns, self.serial());
-        self.agenda.borrow_mut().insert(key, Box::new(event));
+        self.event_queue.borrow_mut().insert(key, Box::new(event));
     }
 
     pub fn next_ns(&self) -> u64 {
-        let agenda = self.agenda.borrow();
-        agenda.first_key_value().map_or(u64::MAX, |(key, _)| key.0)
+        let event_queue = self.event_queue.borrow();
+        event_queue
+            .first_key_value()
+            .map_or(u64::MAX, |(key, _)| key.0)
     }
 
     pub fn run_next(&self) {
-        let (_, event) = self.agenda.borrow_mut().pop_first().expect("one is due");
+        let (_, event) = self
+            .event_queue
+            .borrow_mut()
+            .pop_first()
+            .expect("one is due");
         event();
     }
 
     /// Events hold the clock, so they would outlive their run.
     pub fn clear(&self) {
-        drop(self.agenda.take());
+        drop(self.event_queue.take());
     }
 
     pub fn trace(&self, what: fmt::Arguments) {

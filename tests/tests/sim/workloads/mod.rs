@@ -6,7 +6,6 @@
 mod announcements;
 mod carousel;
 mod counters;
-mod followers;
 mod histories;
 mod line;
 mod operator;
@@ -17,6 +16,7 @@ mod queues;
 mod retries;
 mod schedule;
 mod streams;
+mod subscribers;
 mod swaps;
 mod timeouts;
 mod watchers;
@@ -55,7 +55,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     vec![
         Rc::new(counters::Counters::new(sim)),
         Rc::new(carousel::Carousel::new(sim)),
-        Rc::new(followers::Followers::new(sim)),
+        Rc::new(subscribers::Subscribers::new(sim)),
         Rc::new(queues::Queues::new(sim)),
         Rc::new(schedule::Schedule::new(sim)),
         Rc::new(swaps::Swaps::new(sim)),
@@ -67,7 +67,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
 pub fn of_streams(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     vec![
         Rc::new(carousel::Carousel::new(sim)),
-        Rc::new(followers::Followers::new(sim)),
+        Rc::new(subscribers::Subscribers::new(sim)),
         Rc::new(retries::Retries::new(sim)),
         Rc::new(streams::Streams::new(sim)),
     ]

@@ -283,7 +283,7 @@ impl Workload for Streams {
                 "last producer",
                 self.clone().end(sim.clone(), producers, ending.clone()),
             ),
-            sim.spawn("follower", self.clone().follow(sim.clone(), ending)),
+            sim.spawn("reader", self.clone().follow(sim.clone(), ending)),
             repeat(sim, "range reader", &self, rounds / 4, Self::read_range),
         ];
         clients.extend(

@@ -12,7 +12,7 @@ impl World {
 
     /// When its next step is due.
     pub fn next_ns(&self) -> u64 {
-        let event_ns = self.agenda.peek().map_or(u64::MAX, |next| next.0.0);
+        let event_ns = self.event_queue.peek().map_or(u64::MAX, |next| next.0.0);
         event_ns.min(self.next_alarm().map_or(u64::MAX, |alarm| alarm.0))
     }
 

@@ -88,9 +88,9 @@ pub struct World {
     wall_offset_us: u64,
     /// Stretches every delay, so that some runs outlast the server's timers.
     slowness: u64,
-    agenda: BinaryHeap<Reverse<(u64, u64, Event)>>,
+    event_queue: BinaryHeap<Reverse<(u64, u64, Event)>>,
     scheduled: u64,
-    /// How much of the agenda is not timers.
+    /// How much of the queue is not timers.
     pending: usize,
     machine: Arc<Machine>,
     server: Server,
@@ -163,7 +163,7 @@ impl World {
             sends: 0,
             fate: Fate::None,
             wall_offset_us: now.unix_us - now.monotonic_ns / 1000,
-            agenda: BinaryHeap::new(),
+            event_queue: BinaryHeap::new(),
             scheduled: 0,
             pending: 0,
             machine,
@@ -216,7 +216,8 @@ impl World {
 
     fn schedule_at(&mut self, event: Event, at_ns: u64) {
         self.scheduled += 1;
-        self.agenda.push(Reverse((at_ns, self.scheduled, event)));
+        self.event_queue
+            .push(Reverse((at_ns, self.scheduled, event)));
     }
 
     /// Reads both clocks. The wall clock sometimes jumps, either way.
@@ -241,13 +242,13 @@ impl World {
         if self.pending == 0 && self.end.is_none() {
             self.check_sleepers();
         }
-        let next_ns = self.agenda.peek().map_or(u64::MAX, |next| next.0.0);
+        let next_ns = self.event_queue.peek().map_or(u64::MAX, |next| next.0.0);
         if let Some((alarm_ns, core)) = self.next_alarm().filter(|alarm| alarm.0 < next_ns) {
             self.now_ns = self.now_ns.max(alarm_ns);
             self.rouse(core);
             return None;
         }
-        let Reverse((at_ns, _, event)) = self.agenda.pop()?;
+        let Reverse((at_ns, _, event)) = self.event_queue.pop()?;
         self.now_ns = self.now_ns.max(at_ns);
         self.machine.set_clock(self.now_ns);
         self.pending -= usize::from(!matches!(event, Event::Timer(_)));

@@ -199,7 +199,7 @@ impl Sim {
             if is_over(&world) {
                 return;
             }
-            let is_stuck = world.end.is_some() && world.agenda.is_empty();
+            let is_stuck = world.end.is_some() && world.event_queue.is_empty();
             assert!(
                 world.now_ns < self.0.polled_ns.get() + HANG_NS && !is_stuck,
                 "a hang: {complaint}{}",

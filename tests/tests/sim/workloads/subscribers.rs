@@ -13,7 +13,7 @@ use crate::client::{Connection, Outcome};
 use crate::dump::Dump;
 use crate::world::{Sim, TaskId};
 
-pub struct Followers {
+pub struct Subscribers {
     key: String,
     /// Written in some of the same transactions, which then span shards.
     companion: String,
@@ -28,7 +28,7 @@ fn number(id: &Reply) -> u64 {
     number.and_then(|it| it.parse().ok()).expect("an ID")
 }
 
-impl Followers {
+impl Subscribers {
     pub fn new(sim: &Sim) -> Self {
         Self {
             key: sim.new_key("feed"),
@@ -79,8 +79,8 @@ impl Followers {
         Ok(())
     }
 
-    /// Follows for a while, and must then have all that another connection can read.
-    async fn follow(&self, sim: &Sim, connection: &mut Connection) -> Outcome {
+    /// Subscribes for a while, and must then have all that another connection can read.
+    async fn subscribe_for_a_while(&self, sim: &Sim, connection: &mut Connection) -> Outcome {
         let (key, mut seen) = (&self.key, *sim.choose(&[0, self.bookmark.get()]));
         let is_resp3 = sim.one_in(2);
         let hello = if is_resp3 { "HELLO 3" } else { "HELLO 2" };
@@ -111,8 +111,8 @@ impl Followers {
         connection.expect("+PONG").await
     }
 
-    /// Follows a name under which one short stream after another ends.
-    async fn follow_lives(&self, sim: &Sim, writer: &mut Connection) -> Outcome {
+    /// Subscribes to a name under which one short stream after another ends.
+    async fn subscribe_across_lives(&self, sim: &Sim, writer: &mut Connection) -> Outcome {
         let (key, other) = (sim.new_key("life"), sim.new_key("life"));
         let mut subscriber = Connection::open(sim)?;
         subscriber.call(format!("XSUBSCRIBE {key} $")).await?;
@@ -138,17 +138,29 @@ impl Followers {
     }
 }
 
-impl Workload for Followers {
+impl Workload for Subscribers {
     fn set_up(&self) -> Vec<String> {
         vec![format!("XADD {} 0-1 v first", self.key)]
     }
 
     fn start(self: Rc<Self>, sim: &Sim, rounds: usize) -> Vec<TaskId> {
         let few = rounds.div_ceil(3);
-        let mut clients = vec![repeat(sim, "feed lives", &self, few, Self::follow_lives)];
+        let mut clients = vec![repeat(
+            sim,
+            "feed lives",
+            &self,
+            few,
+            Self::subscribe_across_lives,
+        )];
         for _ in 0..sim.pick(1..4) {
             clients.push(repeat(sim, "feed writer", &self, rounds, Self::write));
-            clients.push(repeat(sim, "follower", &self, few, Self::follow));
+            clients.push(repeat(
+                sim,
+                "subscriber",
+                &self,
+                few,
+                Self::subscribe_for_a_while,
+            ));
         }
         clients
     }

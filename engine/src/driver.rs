@@ -94,6 +94,11 @@ pub trait Host: Send + Sync {
     /// What all threads hold on the heap. Cheap enough to ask in every turn.
     fn allocated_bytes(&self) -> u64;
 
+    /// What `df` shows as free for the data folder, if that is known.
+    fn free_disk_bytes(&self) -> Option<u64> {
+        None
+    }
+
     /// Fills `bytes` from a source that is fit for passwords.
     fn fill_random(&self, bytes: &mut [u8]) -> io::Result<()>;
 

@@ -15,6 +15,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::allocator;
 use crate::clock::Clock;
+use crate::disk::FOLDER_NAME;
 
 /// A file that is read whole must be smaller than this.
 const SMALL_FILE_BYTES: u64 = 64 << 20;
@@ -56,6 +57,10 @@ impl Host for Machine {
 
     fn allocated_bytes(&self) -> u64 {
         allocator::allocated_bytes()
+    }
+
+    fn free_disk_bytes(&self) -> Option<u64> {
+        free_bytes(rustix::fs::statvfs(FOLDER_NAME).ok()?)
     }
 
     fn fill_random(&self, mut bytes: &mut [u8]) -> io::Result<()> {
@@ -115,6 +120,11 @@ pub fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
         0 => Err(io::ErrorKind::FileTooLarge.into()),
         _ => Ok(contents),
     }
+}
+
+/// As `df` has it, unless the file system does not say.
+pub fn free_bytes(figures: rustix::fs::StatVfs) -> Option<u64> {
+    (figures.f_blocks > 0).then(|| figures.f_bavail.saturating_mul(figures.f_frsize))
 }
 
 fn resident_bytes() -> Option<u64> {

@@ -17,8 +17,8 @@ fn greeting(settings: &[(&str, &str)], address: &str) -> (String, bool) {
         let setting = Setting::find(name.as_bytes()).unwrap();
         setting.parse(&mut config, value.as_bytes()).unwrap();
     }
-    let users = crate::load_users(&config, &Nowhere).unwrap();
-    let (server, mut cores) = Server::new(config, Arc::new(Nowhere), now, [7; 20]);
+    let users = crate::load_users(&config, &Nowhere::default()).unwrap();
+    let (server, mut cores) = Server::new(config, Arc::new(Nowhere::default()), now, [7; 20]);
     server.admit(users);
     let core = &mut cores[0];
     core.begin_turn(now);

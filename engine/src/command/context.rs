@@ -8,6 +8,7 @@ use crate::base::UserId;
 use crate::client::StreamedReply;
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
+use crate::server::Shared;
 use crate::stats::PolicyCounts;
 
 /// What [`Context::inline_bytes`] is for a whole command.
@@ -22,6 +23,7 @@ pub struct Context<'a> {
     pub reply: Writer<'a>,
     pub keys: Keyspace<'a>,
     pub config: &'a Config,
+    pub shared: &'a Shared,
     pub users: &'a Users,
     /// Who sent the command. Its rights have been checked.
     pub user: UserId,

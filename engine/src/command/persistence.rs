@@ -1,8 +1,10 @@
-//! Asking for a checkpoint.
+//! Asking for a checkpoint, and for room in one.
 
 use super::parse::is;
 use super::spec::{Categories, Spec, flags};
 use super::{Error, Order, Session};
+use crate::keyspace::Claim;
+use crate::server::Shared;
 
 pub const COMMANDS: &[Spec] = &[
     Spec::session("bgrewriteaof", 1, bgrewriteaof)
@@ -27,6 +29,8 @@ pub const DISK_FULL: Error = Error::fixed(
     "MISCONF Errors writing to the log: No space left on device. \
      Commands that add data are refused until there is room, which pops, trims and DEL can make.",
 );
+const NO_ROOM_FOR_VALUE: Error =
+    Error::fixed("MISCONF No space left on device for a checkpoint with a value of this size.");
 pub const READ_ONLY: Error = Error::fixed("READONLY You can't write against a read only replica.");
 const NO_LOG: Error =
     Error::fixed("ERR there is nothing to save to: the server was started with --appendonly no");
@@ -70,4 +74,19 @@ fn lastsave(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
         .reply
         .integer((session.server.saved_at_ms() / 1000) as i64);
     Ok(())
+}
+
+/// To be called before a command makes `bytes` of data that its records do not hold. One checkpoint
+/// has to write them, and must leave room for the next to do so again.
+pub fn claim_room(shared: &Shared, bytes: usize) -> Result<Option<Claim>, Error> {
+    // Less is not worth a system call.
+    const LEAST_CLAIM_BYTES: usize = 4 << 10;
+    if bytes >= LEAST_CLAIM_BYTES
+        && let Some(status) = &shared.storage
+        && let Some(free_bytes) = shared.host.free_disk_bytes()
+    {
+        let claim = status.claim_headroom(2 * bytes as u64, free_bytes);
+        return claim.map(Some).ok_or(NO_ROOM_FOR_VALUE);
+    }
+    Ok(None)
 }

@@ -223,6 +223,7 @@ impl Runner {
             reply: Writer::new(out, origin.protocol),
             keys,
             config,
+            shared: &self.shared,
             users: &self.users,
             user: origin.user,
             policies: &mut self.stats.policies,

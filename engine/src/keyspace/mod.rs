@@ -1,5 +1,6 @@
 //! Keys and their values, the effects that change them, and the clients that wait on them.
 
+mod claims;
 mod content;
 mod cut;
 mod database;
@@ -14,6 +15,7 @@ mod waiters;
 mod watches;
 
 pub use crate::value::{Effect, Kind, Value, Want, WrongType};
+pub use claims::Claim;
 pub use content::Content;
 pub use cut::{Cut, Step};
 pub use database::{Database, Db, Record};

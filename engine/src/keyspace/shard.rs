@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::claims::Claims;
 use super::database::Database;
 use super::journal::Journal;
 use super::subscribed::{Interest, StreamSnapshot, SubscribedKeys};
@@ -36,6 +37,7 @@ pub struct Shard {
     pub lazy_free: LazyFree,
     pub journal: Journal,
     pub cut: Cut,
+    pub claims: Claims,
     pub counts: ShardCounts,
     /// How many values have come from other keys.
     pub copies: u64,
@@ -53,6 +55,7 @@ impl Shard {
             lazy_free: LazyFree::default(),
             journal: Journal::default(),
             cut: Cut::default(),
+            claims: Claims::default(),
             counts: ShardCounts::default(),
             copies: 0,
         }
@@ -99,6 +102,7 @@ impl Shard {
         let database = &mut self.databases[db.index()];
         let position = match database.find(name) {
             Some(position) => {
+                self.claims.release(db, position);
                 self.cut.preserve(db, position, database);
                 self.subscribed
                     .end(db, name, &database.record(position).value);
@@ -148,6 +152,7 @@ impl Shard {
             }
             (Effect::ExpireAt(at_ms), _) => database.set_expiry(position, *at_ms),
             (Effect::Delete, _) => {
+                self.claims.release(db, position);
                 self.timers.forget((db, position));
                 let record = database.remove(position);
                 self.subscribed.end(db, &record.name, &record.value);
@@ -199,6 +204,7 @@ impl Shard {
         self.journal.swap(a, b);
         self.timers.swap_databases(a, b);
         self.cut.swap(a, b);
+        self.claims.swap_databases(a, b);
         self.databases.swap(a.index(), b.index());
         self.copies += 1;
     }
@@ -214,6 +220,7 @@ impl Shard {
             Some(&database.record(database.find(name)?).value)
         });
         self.journal.flush(db);
+        self.claims.release_database(db);
         self.cut.discard(db, database, &mut self.lazy_free);
     }
 

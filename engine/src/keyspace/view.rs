@@ -146,6 +146,13 @@ impl<'a> Keyspace<'a> {
         self.shards[usize::from(key.held)].mark_used(key.db, key.position, at_s);
     }
 
+    pub fn attach(&mut self, key: Key, claim: Option<super::Claim>) {
+        if let Some(claim) = claim {
+            let claims = &mut self.shards[usize::from(key.held)].claims;
+            claims.add(key.db, key.position, claim);
+        }
+    }
+
     pub fn idle_s(&self, key: Key) -> u32 {
         // A core that had the shard before may have read the clock later than this one.
         let idle_s = self.uptime_s.wrapping_sub(self.record(key).used_s);

@@ -13,6 +13,7 @@ use crate::disk::DiskError;
 use crate::disk::cold::{Catalog, Tier};
 use crate::disk::manifest::Manifest;
 use crate::driver::{ShardId, Time};
+use crate::keyspace::Claim;
 use crate::replication::Member;
 
 #[derive(Clone, Default)]
@@ -66,6 +67,7 @@ pub struct Status {
     pub member: Option<Arc<Member>>,
     checkpoints: Mutex<Checkpoints>,
     logs: Box<[CachePadded<LogFigures>]>,
+    claimed_bytes: Arc<AtomicU64>,
 }
 
 impl Status {
@@ -83,6 +85,7 @@ impl Status {
             member: member.map(Arc::new),
             checkpoints: Mutex::new(checkpoints),
             logs: manifest.shards().map(|_| CachePadded::default()).collect(),
+            claimed_bytes: Arc::default(),
         }
     }
 
@@ -119,7 +122,14 @@ impl Status {
     pub(super) fn headroom_bytes(&self, more_bytes: u64) -> u64 {
         let of = |log: &CachePadded<LogFigures>| log.checkpoint_bytes.load(Ordering::Relaxed);
         let compacted_bytes = COMPACTED_BYTES.min(self.checkpoints().segment_bytes / 2);
-        self.logs.iter().map(of).sum::<u64>() + compacted_bytes + more_bytes
+        let claimed_bytes = self.claimed_bytes.load(Ordering::Relaxed);
+        self.logs.iter().map(of).sum::<u64>() + compacted_bytes + claimed_bytes + more_bytes
+    }
+
+    /// Adds to the headroom, unless it would then exceed `free_bytes`.
+    pub fn claim_headroom(&self, bytes: u64, free_bytes: u64) -> Option<Claim> {
+        let claim = Claim::new(bytes, self.claimed_bytes.clone());
+        (self.headroom_bytes(0) <= free_bytes).then_some(claim)
     }
 
     pub fn is_disk_full(&self) -> bool {

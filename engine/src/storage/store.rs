@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::disk::cold::{BlockCache, ReadRequest};
 use crate::disk::{DiskError, DiskRequest, Lane};
 use crate::driver::{ShardId, Time};
-use crate::keyspace::Shard;
+use crate::keyspace::{Claim, Shard};
 use crate::replication::Member;
 
 /// Where this shard is in a checkpoint.
@@ -67,6 +67,8 @@ pub struct Store {
     outbox: Outbox,
     stage: Stage,
     saved: Saved,
+    /// Those of the keys that the running checkpoint saves.
+    claims: Vec<Claim>,
     told: News,
     evictor: Evictor,
 }
@@ -94,6 +96,7 @@ impl Store {
                 footprint,
                 ..Saved::default()
             },
+            claims: Vec::new(),
             told: News::None,
         }
     }
@@ -281,6 +284,7 @@ impl Store {
             member.cut(shard, stamp, plan.generation);
         }
         shard.cut_for(plan.generation);
+        self.claims.extend(shard.claims.take());
         self.stage = Stage::Cutting(plan.clone());
     }
 
@@ -319,7 +323,7 @@ impl Store {
                     if let Some(log) = &mut self.log {
                         log.handle_checkpoint(at_cut.batch);
                     }
-                    self.saved = saved;
+                    (self.saved, self.claims) = (saved, Vec::new());
                     // Only another checkpoint drops the part of the current file that this one holds.
                     match (
                         at_cut.is_fresh,

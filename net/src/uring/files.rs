@@ -10,6 +10,8 @@ use io_uring::{opcode, squeue};
 use ringtide_engine::{DiskOp, DiskRequest, FileName};
 use rustix::fs::fstatvfs;
 
+use crate::host;
+
 pub const FILE_MODE: u32 = 0o600;
 /// The result of one write is a 32-bit count.
 const MAX_WRITE_BYTES: usize = 1 << 30;
@@ -76,12 +78,10 @@ impl Files {
         &open.expect("the engine opens a file before it uses it").1
     }
 
-    /// As `df` has it. A file system that does not say is left to refuse a reservation itself.
+    /// A file system that does not say is left to refuse a reservation itself.
     fn has_room(&self, bytes: u64) -> bool {
-        let figures = fstatvfs(&self.folder)
-            .ok()
-            .filter(|figures| figures.f_blocks > 0);
-        figures.is_none_or(|figures| figures.f_bavail.saturating_mul(figures.f_frsize) >= bytes)
+        let free_bytes = fstatvfs(&self.folder).ok().and_then(host::free_bytes);
+        free_bytes.is_none_or(|free_bytes| free_bytes >= bytes)
     }
 
     fn submit(&mut self, slot: usize, running: Running) -> Progress {

@@ -2,6 +2,7 @@
 
 use super::{delete, errors, notify_overwrite};
 use crate::command::parse::{integer, is};
+use crate::command::persistence::claim_room;
 use crate::command::{Context, Error};
 use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Value};
@@ -60,6 +61,10 @@ pub fn restore(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let settings = &Settings::of(context.config);
     let value = read(payload, settings, context.config)?;
     if expires_at_ms.is_none_or(|at_ms| at_ms > keys.now_ms) {
+        let claim = claim_room(
+            context.shared,
+            value.memory_bytes().saturating_sub(args[3].len()),
+        )?;
         let (old_type, new_type) = (
             old.map(|key| keys.value(key).type_name()),
             value.type_name(),
@@ -70,6 +75,7 @@ pub fn restore(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
             settings,
         };
         let key = keys.put(name, content, expires_at_ms);
+        keys.attach(key, claim);
         keys.set_idle(key, options.idle_s.unwrap_or(0).min(MAX_IDLE_S) as u32);
         keys.notify(EventClasses::NEW, "new", name);
         keys.notify(EventClasses::GENERIC, "restore", name);

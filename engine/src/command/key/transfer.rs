@@ -2,10 +2,11 @@
 
 use super::errors;
 use crate::command::parse::{integer, is};
+use crate::command::persistence::claim_room;
 use crate::command::stream::policy::drop_dead_letters;
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
-use crate::keyspace::{Content, Db, Effect, Key, Keyspace};
+use crate::keyspace::{Content, Db, Effect, Key, Keyspace, Value};
 
 /// Sends the notifications for a key whose value was replaced by another.
 #[inline]
@@ -48,7 +49,8 @@ fn move_value(keys: &mut Keyspace, source: Key, target: Option<Key>, args: &[&[u
     }
 }
 
-pub fn copy(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+pub fn copy(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+    let (keys, reply) = (&mut context.keys, &mut context.reply);
     let (source_db, from, to) = (keys.db, args[1], args[2]);
     let options = CopyOptions::parse(&args[3..], source_db)?;
     if options.db == source_db && from == to {
@@ -62,7 +64,16 @@ pub fn copy(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result
     let old_type = keys.find(to).map(|key| keys.value(key).type_name());
     let may_copy = options.may_replace || old_type.is_none();
     if may_copy {
+        let bytes = match keys.value(source) {
+            Value::String(text) => text.len(),
+            Value::Stream(stream) => stream.bytes_beside_entries(),
+            value => value.memory_bytes(),
+        };
+        let claim = claim_room(context.shared, bytes).inspect_err(|_| keys.db = source_db)?;
         let new_type = duplicate(keys, source, (source_db, from), to);
+        if let Some(key) = keys.find(to) {
+            keys.attach(key, claim);
+        }
         drop_dead_letters(keys, to);
         keys.notify(EventClasses::GENERIC, "copy_to", to);
         if let Some(old_type) = old_type {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::errors;
 use super::unsent::{SLICE_BYTES, Unsent};
 use crate::command::parse::integer;
+use crate::command::persistence::claim_room;
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
 use crate::keyspace::{Content, Effect};
@@ -50,7 +51,9 @@ pub fn setrange(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         if end as u64 > context.config.proto_max_bulk_len {
             return Err(errors::TOO_LONG);
         }
+        let claim = claim_room(context.shared, offset.saturating_sub(len))?;
         let key = key.unwrap_or_else(|| keys.create(name, Content::String(b"")));
+        keys.attach(key, claim);
         let padding = (len..offset).step_by(MAX_GAP_BYTES).skip(1);
         for (offset, bytes) in padding.map(|at| (at, &[][..])).chain([(offset, bytes)]) {
             keys.apply(

@@ -13,7 +13,10 @@ use crate::{
     Action, ClientId, Config, Core, Host, Idle, Peer, ProcessUsage, Server, Setting, Time,
 };
 
-pub struct Nowhere;
+#[derive(Default)]
+pub struct Nowhere {
+    pub free_disk_bytes: Option<u64>,
+}
 
 impl Host for Nowhere {
     fn monotonic_ns(&self) -> u64 {
@@ -26,6 +29,10 @@ impl Host for Nowhere {
 
     fn allocated_bytes(&self) -> u64 {
         0
+    }
+
+    fn free_disk_bytes(&self) -> Option<u64> {
+        self.free_disk_bytes
     }
 
     fn fill_random(&self, _: &mut [u8]) -> io::Result<()> {
@@ -100,7 +107,11 @@ impl Rig {
             unix_us: 1_700_000_000_000_000,
             monotonic_ns: 1,
         };
-        let (server, cores) = Server::open(config, Arc::new(Nowhere), now, [7; 20], &disk)?;
+        let capacity = disk.contents().capacity;
+        // The host keeps to the figure of the start.
+        let free_disk_bytes = capacity.map(|it| it.saturating_sub(disk.total_bytes()));
+        let host = Arc::new(Nowhere { free_disk_bytes });
+        let (server, cores) = Server::open(config, host, now, [7; 20], &disk)?;
         let station = |mut core: Core| Station {
             client: core.connect(Peer {
                 is_unix: false,

@@ -46,14 +46,15 @@ fn deleting_frees_a_full_disk_after_a_restart_too() {
         let mut rig = on_small_disk(threads);
         let taken = fill(&mut rig, write);
         // On so small a disk, the headroom for compaction is as large as the data.
-        assert!(taken > 100, "{write}: only {taken} fit");
+        // A list needs its own size once more.
+        assert!(taken > 80, "{write}: only {taken} fit");
         if index >= 2 {
             rig = reopen(rig.disk.after_kill(), threads);
             fill(&mut rig, write);
         }
         assert!(!rig.ask(delete).starts_with('-'), "{delete}");
         rig.pass_ms(100);
-        assert!(fill(&mut rig, write) > 100, "{delete}");
+        assert!(fill(&mut rig, write) > 80, "{delete}");
     }
 }
 
@@ -208,6 +209,27 @@ fn a_backlog_leaves_room_for_the_blobs_that_short_writes_change() {
         }
         fill(&mut rig, "XADD backlog * f");
         assert_eq!(rig.ask("SAVE"), "+OK", "{change}");
+    }
+}
+
+#[test]
+fn a_short_write_whose_value_no_checkpoint_could_hold_is_refused() {
+    for write in ["COPY text copy#", "SETRANGE gap# 1000000 x"] {
+        let mut rig = on_small_disk(2);
+        assert_eq!(rig.ask("SETRANGE text 999999 x"), ":1000000");
+        for _ in 0..5 {
+            let replies = rig.ask(&format!("{};DEL copy0 gap0", write.replace('#', "0")));
+            assert!(replies.ends_with(" :1"), "{replies}");
+        }
+        let writes: Vec<_> = (0..10)
+            .map(|it| write.replace('#', &it.to_string()))
+            .collect();
+        let replies = rig.ask(&writes.join(";"));
+        assert!(
+            replies.starts_with(":1") && replies.contains("-MISCONF"),
+            "{replies}"
+        );
+        assert_eq!(rig.ask("SET a 1;SAVE;SAVE"), "+OK +OK +OK", "{write}");
     }
 }
 

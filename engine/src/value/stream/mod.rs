@@ -138,10 +138,11 @@ impl Stream {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>()
-            + self.entries.memory_bytes()
-            + self.group_bytes
-            + self.idempotency.memory_bytes()
+        self.entries.memory_bytes() + self.bytes_beside_entries()
+    }
+
+    pub fn bytes_beside_entries(&self) -> usize {
+        size_of::<Self>() + self.group_bytes + self.idempotency.memory_bytes()
     }
 
     /// The one way in which a stream changes.

@@ -35,6 +35,7 @@ mod wire;
 pub use folder::Folder;
 pub use handle::{Handle, Inbox, channel};
 pub use lifecycle::run;
+pub use log::has_joined;
 pub use platform::{Arrival, Disk, File, Platform, Socket};
 pub use settings::{Limits, Settings};
 #[cfg(feature = "fuzzing")]

@@ -18,7 +18,7 @@ use crate::host::{self, Machine};
 /// In the working directory.
 pub const FOLDER_NAME: &str = "ringtide-data";
 /// Beside it: the identity and the log of a server in a group.
-const GROUP_FOLDER_NAME: &str = "group";
+pub const GROUP_FOLDER_NAME: &str = "group";
 
 /// Makes the server, from the data folder if there is to be a log. The folder must outlive the cores.
 pub fn open(
@@ -37,20 +37,21 @@ pub fn open(
         let (server, cores) = Server::new(config.clone(), machine.clone(), started, seed);
         return Ok((server, cores, None));
     }
+    let mut folder = DataFolder::create(&path)?;
+    let has_joined = |folder: &DataFolder| replacing::has_joined(config, folder);
     ensure!(
-        config.is_in_group() || !replacing::has_joined(config),
+        config.is_in_group() || !has_joined(&folder)?,
         "this data belongs to a group, and its latest writes are in the group's log. Start with \
          --peers, or remove {:?} to run alone on the last checkpoint",
         config.dir.join(GROUP_FOLDER_NAME)
     );
-    let mut folder = DataFolder::create(&path)?;
     replacing::remove_spare(config)?;
     let is_new = folder
         .list()
         .with_context(|| format!("cannot read {path:?}"))?
         .is_empty();
     let open = |it: &DataFolder| Server::open(config.clone(), machine.clone(), started, seed, it);
-    let (server, cores) = replacing::open_or_put_aside(config, &mut folder, open)?;
+    let (server, cores) = replacing::open_or_put_aside(config, &mut folder, has_joined, open)?;
     if !is_new {
         let took_ms = (machine.now().monotonic_ns - started.monotonic_ns) / 1_000_000;
         info!("recovered {path:?} in {took_ms} ms");

@@ -17,9 +17,11 @@ const INCOMING: &str = "incoming";
 const SPARE: &str = "ringtide-data.spare";
 const DAMAGED: &str = "ringtide-data.damaged";
 
-/// Whether the server has been in a group, which then has all of its data.
-pub fn has_joined(config: &Config) -> bool {
-    config.dir.join(GROUP_FOLDER_NAME).exists()
+/// Whether the server has been in a group, which then has all of its data. Only at a start, and
+/// with the lock that `_folder` holds.
+pub fn has_joined(config: &Config, _folder: &DataFolder) -> anyhow::Result<bool> {
+    let disk = ringtide_group::Folder::new(config.dir.clone());
+    ringtide_group::has_joined(&disk).context("cannot read the log of the group")
 }
 
 pub fn remove_spare(config: &Config) -> anyhow::Result<()> {
@@ -38,11 +40,12 @@ fn remove(path: &Path) -> io::Result<()> {
 pub fn open_or_put_aside<T>(
     config: &Config,
     folder: &mut DataFolder,
+    has_group: impl Fn(&DataFolder) -> anyhow::Result<bool>,
     open: impl Fn(&DataFolder) -> Result<T, StorageError>,
 ) -> anyhow::Result<T> {
     let (path, aside) = (config.dir.join(FOLDER_NAME), config.dir.join(DAMAGED));
     match open(folder) {
-        Err(StorageError::Damaged(damage)) if has_joined(config) => {
+        Err(StorageError::Damaged(damage)) if has_group(folder)? => {
             warn!("moving {path:?} to {aside:?}, and taking the data from the group: {damage}");
             (remove(&aside).and_then(|()| fs::rename(&path, &aside)))
                 .with_context(|| format!("cannot move {path:?} to {aside:?}"))?;
@@ -61,7 +64,8 @@ pub fn reopen(
     folder: &mut DataFolder,
 ) -> anyhow::Result<Vec<Core>> {
     let seed = host::random_seed()?;
-    open_or_put_aside(config, folder, |it| server.reopen(machine.now(), seed, it))
+    let open = |it: &DataFolder| server.reopen(machine.now(), seed, it);
+    open_or_put_aside(config, folder, |_| Ok(true), open)
 }
 
 /// New cores, with the checkpoint that the group has received. That takes the place of `folder` only

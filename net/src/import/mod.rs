@@ -14,7 +14,7 @@ use signal_hook::iterator::Signals;
 use tracing::{info, warn};
 
 use self::progress::Progress;
-use crate::disk::{DataFolder, FOLDER_NAME};
+use crate::disk::{DataFolder, FOLDER_NAME, GROUP_FOLDER_NAME};
 use crate::host;
 
 /// How many of the keys that stop an import are named.
@@ -38,7 +38,10 @@ pub fn run(config: &Config, now: Time, signals: &mut Signals) -> anyhow::Result<
     if is_absent && logs.is_none() && (is_default || folder_path.exists()) {
         return Ok(None);
     }
-    if has_data(&folder_path) {
+    // A host that has lost its data gets that of its group, and not what it once imported.
+    let group_path = config.dir.join(GROUP_FOLDER_NAME);
+    let data_path = has_data(&folder_path).then_some(&folder_path);
+    if let Some(folder_path) = data_path.or(group_path.exists().then_some(&group_path)) {
         let unread = logs.filter(|_| is_absent).unwrap_or(path);
         warn!(
             "{unread:?} is not imported, because {folder_path:?} exists. To start from the data of \

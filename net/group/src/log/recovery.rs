@@ -84,6 +84,22 @@ pub fn recover(disk: &dyn Disk) -> Result<Recovered, Failure> {
     })
 }
 
+/// Whether a group may have writes that this host's data lacks. A host that is still looking for its
+/// group, or has refused one, has not joined. Not to be called while the host runs.
+pub fn has_joined(disk: &dyn Disk) -> io::Result<bool> {
+    if !disk.list(DAMAGED_FOLDER)?.is_empty() {
+        return Ok(true);
+    }
+    if disk.list(FOLDER)?.is_empty() {
+        return Ok(false);
+    }
+    match recover(disk) {
+        Ok(found) => Ok(found.index.identity.is_some_and(|it| it.group.is_some())),
+        Err(Failure::Damage(_)) => Ok(true),
+        Err(Failure::Io(error)) => Err(error),
+    }
+}
+
 impl Recovered {
     fn empty() -> Self {
         Self {

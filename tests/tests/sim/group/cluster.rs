@@ -22,6 +22,8 @@ const STEP_LIMIT: u64 = 5_000_000;
 struct Host {
     files: Files,
     process: RefCell<Option<Process>>,
+    /// When its next step is due.
+    due_ns: Cell<u64>,
     /// What it is given as `--peers`.
     peers: RefCell<Vec<usize>>,
 }
@@ -30,12 +32,12 @@ pub struct Cluster {
     pub clock: Rc<Clock>,
     pub network: Rc<Network>,
     pub steps: Cell<u64>,
-    /// How many checkpoints processes have installed that are gone now.
-    installs: Cell<u64>,
+    /// Whether hosts that start keep their sealed blocks on disk alone.
+    pub has_little_memory: Cell<bool>,
     hosts: Vec<Host>,
     /// Cores that are gone, and whose clients have yet to find out.
     remains: RefCell<Vec<Sim>>,
-    limits: Limits,
+    pub limits: Cell<Limits>,
     secret: &'static [u8],
     this: Weak<Self>,
 }
@@ -61,10 +63,10 @@ impl Cluster {
             network: Rc::new(Network::new(clock.clone())),
             clock,
             steps: Cell::new(0),
-            installs: Cell::new(0),
+            has_little_memory: Cell::new(false),
             hosts: (0..host_count).map(|_| Host::default()).collect(),
             remains: RefCell::default(),
-            limits,
+            limits: Cell::new(limits),
             secret,
             this: this.clone(),
         })
@@ -90,6 +92,7 @@ impl Cluster {
     pub fn sim(&self, host: usize) -> Option<Sim> {
         let process = self.process(host).filter(|it| it.is_serving())?;
         process.sim.run_under(self.this.clone());
+        process.sim.world().catch_up(self.clock.now_ns());
         Some(process.sim.renewed())
     }
 
@@ -109,11 +112,6 @@ impl Cluster {
         found.eq(wanted.iter().map(|&host| (peer_address(host), true)))
     }
 
-    pub fn installs(&self) -> u64 {
-        let running = (0..self.hosts.len()).filter_map(|host| self.process(host));
-        self.installs.get() + running.map(|it| it.installs).sum::<u64>()
-    }
-
     pub fn set_peers(&self, host: usize, peers: &[usize]) {
         self.hosts[host].peers.replace(peers.to_vec());
     }
@@ -122,6 +120,9 @@ impl Cluster {
     fn next_config(&self, host: usize) -> Config {
         let policy = Some(SyncPolicy::Always);
         let mut config = random_config(&mut self.clock.random(), FEW_THREADS, policy);
+        if self.has_little_memory.get() {
+            (config.maxmemory, config.stream_node_max_entries) = (256, 2);
+        }
         let peers = self.hosts[host].peers.borrow();
         config.peers = peers.iter().copied().map(peer_address).collect();
         config.peer_address = Some(peer_address(host));
@@ -141,16 +142,17 @@ impl Cluster {
         self.network.listen(host);
         let (clock, network) = (self.clock.clone(), self.network.clone());
         let machine = Machine::new(host, clock.clone(), network, files.clone());
-        let process = Process::start((&config, self.limits), machine, files, clock);
+        let process = Process::start((&config, self.limits.get()), machine, files, clock);
         self.hosts[host].process.replace(Some(process));
+        self.attend(host);
     }
 
     pub fn kill(&self, host: usize) {
         if let Some(process) = self.hosts[host].process.take() {
             self.clock.trace(format_args!("host {host} is gone"));
-            self.installs.update(|count| count + process.installs);
             self.remains.borrow_mut().push(process.kill());
             self.network.stop_listening(host);
+            self.attend_all();
         }
     }
 
@@ -173,7 +175,7 @@ impl Cluster {
     pub fn run_at_most(&self, duration_ns: u64, mut holds: impl FnMut() -> bool) -> bool {
         let end_ns = self.clock.now_ns() + duration_ns;
         self.clock.at(end_ns, || {});
-        self.pass_signals();
+        self.attend_all();
         for _ in 0..STEP_LIMIT {
             if holds() {
                 return true;
@@ -201,68 +203,83 @@ impl Cluster {
         hosts.chain(self.sims().map(|it| it.roll_call())).collect()
     }
 
-    fn pass_signals(&self) {
-        for host in 0..self.hosts.len() {
-            let Some(mut process) = self.process_mut(host) else {
-                continue;
-            };
-            process.pass_signals();
-            if let Some(error) = &process.failure {
-                let tree = self.files(host).tree();
-                let has_cause = tree.steps_left == Some(0) || tree.is_damaged;
-                assert!(has_cause, "host {host} stopped on a sound disk: {error}");
-            }
-            if process.is_over() {
-                drop(process);
-                self.kill(host);
-            }
+    /// Passes on what the last step has left for a host's threads, and notes when its next is due.
+    fn attend(&self, host: usize) {
+        let due_ns = &self.hosts[host].due_ns;
+        let Some(mut process) = self.process_mut(host) else {
+            return due_ns.set(u64::MAX);
+        };
+        process.pass_signals();
+        due_ns.set(process.next_ns().min(process.sim.world().next_ns()));
+        if let Some(error) = &process.failure {
+            let tree = self.files(host).tree();
+            let has_cause = tree.steps_left == Some(0) || tree.is_damaged;
+            assert!(has_cause, "host {host} stopped on a sound disk: {error}");
         }
+        if process.is_over() {
+            drop(process);
+            self.kill(host);
+        }
+    }
+
+    fn step_host(&self, host: usize) {
+        let mut process = self.process_mut(host).expect("only a process is ever due");
+        let sim = process.sim.clone();
+        sim.world().catch_up(self.clock.now_ns());
+        self.clock.host.set(host);
+        if process.next_ns() > self.clock.now_ns() {
+            drop(process);
+            sim.step();
+            return self.attend(host);
+        }
+        process.step();
+        if sim.world().end.is_some() && process.is_serving() {
+            self.remains.borrow_mut().push(sim);
+        }
+        drop(process);
+        self.attend_all();
+    }
+
+    /// Lets the clients of cores that are gone go on. Returns whether one was due.
+    fn step_remains(&self, until_ns: u64) -> bool {
         let mut remains = self.remains.borrow_mut();
         remains.retain(Sim::has_clients);
-        (remains.iter()).for_each(|sim| sim.world().catch_up(self.clock.now_ns()));
+        let first = remains.iter().min_by_key(|sim| sim.world().next_ns());
+        let Some(sim) = first.filter(|sim| sim.world().next_ns() < until_ns) else {
+            return false;
+        };
+        self.clock.advance_to(sim.world().next_ns());
+        sim.world().catch_up(self.clock.now_ns());
+        sim.step();
+        true
     }
 }
 
-enum Actor {
-    Network,
-    Process(usize),
-    World(Sim),
-}
-
 impl Scheduler for Cluster {
+    fn attend_all(&self) {
+        (0..self.hosts.len()).for_each(|host| self.attend(host));
+    }
+
     fn step(&self) {
         self.steps.update(|steps| steps + 1);
-        let mut first = (self.clock.next_ns(), Actor::Network);
+        let (mut first_ns, mut first_host) = (self.clock.next_ns(), None);
         for host in 0..self.hosts.len() {
-            if let Some(at_ns) = self.process(host).map(|it| it.next_ns())
-                && at_ns < first.0
-            {
-                first = (at_ns, Actor::Process(host));
+            if self.hosts[host].due_ns.get() < first_ns {
+                (first_ns, first_host) = (self.hosts[host].due_ns.get(), Some(host));
             }
         }
-        for sim in self.sims() {
-            let at_ns = sim.world().next_ns();
-            if at_ns < first.0 {
-                first = (at_ns, Actor::World(sim));
+        if !self.remains.borrow().is_empty() && self.step_remains(first_ns) {
+            return;
+        }
+        assert!(first_ns < u64::MAX, "nothing is left to happen");
+        self.clock.advance_to(first_ns);
+        match first_host {
+            Some(host) => self.step_host(host),
+            None => {
+                self.clock.run_next();
+                self.attend_all();
             }
         }
-        assert!(first.0 < u64::MAX, "nothing is left to happen");
-        self.clock.advance_to(first.0);
-        match first.1 {
-            Actor::Network => self.clock.run_next(),
-            Actor::World(sim) => sim.step(),
-            Actor::Process(host) => {
-                self.clock.host.set(host);
-                let mut process = self.process_mut(host).expect("it was found");
-                let before = process.sim.clone();
-                before.world().catch_up(self.clock.now_ns());
-                process.step();
-                if before.world().end.is_some() && process.is_serving() {
-                    self.remains.borrow_mut().push(before);
-                }
-            }
-        }
-        self.pass_signals();
     }
 }
 

@@ -14,6 +14,10 @@ pub enum Fault {
     PowerCutEverywhere,
     /// The disk of the group's log fails within its next few calls.
     BrokenDisk,
+    /// It answers no call for a while.
+    StuckDisk,
+    /// The disk of the checkpoints fails once, or is full for a while.
+    FailingCheckpoints,
     Freeze,
     Isolation,
     /// It hears the others, and they do not hear it.
@@ -48,6 +52,8 @@ pub const OF_PROCESSES: &[Fault] = &[
     PowerCut,
     PowerCutEverywhere,
     BrokenDisk,
+    StuckDisk,
+    FailingCheckpoints,
     Shutdown,
 ];
 /// A group outlives these only on a minority.
@@ -78,9 +84,7 @@ impl Fault {
             }
             ConnectionReset => network.reset(host),
             DamagedLog | DamagedData | EmptyDisk => self.damage(cluster, host),
-            KillAfterReply | Freeze | ClockJump | Failover | Shutdown => {
-                self.disturb(cluster, host)
-            }
+            _ => self.disturb(cluster, host),
         }
     }
 
@@ -93,6 +97,17 @@ impl Fault {
         let span_ns = random.u64(MILLISECOND..2 * SECOND) >> random.u8(..3);
         match self {
             KillAfterReply => (process.sim.world()).set_fate(Fate::KillAfterSend(random.u64(1..8))),
+            StuckDisk => {
+                process.machine.stuck_until_ns.set(now_ns + 2 * span_ns);
+                process.sim.world().faults.stuck_until_ns = now_ns + 2 * span_ns;
+            }
+            FailingCheckpoints => {
+                let mut world = process.sim.world();
+                match random.bool() {
+                    true => world.faults.full_ns = now_ns..now_ns + span_ns,
+                    false => world.faults.broken_step = Some(world.disk_steps + random.u64(..20)),
+                }
+            }
             Freeze => process.freeze(now_ns + span_ns),
             ClockJump => process.machine.lead_ns.update(|it| it + 10 * span_ns),
             Failover => drop(process.view.request(GroupChange::Failover(None))),

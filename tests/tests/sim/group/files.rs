@@ -94,10 +94,6 @@ impl Tree {
         covered.for_each(|change| change.apply(&mut self.durable_names));
     }
 
-    pub fn has_joined(&self) -> bool {
-        self.find("group").is_ok()
-    }
-
     /// Moves the checkpoint that has been received out of the group's folder.
     pub fn take_incoming(&mut self) -> Disk {
         let (place, folder) = self

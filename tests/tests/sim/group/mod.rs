@@ -12,12 +12,16 @@ mod trial;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use self::faults::{OF_FILES, OF_NETWORKS, OF_PROCESSES};
+use ringtide_group::Limits;
+
+use self::faults::{Fault, OF_FILES, OF_NETWORKS, OF_PROCESSES};
 use self::trial::Trial;
 use crate::client::Connection;
 use crate::order::Verdicts;
 use crate::seeds::for_each_seed;
+use crate::story::set_up;
 use crate::workloads::{self, Histories};
+use crate::world::SECOND;
 
 /// Up to three at a time, so that a majority is lost now and then.
 fn strike_some(trial: &mut Trial, leader: usize) {
@@ -60,7 +64,6 @@ fn one_order_explains_all_that_the_leaders_of_a_group_answer() {
 
 #[test]
 fn a_host_with_damaged_files_gets_its_data_from_the_group() {
-    let installs = AtomicU64::new(0);
     for_each_seed(2, |seed| {
         let mut trial = Trial::begin(seed, workloads::of_streams);
         for _ in 0..3 {
@@ -69,9 +72,54 @@ fn a_host_with_damaged_files_gets_its_data_from_the_group() {
                 trial.strike(OF_NETWORKS, leader);
             });
         }
-        installs.fetch_add(trial.cluster.installs(), Relaxed);
     });
-    assert!(installs.into_inner() > 0, "no checkpoint was sent");
+}
+
+#[test]
+fn an_empty_host_gets_the_blocks_that_are_on_disk_alone() {
+    for_each_seed(1, |seed| {
+        let mut trial = Trial::begin(seed, |_| Vec::new());
+        let cluster = trial.cluster.clone();
+        cluster.has_little_memory.set(true);
+        cluster.limits.update(|it| Limits {
+            kept_bytes: 0,
+            ..it
+        });
+        trial.work(1, |trial, leader| {
+            Fault::PowerCutEverywhere.strike(&cluster, leader, &trial.members)
+        });
+        let appends = (0..30).map(|number| format!("XADD cold * number {number}"));
+        set_up(
+            &trial.leader().1,
+            appends.chain(["SAVE".to_owned()]).collect(),
+        );
+        cluster.run_for(SECOND);
+        let empty = trial
+            .members
+            .iter()
+            .copied()
+            .find(|&it| it != trial.leader().0);
+        let empty = empty.expect("there is a replica");
+        trial.work(1, |trial, _| {
+            Fault::EmptyDisk.strike(&cluster, empty, &trial.members)
+        });
+        let has_read_blocks = || {
+            cluster
+                .process(empty)
+                .is_some_and(|it| it.sim.world().read_count() > 0)
+        };
+        for attempt in 0.. {
+            if has_read_blocks() {
+                break;
+            }
+            assert!(attempt < 20, "no block was read back");
+            trial.work(1, |_, _| {});
+        }
+        assert!(
+            cluster.process(empty).is_some_and(|it| it.installs > 0),
+            "no checkpoint was sent"
+        );
+    });
 }
 
 #[test]

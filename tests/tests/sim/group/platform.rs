@@ -41,6 +41,8 @@ pub struct Machine {
     files: Files,
     /// How far its monotonic clock is ahead of the others.
     pub lead_ns: Rc<Cell<u64>>,
+    /// No job is done before this.
+    pub stuck_until_ns: Rc<Cell<u64>>,
     timers: Rc<Queue<Waker>>,
     jobs: Rc<Queue<Job>>,
 }
@@ -53,6 +55,7 @@ impl Machine {
             network,
             files,
             lead_ns: Rc::default(),
+            stuck_until_ns: Rc::default(),
             timers: Rc::default(),
             jobs: Rc::default(),
         }
@@ -72,7 +75,7 @@ impl Machine {
     }
 
     pub fn next_job_ns(&self) -> u64 {
-        first_ns(&self.jobs)
+        first_ns(&self.jobs).max(self.stuck_until_ns.get())
     }
 
     pub fn take_job(&self) -> Option<Job> {

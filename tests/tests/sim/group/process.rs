@@ -68,7 +68,7 @@ fn open_or_put_aside(
 ) -> World {
     let disk = mem::take(&mut files.tree().data);
     let outcome = match open(&Startup::new(disk, u64::MAX)) {
-        Err(StorageError::Damaged(damage)) if files.tree().has_joined() => {
+        Err(StorageError::Damaged(damage)) => {
             assert!(files.tree().is_damaged, "a sound disk gave {damage}");
             open(&Startup::new(Disk::default(), u64::MAX))
         }

@@ -203,7 +203,9 @@ impl Trial {
             tree.steps_left = tree.steps_left.filter(|&left| left == 0);
             drop(tree);
             if let Some(process) = cluster.process(host) {
-                process.sim.world().set_fate(Fate::None);
+                let mut world = process.sim.world();
+                world.set_fate(Fate::None);
+                world.faults.broken_step = None;
             }
             if cluster.files(host).tree().steps_left.is_some() {
                 cluster.kill(host);

@@ -38,6 +38,9 @@ struct Shared {
 
 /// Moves several worlds on one clock.
 pub trait Scheduler {
+    /// Notes what has been done to the worlds since their last step.
+    fn attend_all(&self);
+
     /// Takes the next step, in whichever world.
     fn step(&self);
 }
@@ -194,6 +197,7 @@ impl Sim {
     fn run_until(&self, is_over: impl Fn(&World) -> bool, complaint: &str) {
         self.0.polled_ns.set(self.world().now_ns);
         let scheduler = self.0.scheduler.borrow().as_ref().and_then(Weak::upgrade);
+        scheduler.iter().for_each(|it| it.attend_all());
         for _ in 0..STEP_LIMIT {
             let world = self.world();
             if is_over(&world) {

@@ -170,7 +170,8 @@ impl Subscriber {
             let sim = self.sim.clone();
             self.sim.spawn("mark reader", async move {
                 let value = Connection::open(&sim)?.call(format!("GET {mark}")).await?;
-                let is_refused = sim.world().faults.has_struck;
+                let has_struck = sim.world().faults.has_struck;
+                let is_refused = has_struck || sim.world().faults.may_exceed_memory;
                 assert!(
                     !value.is_null() || is_refused,
                     "PUBLISH overtook the write to {mark}"

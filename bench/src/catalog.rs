@@ -11,7 +11,7 @@ use crate::workload::spread::{
     Request::{Append, Poll, Transaction},
 };
 use crate::workload::{
-    Shape, append, durability, follow, group, growth, list, members, publish, range, replay,
+    Shape, append, durability, follow, group, growth, list, lock, members, publish, range, replay,
     small_keys,
 };
 
@@ -179,6 +179,8 @@ fn values() -> Vec<Row> {
             Shaped(members::hset, Shape::new(16, 128))).target(3.0),
         row("zadd-zpopmin", "ZADD with ZPOPMIN, 10,000 members waiting, 16 × 128",
             Shaped(members::zadd_and_pop, Shape::new(16, 128))).target(3.0),
+        row("lock", "EVALSHA that renews one of 1,000 locks, 16 × 128",
+            Shaped(lock::renew, Shape::new(16, 128))).target(1.5),
         memory("memory-strings", "Resident bytes a key, 2 million small strings", small_keys::strings),
         memory("memory-hashes", "Resident bytes a key, 2 million hashes of 3 fields", small_keys::hashes),
         memory("memory-sorted-sets", "Resident bytes a key, 2 million sorted sets of 3 members",

@@ -26,6 +26,7 @@ mod rdb;
 mod rdb_value;
 mod replication;
 mod routing;
+mod script;
 mod sentinel;
 mod server;
 mod spec;

@@ -14,6 +14,7 @@ use crate::keyspace::Mistyped;
 use crate::pubsub::index::Index;
 use crate::replication::Member;
 use crate::routing::Router;
+use crate::script::{ScriptCache, Watchdog};
 use crate::spec::Signature;
 use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
 use crate::storage::Status;
@@ -28,6 +29,8 @@ pub struct Shared {
     pub run_id: [u8; 20],
     pub router: Router,
     pub index: Index,
+    pub scripts: ScriptCache,
+    pub watchdog: Watchdog,
     /// `None` without a log.
     pub storage: Option<Arc<Status>>,
     /// `None` without a group.
@@ -68,6 +71,8 @@ impl Shared {
             run_id,
             router: Router::new(config.threads),
             index: Index::default(),
+            scripts: ScriptCache::default(),
+            watchdog: Watchdog::default(),
             storage: None,
             group: config.is_in_group().then(Arc::default),
             inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),

@@ -9,6 +9,7 @@ pub mod group;
 pub mod growth;
 pub mod latency;
 pub mod list;
+pub mod lock;
 pub mod members;
 pub mod publish;
 pub mod range;

@@ -59,5 +59,5 @@ pub const CATEGORIES: &[Category] = &[
     }),
     Category::new("connection", |it| is_filed(it, Categories::CONNECTION)),
     Category::new("transaction", |it| is_filed(it, Categories::TRANSACTION)),
-    Category::empty("scripting"),
+    Category::new("scripting", |it| is_filed(it, Categories::SCRIPTING)),
 ];

@@ -64,6 +64,12 @@ impl Denial {
         }
     }
 
+    pub fn error_in_script(&self) -> Error {
+        let error = self.error();
+        let cause = &error.text()[error.code().len()..];
+        Error::join(&[b"ERR ACL failure in script:", cause])
+    }
+
     /// For a command that was allowed when it was queued.
     pub fn error_at_exec(&self) -> Error {
         let lack = match self.reason {

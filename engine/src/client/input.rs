@@ -14,6 +14,8 @@ pub struct Input {
     pub parser: RequestParser,
     /// Whether there may be a whole command in the buffer.
     pub has_commands: bool,
+    /// The length of the first of them, if that has been offered and not taken.
+    pub offered_len: usize,
     pub is_paused: bool,
 }
 
@@ -49,6 +51,12 @@ impl Input {
             start = 0;
         }
         (self.buffer, self.start) = (buffer, start);
+    }
+
+    /// The command that was offered has run after all.
+    pub fn drop_offered(&mut self) {
+        let ((buffer, start), len) = (self.take(), std::mem::take(&mut self.offered_len));
+        self.put_back(buffer, start + len);
     }
 
     pub fn discard(&mut self) {

@@ -153,6 +153,8 @@ pub struct Client {
     pub is_evictable: bool,
     /// False after `CLIENT NO-TOUCH ON`.
     pub marks_use: bool,
+    /// Its next command is a script, or an `EXEC` with one, that has begun and has yet to end.
+    pub has_paused_script: bool,
     pub trail: Trail,
     pub affinity: Affinity,
     /// How many commands it had run when it last came under a lock.
@@ -211,6 +213,7 @@ impl Client {
             awaits_unpause: false,
             is_evictable: true,
             marks_use: true,
+            has_paused_script: false,
             trail: Trail::default(),
             affinity: Affinity::default(),
             locked_at_count: 0,
@@ -280,6 +283,7 @@ impl Client {
     pub fn may_run(&self) -> bool {
         self.stage < Stage::Draining
             && !self.is_held
+            && !self.has_paused_script
             && !self.output.holds_commands()
             && !self.is_backlogged()
     }

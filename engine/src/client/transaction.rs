@@ -29,6 +29,8 @@ pub struct Transaction {
     pub adds_data: bool,
     /// Whether it has to run on the client's own core, as its commands do not each keep to a shard.
     pub needs_session: bool,
+    /// Whether it has a script, and so holds all shards and may write.
+    pub has_script: bool,
     /// `EXEC` as the client spelled it, if a monitor was there to see it.
     pub exec_word: Option<[u8; 4]>,
     /// Whether a command was refused, which makes `EXEC` fail.

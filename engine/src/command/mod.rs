@@ -13,6 +13,7 @@ mod members;
 mod parse;
 mod persistence;
 mod pubsub;
+pub mod script;
 mod session;
 mod set;
 mod sorted_set;

@@ -10,6 +10,7 @@ use crate::driver::{ClientId, CoreId, Time};
 use crate::group::GroupStatus;
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Hub;
+use crate::script::Interpreters;
 use crate::server::Shared;
 use crate::stats::{CoreReport, Part, ShardReport};
 use crate::stream_subscription::Feeds;
@@ -24,6 +25,7 @@ pub struct Session<'a> {
     pub keys: Keyspace<'a>,
     pub hub: &'a mut Hub,
     pub feeds: &'a mut Feeds,
+    pub interpreters: &'a mut Interpreters,
     pub server: &'a Shared,
     pub config: &'a Config,
     pub users: &'a Users,

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use super::parse::is;
 use super::spec::{Access, Handler, KeySpec, Place, Spec};
 use super::{
-    Error, admin, connection, hash, key, list, persistence, pubsub, set, sorted_set, stream,
-    string, transaction,
+    Error, admin, connection, hash, key, list, persistence, pubsub, script, set, sorted_set,
+    stream, string, transaction,
 };
 use crate::spec::Signature;
 
-const FAMILIES: [(&str, &[Spec]); 12] = [
+const FAMILIES: [(&str, &[Spec]); 13] = [
     ("stream", stream::COMMANDS),
     ("pubsub", pubsub::COMMANDS),
     ("list", list::COMMANDS),
@@ -21,6 +21,7 @@ const FAMILIES: [(&str, &[Spec]); 12] = [
     ("string", string::COMMANDS),
     ("generic", key::COMMANDS),
     ("transactions", transaction::COMMANDS),
+    ("scripting", script::COMMANDS),
     ("connection", connection::COMMANDS),
     ("server", admin::COMMANDS),
     ("server", persistence::COMMANDS),

@@ -93,6 +93,8 @@ pub struct Config {
     /// In seconds. Zero never closes a client for a long reply that it leaves unread.
     pub unread_reply_timeout: u64,
     pub transaction_reply_limit: u64,
+    pub busy_reply_threshold: u64,
+    pub script_memory_limit: u64,
     pub proto_max_args: usize,
     pub proto_max_inline_len: u64,
     pub max_argument_repeats: usize,
@@ -232,6 +234,8 @@ impl Default for Config {
             pipeline_output_limit: 64 << 20,
             unread_reply_timeout: 60,
             transaction_reply_limit: 256 << 20,
+            busy_reply_threshold: 5000,
+            script_memory_limit: 1 << 30,
             proto_max_args: 1 << 20,
             proto_max_inline_len: 64 << 10,
             max_argument_repeats: 16,

@@ -46,7 +46,7 @@ impl Core {
         let member = executor.member().cloned();
         Self {
             id,
-            frontend: Frontend::new(id, &executor.runner.config, member.as_deref()),
+            frontend: Frontend::new(id, &executor.runner, member.as_deref()),
             member,
             has_relayed: false,
             executor,
@@ -66,7 +66,12 @@ impl Core {
         self.mesh.announce_awake();
         self.executor.measure_memory();
         self.with_member(Self::hear_group);
+        self.frontend.look_for_long_scripts(&self.executor.runner);
         self.receive();
+        for _ in 0..self.frontend.paused_script_count() {
+            self.frontend.resume_script(&mut self.executor);
+            self.execute();
+        }
         self.executor.keep_up();
         self.frontend.pass_on_notifications(&mut self.executor);
         if self.frontend.keep_up(&mut self.executor) {
@@ -212,7 +217,6 @@ impl Core {
             if let Some(claimants) = self.executor.enter_lock() {
                 self.frontend.pass_on_notifications(&mut self.executor);
                 (self.frontend).run_under_lock(&mut self.executor, &claimants);
-                self.executor.leave_lock();
             } else if !self.executor.run_next_batch() {
                 return;
             }

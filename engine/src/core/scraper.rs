@@ -89,6 +89,11 @@ impl Scraper {
         self.waiting.extend(shared.inboxes[self.id.index()].clear());
         let (pulses, _) = self.take_waiting(|scope| scope == Scope::Pulse);
         self.hand_in(frontend, &pulses, None);
+        if let (scrapes, Some(scope)) = self.take_waiting(|scope| scope == Scope::Cores) {
+            let walk = Walk::new(self.limits(frontend, scope, executor));
+            let part = self.part(frontend, (executor, None), mesh, scope, walk);
+            self.hand_in(frontend, &scrapes, Some(part));
+        }
         let Some(shard) = executor.shard() else {
             return;
         };
@@ -97,7 +102,7 @@ impl Scraper {
             && let (scrapes, Some(scope)) = self.take_waiting(|scope| !scope.walks())
         {
             let walk = Walk::new(self.limits(frontend, scope, executor));
-            let part = self.part(frontend, (executor, shard), mesh, scope, walk);
+            let part = self.part(frontend, (executor, Some(shard)), mesh, scope, walk);
             self.hand_in(frontend, &scrapes, Some(part));
         }
         let Some(mut running) =
@@ -114,7 +119,7 @@ impl Scraper {
         if running.walk.advance(shard, rates, now_ms) {
             let part = self.part(
                 frontend,
-                (executor, shard),
+                (executor, Some(shard)),
                 mesh,
                 running.scope,
                 running.walk,
@@ -169,7 +174,7 @@ impl Scraper {
         let (streams, groups, consumers) = match scope {
             Scope::Top => (TOP_ROWS, TOP_ROWS, TOP_ROWS),
             Scope::Metrics => (config.metrics_max_streams, config.metrics_max_groups, 0),
-            Scope::Pulse | Scope::Counts | Scope::Clients => (0, 0, 0),
+            Scope::Pulse | Scope::Cores | Scope::Counts | Scope::Clients => (0, 0, 0),
         };
         if scope == Scope::Top {
             let now_ns = executor.runner.now.monotonic_ns;
@@ -193,7 +198,7 @@ impl Scraper {
     fn part(
         &mut self,
         frontend: &mut Frontend,
-        (executor, shard): (&Executor, &Shard),
+        (executor, shard): (&Executor, Option<&Shard>),
         mesh: &Mesh<Message>,
         scope: Scope,
         walk: Walk,
@@ -201,7 +206,7 @@ impl Scraper {
         let (runner, clients) = (&executor.runner, frontend.clients());
         let mut part = Part {
             core: CoreReport::of(self.id, &runner.stats, clients, scope, runner.now),
-            shard: ShardReport::of(shard),
+            shard: shard.map(ShardReport::of).unwrap_or_default(),
             busy_ns: self.load.busy_ns,
             rings: Rings {
                 depth: mesh.depth().max(self.earlier_depth) as u64,

@@ -8,6 +8,7 @@ use super::Message;
 use crate::base::{Commit, CoreId, CoreSet};
 
 /// A round whose writes lie in the logs of other cores.
+#[derive(Default)]
 struct Unconfirmed {
     awaited: usize,
     held: Vec<(CoreId, Message)>,
@@ -88,12 +89,10 @@ impl CommitGate {
         self.keep_promises();
     }
 
-    /// The round with this stamp waits for so many confirmations.
+    /// The round with this stamp waits for so many more confirmations.
     pub fn expect(&mut self, stamp: u64, awaited: usize) {
         if awaited > 0 {
-            let held = Vec::new();
-            self.unconfirmed
-                .insert(stamp, Unconfirmed { awaited, held });
+            self.unconfirmed.entry(stamp).or_default().awaited += awaited;
         }
     }
 

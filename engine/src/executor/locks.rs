@@ -21,6 +21,8 @@ pub struct Lock {
     pub shards: Vec<Box<Shard>>,
     /// For each of them, the last batch of its log that was committed.
     committed: Vec<(ShardId, u64)>,
+    /// If so, its round waits for one more confirmation, which comes when it is left.
+    pub was_suspended: bool,
 }
 
 /// What this core's shard has to do when it comes back.
@@ -48,6 +50,7 @@ impl Locks {
             request,
             shards: Vec::new(),
             committed: Vec::new(),
+            was_suspended: false,
         });
     }
 
@@ -137,6 +140,9 @@ impl Executor {
         self.gate.expect(stamp, confirming.len());
         self.send_outcomes();
         let lock = self.locks.entered.take().expect("a lock is entered");
+        if lock.was_suspended {
+            self.gate.confirm(stamp);
+        }
         for shard in lock.shards {
             let (owner, confirms) = (shard.id.owner(), confirming.contains(shard.id));
             match owner == self.id {
@@ -158,7 +164,13 @@ impl Executor {
         }
         // What the borrower could not serve is tried again, and asks for the shards that it needs.
         shard.waiters.resume();
-        (self.shard, self.locks.has_returned) = (Some(shard), true);
+        self.shard = Some(shard);
+        self.catch_up();
+    }
+
+    /// Does what could not be done while this core's shard was away.
+    pub fn catch_up(&mut self) {
+        self.locks.has_returned = true;
         if self.resets_counts {
             self.reset_counts();
         }

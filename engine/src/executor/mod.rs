@@ -15,6 +15,7 @@ mod round;
 mod runner;
 mod snapshots;
 mod storage;
+mod suspension;
 mod timers;
 mod wakes;
 
@@ -31,6 +32,7 @@ pub use self::round::{Claimant, Round};
 pub use self::runner::{Mode, Origin, Runner, split_stored};
 use self::snapshots::SnapshotRounds;
 pub use self::storage::Storage;
+pub use self::suspension::Suspended;
 use self::timers::Timers;
 use crate::acl::Users;
 use crate::base::{Commit, CoreId, CoreSet, ShardId, ShardSet};

@@ -8,6 +8,7 @@ use crate::keyspace::ReplyTo;
 const SPARES_PER_SHARD: usize = 4;
 
 /// A client that has asked for a lock.
+#[derive(Clone, Copy)]
 pub struct Claimant {
     pub to: ReplyTo,
     pub writes: bool,

@@ -64,8 +64,8 @@ pub enum Mode {
     InTransaction,
     /// In a transaction that adds no data, and so may run on a full disk.
     InDrainingTransaction,
-    /// One shard's part of atomic work on several. Its core has found room on disk, and it must
-    /// not fail for lack of that while the other parts run.
+    /// One shard's part of atomic work on several, or a call of a script. Its core has found room
+    /// on disk, and it must not fail for lack of that while the other parts run.
     Admitted,
     Woken,
 }
@@ -113,6 +113,12 @@ impl Runner {
     #[inline]
     pub fn start_clock(&mut self) -> u64 {
         self.lap_ns = self.shared.host.monotonic_ns();
+        self.lap_ns
+    }
+
+    /// When the command that runs next is taken to begin.
+    #[inline]
+    pub fn lap_ns(&self) -> u64 {
         self.lap_ns
     }
 
@@ -172,7 +178,7 @@ impl Runner {
 
     /// Calls the handler, and no more.
     #[inline]
-    pub(super) fn execute(
+    pub fn execute(
         &mut self,
         shards: &mut [Box<Shard>],
         (origin, mode): (Origin, Mode),
@@ -282,10 +288,11 @@ impl Runner {
             .push(SlowCommand::new(unix_seconds, took_us, args));
     }
 
-    /// Counts an `EXEC`, whose time includes that of the commands which ran on this core.
-    pub fn count_exec(&mut self, exec: &Command, began_ns: u64) {
+    /// Counts an `EXEC` or a script, whose time includes that of the commands which ran in it.
+    #[inline]
+    pub fn count_since(&mut self, began_ns: u64, command: &Command, args: &[&[u8]]) {
         self.lap_ns = began_ns;
-        self.count(exec, &[]);
+        self.count(command, args);
     }
 
     /// Takes the notifications, each with its moment.

@@ -74,6 +74,11 @@ impl Frontend {
         let Some(client) = self.clients.get_mut(id) else {
             return;
         };
+        if client.has_paused_script {
+            // The script goes on in its name. It is closed when that has ended.
+            (client.has_failed, client.stage) = (true, Stage::Draining);
+            return;
+        }
         client.stage = Stage::Closed;
         client.wait_token.withdraw();
         self.has_worked = true;

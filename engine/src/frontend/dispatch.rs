@@ -7,7 +7,7 @@ use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, Error, TABLE, transaction};
 use crate::executor::{Executor, Runner};
 
-const OUT_OF_MEMORY: Error =
+pub const OUT_OF_MEMORY: Error =
     Error::fixed("OOM command not allowed when used memory > 'maxmemory'.");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +52,9 @@ impl Frontend {
         if !self.role.is_leading() && self.waits_for_leader(&executor.runner, id, args) {
             return Dispatch::Later;
         }
+        if self.scripts.are_long && self.waits_for_script(&executor.runner, id, args) {
+            return Dispatch::Later;
+        }
         let request = |command| Request {
             command,
             args,
@@ -82,7 +85,7 @@ impl Frontend {
         let client = &mut self.clients[id];
         client.is_held = TABLE
             .resolve(args)
-            .is_ok_and(|it| takes_memory(executor, it, client));
+            .is_ok_and(|it| takes_memory(executor, it, client) || runs_script(it, client));
         if !client.is_held {
             return false;
         }
@@ -125,6 +128,10 @@ impl Frontend {
             && let Some(error) = self.group_objection(&executor.runner, id, command, args)
         {
             error
+        } else if self.scripts.are_long
+            && let Some(error) = self.busy_objection(&executor.runner, command, args)
+        {
+            error
         } else if executor.memory().is_exhausted
             && takes_memory(executor, command, &self.clients[id])
         {
@@ -163,6 +170,15 @@ impl Frontend {
         self.holds.take_scrape(client.serial);
         runner.write_error(&error, client.output.tail());
         None
+    }
+}
+
+/// Whether it runs a script that may write, which shows only then whether it takes memory.
+fn runs_script(command: &Command, client: &Client) -> bool {
+    match (&command.spec.handler, &client.transaction) {
+        (Handler::Transaction(Verb::Exec), Some(it)) => it.has_script,
+        (Handler::Script(form), None) => !form.is_read_only,
+        _ => false,
     }
 }
 

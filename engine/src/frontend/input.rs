@@ -62,9 +62,10 @@ impl Frontend {
         self.holds.runnable.clear();
     }
 
-    /// Runs the commands that had arrived when each client asked for the lock which is entered.
+    /// Runs the commands that had arrived when each client asked for the lock which is entered, and
+    /// leaves it.
     pub fn run_under_lock(&mut self, executor: &mut Executor, claimants: &[Claimant]) {
-        for claimant in claimants {
+        for (index, claimant) in claimants.iter().enumerate() {
             let Some(client) = self.clients.addressee(claimant.to) else {
                 continue;
             };
@@ -74,7 +75,11 @@ impl Frontend {
             self.may_write_under_lock = claimant.writes;
             self.run_buffered_commands(executor, claimant.to.client, limit);
             self.check_query_limit(&mut executor.runner, claimant.to.client);
+            if !executor.is_locked() {
+                return self.put_off_claimants(&claimants[index + 1..]);
+            }
         }
+        executor.leave_lock();
     }
 
     fn run_buffered_commands(&mut self, executor: &mut Executor, id: ClientId, limit: usize) {
@@ -135,6 +140,7 @@ impl Frontend {
                 }
             };
             if dispatch == Dispatch::Later {
+                self.clients[id].input.offered_len = consumed;
                 break true;
             }
             used += consumed;

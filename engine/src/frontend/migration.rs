@@ -17,6 +17,7 @@ fn is_at_rest(client: &Client) -> bool {
         && !client.output.is_gated()
         && !client.hears_messages()
         && !client.is_in_fan_out
+        && !client.has_paused_script
 }
 
 impl Frontend {

@@ -26,6 +26,7 @@ mod rights;
 mod role;
 mod route;
 mod runs;
+mod script;
 mod sending;
 mod session;
 mod transaction;
@@ -44,12 +45,12 @@ pub use self::migration::MovingClient;
 use self::recent_keys::RecentKeys;
 use self::role::Role;
 use self::runs::Runs;
+use self::script::Scripts;
 use self::upkeep::Upkeep;
 use crate::base::{ClientId, Commit, CoreId, CoreSet};
 use crate::client::{Clients, Transaction};
-use crate::config::Config;
 use crate::driver::Action;
-use crate::executor::{Executor, Reply};
+use crate::executor::{Executor, Reply, Runner};
 use crate::keyspace::ReplyTo;
 use crate::pubsub::{ChannelCounts, Hub, PublishBatch};
 use crate::replication::Member;
@@ -77,6 +78,7 @@ pub struct Frontend {
     fan_out: FanOut,
     upkeep: Upkeep,
     role: Role,
+    scripts: Scripts,
     /// Whether the client that runs under the entered lock has asked for it in order to write.
     may_write_under_lock: bool,
     scratch: Scratch,
@@ -94,7 +96,8 @@ struct Scratch {
 }
 
 impl Frontend {
-    pub fn new(id: CoreId, config: &Config, member: Option<&Member>) -> Self {
+    pub fn new(id: CoreId, runner: &Runner, member: Option<&Member>) -> Self {
+        let config = &runner.config;
         let mut hub = Hub::new(id, config.threads);
         hub.follow(config);
         hub.relay = member.map(|_| Box::default());
@@ -112,6 +115,7 @@ impl Frontend {
             fan_out: FanOut::default(),
             upkeep: Upkeep::default(),
             role: Role::new(member),
+            scripts: Scripts::new(&runner.shared),
             may_write_under_lock: false,
             scratch: Scratch::default(),
             actions: VecDeque::new(),
@@ -256,6 +260,7 @@ impl Frontend {
             false => (self.deadlines.first_ns())
                 .min(self.holds.deadline_ns(now_ns))
                 .min(self.role.deadline_ns(now_ns))
+                .min(self.next_script_ns(now_ns))
                 .min(self.upkeep.deadline_ns(&executor.runner)),
         }
     }

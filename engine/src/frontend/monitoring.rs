@@ -10,6 +10,7 @@ use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, Error};
 use crate::driver::{ClientId, Time};
 use crate::executor::{Executor, Runner};
+use crate::keyspace::Db;
 
 const NO_KEYS: Error = Error::fixed("ERR Replica can't interact with the keyspace");
 
@@ -24,8 +25,7 @@ impl Frontend {
     ) -> Dispatch {
         let Request { command, args, .. } = *request;
         let client = &mut self.clients[id];
-        let is_about_data = command.has(Flags::READONLY | Flags::WRITE)
-            || matches!(command.spec.name, "publish" | "spublish");
+        let is_about_data = command.has(Flags::READONLY | Flags::WRITE | Flags::MAY_PUBLISH);
         if client.is_monitor && is_about_data {
             self.refuse::<()>(&mut executor.runner, id, Some(command), NO_KEYS);
             return Dispatch::Taken;
@@ -69,13 +69,18 @@ impl Frontend {
 
 /// As in `+1700000000.000123 [0 127.0.0.1:50000] "GET" "key"`.
 #[cold]
-fn line(now: Time, client: &Client, args: &[&[u8]]) -> Vec<u8> {
+pub fn line(now: Time, client: &Client, args: &[&[u8]]) -> Vec<u8> {
+    let address = &client.peer.address;
+    match address.strip_suffix(":0").filter(|_| client.peer.is_unix) {
+        Some(path) => line_from(now, client.db, &format!("unix:{path}"), args),
+        None => line_from(now, client.db, address, args),
+    }
+}
+
+#[cold]
+pub fn line_from(now: Time, db: Db, sender: &str, args: &[&[u8]]) -> Vec<u8> {
     let (seconds, micros) = (now.unix_us / 1_000_000, now.unix_us % 1_000_000);
-    let (db, address) = (client.db.index(), &client.peer.address);
-    let text = match address.strip_suffix(":0").filter(|_| client.peer.is_unix) {
-        Some(path) => format!("+{seconds}.{micros:06} [{db} unix:{path}]"),
-        None => format!("+{seconds}.{micros:06} [{db} {address}]"),
-    };
+    let text = format!("+{seconds}.{micros:06} [{} {sender}]", db.index());
     let mut line = text.into_bytes();
     for arg in redacted(args) {
         line.extend_from_slice(b" \"");

@@ -69,6 +69,13 @@ impl Frontend {
         }
     }
 
+    #[cold]
+    pub(super) fn log_denial_in_script(&self, runner: &Runner, id: ClientId, denial: Denial) {
+        let mut client = self.describe(runner, id);
+        client.is_in_script = true;
+        self.log_denial(runner, denial, client);
+    }
+
     fn describe(&self, runner: &Runner, id: ClientId) -> ClientReport {
         ClientReport::of(self.id, id, &self.clients[id], runner.now)
     }

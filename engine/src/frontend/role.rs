@@ -58,6 +58,15 @@ impl Role {
         !self.is_leading() || self.lacks_replicas
     }
 
+    /// Why a script that starts now may not write, if it may not.
+    #[inline]
+    pub fn write_objection(&self) -> Option<Error> {
+        match self.is_leading() {
+            true => self.lacks_replicas.then_some(NO_REPLICAS),
+            false => Some(READ_ONLY),
+        }
+    }
+
     pub fn is_paused(&self) -> bool {
         self.stance == Stance::Paused
     }

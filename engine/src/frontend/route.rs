@@ -5,6 +5,7 @@
 //! | on this core's shard, with nothing else under way | here, at once | |
 //! | on one shard, or in parts that each keep to one | on the owners, in this turn's round | only if it may block |
 //! | on shards where one's result decides another's | here, under a lock | yes |
+//! | a script | here, under a lock unless it keeps to this core's shard | yes |
 //! | on the connection or the server | here | yes |
 
 use super::Frontend;
@@ -61,6 +62,7 @@ impl Frontend {
                 self.route_to_shard(executor, id, shard, request)
             }
             Handler::Session(_) => self.route_session(executor, id, request),
+            Handler::Script(form) => self.route_script(executor, id, request, form),
             Handler::Container => unreachable!("a container's arity asks for a subcommand"),
         }
     }

@@ -13,7 +13,7 @@ use super::route::{Needs, Way};
 use crate::base::{ClientId, CoreId};
 use crate::client::{ReplyMode, Stage};
 use crate::command::spec::{Flags, Handler};
-use crate::command::{Command, Continuation, Session};
+use crate::command::{Command, Continuation, Error, Session};
 use crate::driver::Action;
 use crate::executor::{Executor, Mode, Runner};
 use crate::keyspace::{Keyspace, ReplyTo};
@@ -114,9 +114,16 @@ impl Frontend {
     /// Whether the figures that commands with these flags report are there. If not, they are sent for.
     #[inline]
     pub(super) fn has_scrape(&mut self, executor: &Executor, id: ClientId, flags: Flags) -> bool {
-        let (Some(scope), shared) = (scope_of(flags), &executor.runner.shared) else {
-            return true;
-        };
+        scope_of(flags).is_none_or(|scope| self.has_scrape_of(executor, id, scope))
+    }
+
+    pub(super) fn has_scrape_of(
+        &mut self,
+        executor: &Executor,
+        id: ClientId,
+        scope: Scope,
+    ) -> bool {
+        let shared = &executor.runner.shared;
         if let Some(asked) = self.holds.scrape_of(self.clients[id].serial) {
             return asked.is_complete;
         }
@@ -142,6 +149,33 @@ impl Frontend {
         is_gated: bool,
         out: &mut Vec<u8>,
     ) {
+        let (client, start) = (&self.clients[id], out.len());
+        self.hub.timing = Timing {
+            moment: executor.runner.shared.moment.load(Ordering::Acquire),
+            is_gated: is_gated || (client.trail.has_writes && client.output.is_gated()),
+        };
+        if let Err(error) = self.execute_session(executor, id, (command, args), out) {
+            executor.runner.fail(command, &error, out, start);
+        }
+        if command.has(Flags::ADMIN) {
+            self.refresh_config_for(executor, Some(id));
+            self.obey_new_orders(executor);
+        } else if command.has(Flags::NO_AUTH) && !self.may_keep_watching(id) {
+            // It has logged in as a user who may not see what it is being sent.
+            self.clients[id].stage = Stage::Draining;
+        }
+        executor.runner.count(command, args);
+    }
+
+    /// Calls the handler, and no more.
+    #[inline]
+    pub(super) fn execute_session(
+        &mut self,
+        executor: &mut Executor,
+        id: ClientId,
+        (command, args): (&Command, &[&[u8]]),
+        out: &mut Vec<u8>,
+    ) -> Result<(), Error> {
         let Handler::Session(handler) = command.spec.handler else {
             panic!("{} works on keys alone", command.full_name)
         };
@@ -165,11 +199,7 @@ impl Frontend {
                 reports[shard.index()].1 = report;
             }
         }
-        let (client, start) = (&mut self.clients[id], out.len());
-        self.hub.timing = Timing {
-            moment: runner.shared.moment.load(Ordering::Acquire),
-            is_gated: is_gated || (client.trail.has_writes && client.output.is_gated()),
-        };
+        let client = &mut self.clients[id];
         let (config, notifications) = (&runner.config, &mut runner.notifications);
         let mut session = Session {
             reply: Writer::new(out, client.protocol),
@@ -186,6 +216,7 @@ impl Frontend {
             client,
             hub: &mut self.hub,
             feeds: &mut self.feeds,
+            interpreters: &mut self.scripts.interpreters,
             server: &runner.shared,
             config,
             users: &runner.users,
@@ -194,17 +225,7 @@ impl Frontend {
             reports: &reports,
             orders: &mut self.barriers.new_orders,
         };
-        if let Err(error) = handler(&mut session, args) {
-            runner.fail(command, &error, out, start);
-        }
-        if command.has(Flags::ADMIN) {
-            self.refresh_config_for(executor, Some(id));
-            self.obey_new_orders(executor);
-        } else if command.has(Flags::NO_AUTH) && !self.may_keep_watching(id) {
-            // It has logged in as a user who may not see what it is being sent.
-            self.clients[id].stage = Stage::Draining;
-        }
-        executor.runner.count(command, args);
+        handler(&mut session, args)
     }
 
     #[inline]

@@ -8,11 +8,26 @@ use super::dispatch::{Dispatch, Request};
 use super::forward::{follow_trail_to_all, is_divisible, origin, weight};
 use super::links::Linked;
 use super::route::{Needs, Way};
+use super::script::Run;
 use crate::base::ClientId;
-use crate::client::{Queued, Splice, StreamedReply, Transaction, Watched};
+use crate::client::{Queued, Splice, Transaction, Watched};
 use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, TABLE, transaction};
 use crate::executor::{Executor, Form, Head, Mode, Runner};
+
+/// An `EXEC` that runs on its client's core, and how far it has come.
+pub struct Execution {
+    exec: &'static Command,
+    transaction: Box<Transaction>,
+    /// How many of its commands have begun.
+    begun_len: usize,
+    pub reply: Vec<u8>,
+    splice: Splice,
+    began_ns: u64,
+    uses_shards: bool,
+    /// Whether what it publishes has to wait for the log.
+    is_gated: bool,
+}
 
 impl Frontend {
     pub(super) fn queue(&mut self, runner: &Runner, id: ClientId, request: &Request) -> Dispatch {
@@ -30,7 +45,13 @@ impl Frontend {
             let sole_key = command.sole_key.map(|at| args[at]);
             let mut shard = sole_key.map(|key| self.recent_keys.shard_of(&runner.router, key));
             if shard.is_none() {
-                let shards = command.shards(args, &runner.router);
+                // What came before a script could not be undone, so it gets all shards at once.
+                let is_script = matches!(command.spec.handler, Handler::Script(_));
+                let shards = match is_script {
+                    true => runner.router.shards().collect(),
+                    false => command.shards(args, &runner.router),
+                };
+                transaction.has_script |= is_script;
                 transaction.shards = transaction.shards.union(shards);
                 // Even without a key, a command on keys runs on some shard.
                 shard = shards
@@ -88,14 +109,15 @@ impl Frontend {
         Dispatch::Taken
     }
 
-    fn exec(&mut self, executor: &mut Executor, id: ClientId, exec: &Command) -> Dispatch {
+    fn exec(&mut self, executor: &mut Executor, id: ClientId, exec: &'static Command) -> Dispatch {
         let client = &self.clients[id];
         let transaction = client.transaction.as_ref().expect("the client is in MULTI");
         let (watched, flags) = (client.watched.as_ref(), transaction.flags);
+        let writes =
+            flags.contains(Flags::WRITE) || (transaction.has_script && self.role.is_leading());
         let needs = Needs {
             shards: (transaction.shards).union(watched.map(|it| it.shards).unwrap_or_default()),
-            write_bytes: usize::from(flags.contains(Flags::WRITE))
-                * transaction.requests.bytes_len(),
+            write_bytes: usize::from(writes) * transaction.requests.bytes_len(),
             is_divisible: !transaction.needs_session && watched.is_none(),
             linked: self.linked_to(transaction),
         };
@@ -110,14 +132,19 @@ impl Frontend {
         if matches!(way, Way::Later) {
             return Dispatch::Later;
         }
-        let mut transaction = self.clients[id].transaction.take().expect("it was there");
-        match way {
-            Way::Forward => self.forward_transaction(executor, id, &transaction, needs, exec),
-            _ => self.run_transaction(executor, id, &transaction, needs, exec),
+        let transaction = self.clients[id].transaction.take().expect("it was there");
+        if matches!(way, Way::Here) {
+            return self.run_transaction(executor, id, transaction, needs, exec);
         }
+        self.forward_transaction(executor, id, &transaction, needs, exec);
+        self.keep_transaction(transaction);
+        Dispatch::Taken
+    }
+
+    #[inline]
+    fn keep_transaction(&mut self, mut transaction: Box<Transaction>) {
         transaction.clear();
         self.scratch.transaction = Some(transaction);
-        Dispatch::Taken
     }
 
     #[inline]
@@ -195,26 +222,55 @@ impl Frontend {
         &mut self,
         executor: &mut Executor,
         id: ClientId,
-        transaction: &Transaction,
+        transaction: Box<Transaction>,
         needs: Needs,
-        exec: &Command,
-    ) {
-        let began_ns = executor.runner.start_clock();
-        let mut reply = std::mem::take(&mut self.scratch.reply);
-        let client = &mut self.clients[id];
-        client.release_held_messages();
-        client.executing_len = Some(transaction.requests.len());
-        let watched = client.watched.take();
-        let streamed = if watched.is_some_and(|watched| has_changed(executor, &watched)) {
-            Writer::new(&mut reply, client.protocol).null_array();
-            None
-        } else {
-            self.run_queued_commands(executor, id, transaction, &mut reply)
+        exec: &'static Command,
+    ) -> Dispatch {
+        let (client, len) = (&mut self.clients[id], transaction.requests.len());
+        let mut execution = Execution {
+            exec,
+            transaction,
+            begun_len: 0,
+            reply: std::mem::take(&mut self.scratch.reply),
+            splice: Splice::default(),
+            began_ns: executor.runner.start_clock(),
+            uses_shards: !needs.shards.is_empty(),
+            is_gated: executor.has_log() && needs.write_bytes > 0,
         };
+        client.release_held_messages();
+        client.executing_len = Some(len);
+        let mut reply = Writer::new(&mut execution.reply, client.protocol);
+        match client.watched.take() {
+            Some(watched) if has_changed(executor, &watched) => {
+                reply.null_array();
+                execution.begun_len = len;
+            }
+            _ => reply.array(len),
+        }
+        self.continue_transaction(executor, id, execution)
+    }
+
+    /// Runs the commands that have yet to begin, unless a script among them pauses.
+    pub(super) fn continue_transaction(
+        &mut self,
+        executor: &mut Executor,
+        id: ClientId,
+        mut execution: Execution,
+    ) -> Dispatch {
+        if let Some((run, frame)) = self.run_queued_commands(executor, id, &mut execution) {
+            return self.pause_script(executor, id, run, &frame, Some(execution));
+        }
+        let Execution {
+            exec,
+            transaction,
+            mut reply,
+            ..
+        } = execution;
+        let streamed = execution.splice.finish(&mut reply);
         if let Some(word) = transaction.exec_word {
             self.show_to_monitors(&executor.runner, id, exec, &[&word]);
         }
-        executor.runner.count_exec(exec, began_ns);
+        executor.runner.count_since(execution.began_ns, exec, &[]);
         let client = &mut self.clients[id];
         let offset = client.output.offset();
         client.executing_len = None;
@@ -225,48 +281,62 @@ impl Frontend {
         // What it published to itself, or subscribed to, follows its reply.
         client.output.hold_pushes();
         self.keep_reply_buffer(reply);
+        self.keep_transaction(transaction);
         self.issue_orders(executor);
-        self.finish_session_work(executor, id, (!needs.shards.is_empty()).then_some(offset));
+        self.finish_session_work(executor, id, execution.uses_shards.then_some(offset));
+        Dispatch::Taken
     }
 
+    /// Returns a script that has to pause, and its request.
     fn run_queued_commands(
         &mut self,
         executor: &mut Executor,
         id: ClientId,
-        transaction: &Transaction,
-        out: &mut Vec<u8>,
-    ) -> Option<Box<dyn StreamedReply>> {
-        let (len, mut args, mut splice) =
-            (transaction.requests.len(), Args::new(), Splice::default());
-        let is_gated = executor.has_log() && transaction.flags.contains(Flags::WRITE);
-        Writer::new(out, self.clients[id].protocol).array(len);
-        for request in transaction.requests.iter() {
+        execution: &mut Execution,
+    ) -> Option<(Run, Vec<u8>)> {
+        let (transaction, out) = (&execution.transaction, &mut execution.reply);
+        let (len, mut args) = (transaction.requests.len(), Args::new());
+        for request in transaction.requests.iter().skip(execution.begun_len) {
+            execution.begun_len += 1;
             let command = &TABLE.all()[request.head.command];
             request.read_args(&mut args);
-            if self.refuses_queued(&mut executor.runner, id, (command, &args), len, out) {
+            let call = (command, &args[..]);
+            if self.refuses_queued(&mut executor.runner, id, call, len, out) {
                 continue;
             }
-            if let Handler::Session(_) = command.spec.handler {
+            if !matches!(command.spec.handler, Handler::Keyed(_)) {
                 let has_log = executor.has_log();
                 self.publish_notifications(&mut executor.runner, has_log);
                 self.log_slow_commands(&mut executor.runner, self.address(id, 0));
-                self.run_session(executor, id, (command, &args), is_gated, out);
-            } else {
-                let how = (origin(&self.clients[id]), mode_of(transaction));
-                let (runner, shards) = executor.at_hand();
-                let continuation = runner.run_queued(shards, how, command, &args, out, 0);
-                if let Some(streamed) = continuation.into_streamed() {
-                    splice.add(out, streamed);
+            }
+            match command.spec.handler {
+                Handler::Session(_) => {
+                    self.run_session(executor, id, call, execution.is_gated, out)
+                }
+                Handler::Script(form) => {
+                    if let Some(run) = self.run_queued_script(executor, id, call, form, out) {
+                        // Another client's command would take them for its own.
+                        self.issue_orders(executor);
+                        return Some((run, request.bytes.to_vec()));
+                    }
+                }
+                _ => {
+                    let how = (origin(&self.clients[id]), mode_of(transaction));
+                    let (runner, shards) = executor.at_hand();
+                    let continuation = runner.run_queued(shards, how, command, &args, out, 0);
+                    if let Some(streamed) = continuation.into_streamed() {
+                        execution.splice.add(out, streamed);
+                    }
                 }
             }
             self.show_to_monitors(&executor.runner, id, command, &args);
         }
-        splice.finish(out)
+        None
     }
 }
 
 fn mode_of(transaction: &Transaction) -> Mode {
-    match transaction.adds_data {
+    match transaction.adds_data || transaction.has_script {
         true => Mode::InTransaction,
         false => Mode::InDrainingTransaction,
     }

@@ -84,6 +84,7 @@ impl Frontend {
         }
         self.runs.release_spares();
         self.upkeep.growth = Growth::default();
+        (self.scripts.interpreters).report_memory(&executor.runner.shared.scripts);
     }
 
     fn look_after(&mut self, executor: &mut Executor, id: ClientId) {

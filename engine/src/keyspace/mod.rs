@@ -10,6 +10,7 @@ pub mod journal;
 mod shard;
 mod subscribed;
 mod timers;
+mod undo;
 mod view;
 mod waiters;
 mod watches;

@@ -10,6 +10,7 @@ use super::database::Database;
 use super::journal::Journal;
 use super::subscribed::{Interest, StreamSnapshot, SubscribedKeys};
 use super::timers::Timers;
+use super::undo::Undo;
 use super::waiters::Waiters;
 use super::watches::Watches;
 use super::{Content, Cut, Db, Effect, Value};
@@ -29,7 +30,7 @@ pub struct ShardCounts {
 
 pub struct Shard {
     pub id: ShardId,
-    databases: [Database; Config::DATABASES],
+    pub(super) databases: [Database; Config::DATABASES],
     pub waiters: Waiters,
     pub watches: Watches,
     pub timers: Timers,
@@ -38,6 +39,7 @@ pub struct Shard {
     pub journal: Journal,
     pub cut: Cut,
     pub claims: Claims,
+    pub(super) undo: Undo,
     pub counts: ShardCounts,
     /// How many values have come from other keys.
     pub copies: u64,
@@ -56,6 +58,7 @@ impl Shard {
             journal: Journal::default(),
             cut: Cut::default(),
             claims: Claims::default(),
+            undo: Undo::default(),
             counts: ShardCounts::default(),
             copies: 0,
         }
@@ -104,6 +107,7 @@ impl Shard {
             Some(position) => {
                 self.claims.release(db, position);
                 self.cut.preserve(db, position, database);
+                self.undo.preserve(db, position, database);
                 self.subscribed
                     .end(db, name, &database.record(position).value);
                 database
@@ -114,6 +118,7 @@ impl Shard {
             None => database.insert(name, value),
         };
         self.cut.pass(db, position);
+        self.undo.note_new(db, position);
         if !self.timers.is_empty() {
             self.timers.forget((db, position));
         }
@@ -131,6 +136,7 @@ impl Shard {
     pub fn apply(&mut self, db: Db, position: u32, effect: &Effect) {
         let database = &mut self.databases[db.index()];
         self.cut.preserve(db, position, database);
+        self.undo.preserve(db, position, database);
         let record = database.record_mut(position);
         self.journal.apply(db, &record.name, effect);
         if effect.fails_watches() {
@@ -191,6 +197,7 @@ impl Shard {
 
     /// Makes two databases trade their keys. Clients that wait, watch or subscribe keep their number.
     pub fn swap(&mut self, a: Db, b: Db) {
+        assert!(!self.undo.is_on(), "who holds all shards needs no undo");
         if a == b {
             return;
         }
@@ -211,6 +218,7 @@ impl Shard {
 
     /// Removes every key of one database.
     pub fn flush(&mut self, db: Db) {
+        assert!(!self.undo.is_on(), "who holds all shards needs no undo");
         let database = std::mem::take(&mut self.databases[db.index()]);
         let exists = |name: &[u8]| database.find(name).is_some();
         self.watches.touch_where(db, exists);

@@ -81,6 +81,8 @@ pub struct SubscribedKeys {
     /// Interests that outlived the last sweep, and those added since.
     kept: usize,
     added: usize,
+    /// While changes may yet be undone: the endings among them.
+    held: Option<Vec<(Db, Name, StreamSnapshot)>>,
 }
 
 impl SubscribedKeys {
@@ -140,20 +142,45 @@ impl SubscribedKeys {
         }
     }
 
-    fn end_ids(&mut self, db: Db, name: &[u8], stream: &Stream, mut restart: StreamId) {
-        let Some(SubscribedKey { endings, .. }) = self.keys[db.index()].get_mut(name) else {
+    fn end_ids(&mut self, db: Db, name: &[u8], stream: &Stream, restart: StreamId) {
+        let Some(followed) = self.keys[db.index()].get(name) else {
             return;
         };
         let mut snapshot = StreamSnapshot::of(stream, &mut self.last_version);
+        snapshot.restart = Some(restart);
+        match &mut self.held {
+            Some(held) => held.push((db, followed.name.clone(), snapshot)),
+            None => self.add_ending(db, name, snapshot),
+        }
+    }
+
+    #[inline]
+    pub(super) fn hold(&mut self) {
+        self.held = Some(Vec::new());
+    }
+
+    #[inline]
+    pub(super) fn release(&mut self) {
+        for (db, name, snapshot) in self.held.take().unwrap_or_default() {
+            self.add_ending(db, &name, snapshot);
+        }
+    }
+
+    pub(super) fn forget_held(&mut self) {
+        self.held = None;
+    }
+
+    fn add_ending(&mut self, db: Db, name: &[u8], mut snapshot: StreamSnapshot) {
+        let followed = self.keys[db.index()].get_mut(name);
+        let endings = &mut followed.expect("the key is followed").endings;
         if endings.len() >= ENDINGS_KEPT {
             snapshot.last_trimmed = snapshot.end();
             for merged in endings.drain(ENDINGS_KEPT..) {
                 snapshot.last_trimmed = snapshot.last_trimmed.max(merged.end());
-                restart = merged.restart.map_or(restart, |it| it.min(restart));
+                snapshot.restart = snapshot.restart.min(merged.restart);
             }
             (snapshot.entries, snapshot.last_entry) = (Entries::default(), StreamId::MIN);
         }
-        snapshot.restart = Some(restart);
         endings.push(snapshot);
         self.mark(db, name);
     }

@@ -25,6 +25,7 @@ impl Watch {
 }
 
 type Watchers = SmallVec<[Weak<Watch>; 1]>;
+type Held = (Db, Box<[u8]>, Watchers);
 
 #[derive(Default)]
 pub struct Watches {
@@ -32,6 +33,8 @@ pub struct Watches {
     /// Entries that outlived the last sweep, and those added since.
     kept: usize,
     added: usize,
+    /// While changes may yet be undone: the watched keys that have changed.
+    held: Option<Vec<Held>>,
 }
 
 impl Watches {
@@ -50,9 +53,30 @@ impl Watches {
     pub(super) fn touch(&mut self, db: Db, name: &[u8]) {
         let keys = &mut self.keys[db.index()];
         if !keys.is_empty()
-            && let Some(watchers) = keys.remove(name)
+            && let Some((name, watchers)) = keys.remove_entry(name)
         {
+            match &mut self.held {
+                Some(held) => held.push((db, name, watchers)),
+                None => break_all(&watchers),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn hold(&mut self) {
+        self.held = Some(Vec::new());
+    }
+
+    #[inline]
+    pub(super) fn release(&mut self) {
+        for (_, _, watchers) in self.held.take().unwrap_or_default() {
             break_all(&watchers);
+        }
+    }
+
+    pub(super) fn forget_held(&mut self) {
+        for (db, name, watchers) in self.held.take().unwrap_or_default() {
+            self.keys[db.index()].insert(name, watchers);
         }
     }
 

@@ -6,6 +6,7 @@ use super::batch::{Item, PublishBatch, Timing};
 use super::channel_counts::ChannelCounts;
 use super::index::{Index, MatchCache, TopicKind};
 use super::monitors::Monitors;
+use super::publication::Publication;
 use super::relay::Relay;
 use super::topics::{Topic, Topics};
 use crate::base::{Commit, CoreSet};
@@ -31,6 +32,9 @@ pub struct Hub {
     pub channel_counts: Option<Box<ChannelCounts>>,
     /// Only in a replicated group.
     pub relay: Option<Box<Relay>>,
+    /// While this is set, a message is only counted, and left in `held_back`.
+    pub holds_back: bool,
+    pub held_back: Option<Box<Publication>>,
     cache: MatchCache,
     publish_count: u64,
     /// By destination. This core's own is delivered without a stamp.
@@ -59,6 +63,8 @@ impl Hub {
             monitors: Monitors::default(),
             channel_counts: None,
             relay: None,
+            holds_back: false,
+            held_back: None,
             cache: MatchCache::default(),
             publish_count: 0,
             outgoing: (0..core_count).map(|_| PublishBatch::default()).collect(),
@@ -87,28 +93,53 @@ impl Hub {
         channel: &[u8],
         payload: &[u8],
     ) -> u64 {
-        self.publish_count += 1;
+        let matches = self.cache.lookup(index, kind, channel);
+        let interests = matches.iter().flat_map(|found| &found.interests);
+        if self.holds_back {
+            let publication = Publication::new(kind, channel, payload, interests);
+            return self.held_back.insert(publication).receivers();
+        }
         let mut receivers = 0;
-        for interest in self
-            .cache
-            .lookup(index, kind, channel)
-            .iter()
-            .flat_map(|found| &found.interests)
-        {
+        self.publish_count += 1;
+        for interest in interests {
             receivers += u64::from(interest.subscribers);
+            let publish = (self.publish_count, self.timing);
+            let batch = &mut self.outgoing[interest.core.index()];
+            batch.add(publish, interest.topic, interest.version, channel, payload);
             self.lacks_commits |= self.timing.is_gated;
             if interest.core != self.core {
                 self.remote.insert(interest.core);
                 self.reached.insert(interest.core);
             }
-            self.outgoing[interest.core.index()].add(
-                (self.publish_count, self.timing),
-                interest.topic,
-                interest.version,
-                channel,
-                payload,
-            );
         }
+        self.pass_on(kind, channel, payload, receivers);
+        receivers
+    }
+
+    /// Queues a message that was held back in this turn, for the subscribers that it counted.
+    pub fn release(&mut self, publication: &Publication) {
+        let (channel, payload) = (&publication.channel, &publication.payload);
+        self.publish_count += 1;
+        for interest in &publication.interests {
+            let publish = (self.publish_count, self.timing);
+            let batch = &mut self.outgoing[interest.core.index()];
+            batch.add(publish, interest.topic, interest.version, channel, payload);
+            self.lacks_commits |= self.timing.is_gated;
+            self.reach(interest.core);
+        }
+        self.pass_on(publication.kind, channel, payload, publication.receivers());
+    }
+
+    fn reach(&mut self, core: CoreId) {
+        if core != self.core {
+            self.remote.insert(core);
+            self.reached.insert(core);
+        }
+    }
+
+    /// Shows a message to `TOP`, and to the other hosts of a group.
+    #[inline]
+    fn pass_on(&mut self, kind: TopicKind, channel: &[u8], payload: &[u8], receivers: u64) {
         if let Some(channel_counts) = &mut self.channel_counts {
             channel_counts.count(channel, receivers);
         }
@@ -116,7 +147,6 @@ impl Hub {
             self.lacks_commits |= self.timing.is_gated;
             relay.add(kind, channel, payload);
         }
-        receivers
     }
 
     /// Queues a line, with its RESP framing, for every core that has a monitor.
@@ -131,10 +161,7 @@ impl Hub {
         );
         for core in self.monitors.cores {
             self.outgoing[core.index()].add(publish, MONITOR_LINES, 0, &[], line);
-            if core != self.core {
-                self.remote.insert(core);
-                self.reached.insert(core);
-            }
+            self.reach(core);
         }
     }
 

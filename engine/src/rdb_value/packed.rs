@@ -132,7 +132,10 @@ impl<'a> Rest<'a> {
             }
             items.push(next(&mut self)?);
         }
-        require(count == UNCOUNTED || items.len() == count.into(), MALFORMED)?;
+        require(
+            count == UNCOUNTED || items.len() == usize::from(count),
+            MALFORMED,
+        )?;
         Ok(items)
     }
 

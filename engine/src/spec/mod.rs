@@ -28,8 +28,9 @@ bitflags! {
         const FAST = 1 << 11;
         const NO_AUTH = 1 << 12;
         const NO_ASYNC_LOADING = 1 << 13;
-        const NO_MULTI = 1 << 14;
-        const ALLOW_BUSY = 1 << 15;
+        const NO_MANDATORY_KEYS = 1 << 14;
+        const NO_MULTI = 1 << 15;
+        const ALLOW_BUSY = 1 << 16;
 
         /// Runs on the shard that its first argument, a cursor, stands in.
         const CURSOR_SHARD = 1 << 47;
@@ -67,6 +68,7 @@ bitflags! {
         const CONNECTION = 1 << 5;
         const TRANSACTION = 1 << 6;
         const ADMIN = 1 << 7;
+        const SCRIPTING = 1 << 8;
         const HASH = 1 << 12;
         const SET = 1 << 13;
         const SORTED_SET = 1 << 14;

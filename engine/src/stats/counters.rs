@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Histogram;
 
+const MAX_CODES: usize = 128;
+const MAX_CODE_LEN: usize = 32;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CommandStats {
     pub calls: u64,
@@ -54,7 +57,7 @@ impl Rate {
 pub struct Stats {
     /// By place in the table of commands.
     pub commands: Vec<CommandStats>,
-    /// By code. The codes are the server's own, so there are few.
+    /// By code.
     pub errors: BTreeMap<Box<[u8]>, u64>,
     pub connections: u64,
     pub rejected_connections: u64,
@@ -123,6 +126,15 @@ impl Stats {
     }
 
     pub fn count_error(&mut self, code: &[u8]) {
-        *self.errors.entry(code.into()).or_default() += 1;
+        self.count_errors(code, 1);
+    }
+
+    /// Scripts make up codes. One that is odd, or one too many, counts as `ERR`.
+    pub fn count_errors(&mut self, code: &[u8], count: u64) {
+        let is_word = (1..=MAX_CODE_LEN).contains(&code.len())
+            && (code.iter()).all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_kept = is_word && (self.errors.len() < MAX_CODES || self.errors.contains_key(code));
+        let code = if is_kept { code } else { b"ERR" };
+        *self.errors.entry(code.into()).or_default() += count;
     }
 }

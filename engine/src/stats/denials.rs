@@ -12,7 +12,8 @@ const MERGED_WITHIN_MS: u64 = 60_000;
 pub struct DenialEntry {
     pub id: u64,
     pub denial: Denial,
-    pub is_in_transaction: bool,
+    /// Where the command stood, in the word that `ACL LOG` has for it.
+    pub context: &'static str,
     pub count: u64,
     /// The last one that was refused.
     pub client: ClientReport,
@@ -32,9 +33,13 @@ pub struct DenialLog {
 impl DenialLog {
     pub fn add(&mut self, denial: Denial, client: ClientReport, now_ms: u64, max_len: u64) {
         self.counts[denial.reason as usize] += 1;
-        let is_in_transaction = client.queued_commands.is_some();
+        let context = match (client.is_in_script, client.queued_commands) {
+            (true, _) => "lua",
+            (false, Some(_)) => "multi",
+            (false, None) => "toplevel",
+        };
         let like = self.entries.iter().take(MERGED_ENTRIES).position(|entry| {
-            (&entry.denial, entry.is_in_transaction) == (&denial, is_in_transaction)
+            (&entry.denial, entry.context) == (&denial, context)
                 && entry.updated_ms.abs_diff(now_ms) <= MERGED_WITHIN_MS
         });
         let (id, count, created_ms) = match like.and_then(|place| self.entries.remove(place)) {
@@ -47,7 +52,7 @@ impl DenialLog {
         self.entries.push_front(DenialEntry {
             id,
             denial,
-            is_in_transaction,
+            context,
             count,
             client,
             created_ms,

@@ -17,6 +17,7 @@ pub struct DatabaseReport {
     pub expiry_sum_ms: u128,
 }
 
+#[derive(Default)]
 pub struct ShardReport {
     pub databases: [DatabaseReport; Config::DATABASES],
     pub hits: u64,

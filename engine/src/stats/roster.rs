@@ -32,6 +32,7 @@ pub struct ClientReport {
     pub is_evictable: bool,
     pub marks_use: bool,
     /// How many commands it has queued, if it is in `MULTI`.
+    pub is_in_script: bool,
     pub queued_commands: Option<usize>,
     pub queued_bytes: usize,
     pub watched_keys: usize,
@@ -81,6 +82,7 @@ impl ClientReport {
             awaits_unpause: client.awaits_unpause,
             is_evictable: client.is_evictable,
             marks_use: client.marks_use,
+            is_in_script: false,
             queued_commands: transaction
                 .map(|transaction| transaction.requests.len())
                 .or(client.executing_len),

@@ -12,6 +12,8 @@ use crate::driver::CoreId;
 pub enum Scope {
     /// Only that the core takes turns.
     Pulse,
+    /// What the core has counted. The asker has all shards at hand, so no core waits for its own.
+    Cores,
     /// What the core and its shard have counted.
     Counts,
     /// The same, and each client.

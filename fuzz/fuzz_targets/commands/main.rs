@@ -13,6 +13,7 @@ mod lists;
 mod members;
 mod model;
 mod policies;
+mod scripts;
 mod soup;
 mod streams;
 mod subscribers;

@@ -47,6 +47,13 @@ pub struct Model {
 
 impl Model {
     pub fn command(&mut self, choices: &mut Choices) -> (Args, Value) {
+        match choices.below(16) {
+            15 => crate::scripts::command(self, choices),
+            _ => self.plain_command(choices),
+        }
+    }
+
+    pub fn plain_command(&mut self, choices: &mut Choices) -> (Args, Value) {
         let family = choices.pick(&[
             streams::command,
             streams::command,

@@ -37,6 +37,7 @@ mod pubsub_order;
 mod retention;
 mod retries;
 mod running;
+mod scripts;
 mod stream_subscriptions;
 mod subscription_rights;
 mod tls;

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use ringtide_tests::{Reply, Server, check_generated, page_path, run_examples};
 
 /// Each group of `COMMAND DOCS`, and its heading.
-const GROUPS: [(&str, &str); 11] = [
+const GROUPS: [(&str, &str); 12] = [
     ("stream", "Streams"),
     ("pubsub", "Pub/sub"),
     ("list", "Lists"),
@@ -17,6 +17,7 @@ const GROUPS: [(&str, &str); 11] = [
     ("string", "Strings"),
     ("generic", "Keys"),
     ("transactions", "Transactions"),
+    ("scripting", "Scripting"),
     ("connection", "Connection"),
     ("server", "Server"),
 ];

@@ -47,11 +47,13 @@ impl Connection {
         })
     }
 
-    /// Words are divided by spaces.
+    /// Words are divided by spaces, and may be put in double quotes.
     pub fn send(&mut self, line: impl AsRef<str>) {
         let line = line.as_ref();
         if line.len() < 200 && self.sim.one_in(20) {
             self.write(line, format!("{line}\r\n").as_bytes());
+        } else if line.contains('"') {
+            self.write(line, &Command::from(line).encode());
         } else {
             self.send_words(&line.split(' ').collect::<Vec<_>>());
         }

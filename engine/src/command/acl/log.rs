@@ -26,10 +26,7 @@ pub fn log(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 }
 
 fn write_entry(reply: &mut Writer, entry: &DenialEntry, now_ms: u64) {
-    let context: &[u8] = match entry.is_in_transaction {
-        true => b"multi",
-        false => b"toplevel",
-    };
+    let context = entry.context.as_bytes();
     reply.map(10);
     reply.bulk("count");
     reply.unsigned(entry.count);

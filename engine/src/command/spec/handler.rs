@@ -1,5 +1,6 @@
 //! The kinds of function that run a command.
 
+use crate::command::script::Eval;
 use crate::command::{Context, Error, Session};
 
 pub type KeyedHandler = fn(&mut Context, &[&[u8]]) -> Result<(), Error>;
@@ -11,6 +12,8 @@ pub enum Handler {
     Keyed(KeyedHandler),
     /// Works on the connection or the server, so it runs on the connection's core.
     Session(SessionHandler),
+    /// Runs a script, on the connection's core and with the shards that it turns out to need.
+    Script(Eval),
     /// Steers a transaction, and is never queued in one.
     Transaction(Verb),
     /// Has nothing but subcommands.

@@ -93,6 +93,28 @@ pub const SETTINGS: &[Setting] = &[
         show: |config| config.transaction_reply_limit.to_string(),
     },
     Setting {
+        name: "busy-reply-threshold",
+        aliases: &["lua-time-limit"],
+        syntax: "MILLISECONDS",
+        help: "Answer BUSY to other clients once a script has run this long; 0 never does",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=i64::MAX).map(|value| config.busy_reply_threshold = value)
+        },
+        show: |config| config.busy_reply_threshold.to_string(),
+    },
+    Setting {
+        name: "script-memory-limit",
+        aliases: &[],
+        syntax: "BYTES",
+        help: "The most memory that one run of a script may take",
+        is_mutable: true,
+        parse: |config, text| {
+            memory(text, MEBIBYTE..=i64::MAX).map(|value| config.script_memory_limit = value)
+        },
+        show: |config| config.script_memory_limit.to_string(),
+    },
+    Setting {
         name: "proto-max-args",
         aliases: &[],
         syntax: "COUNT",

@@ -196,6 +196,18 @@ impl Database {
         }
     }
 
+    /// Puts a key back at the position that it was removed from, which must be vacant.
+    pub(super) fn reinsert(&mut self, position: u32, record: Record, expires_at_ms: Option<u64>) {
+        let (page, slot) = locate(position);
+        let open = self.open_pages.iter().rposition(|&it| it as usize == page);
+        let last = self.open_pages.len() - 1;
+        self.open_pages.swap(open.expect("the page has room"), last);
+        self.pages[page].fill_next(slot);
+        assert_eq!(self.insert(&record.name, record.value), position);
+        self.record_mut(position).used_s = record.used_s;
+        self.set_expiry(position, expires_at_ms);
+    }
+
     pub(super) fn remove(&mut self, position: u32) -> Record {
         self.set_expiry(position, None);
         let (page, slot) = locate(position);

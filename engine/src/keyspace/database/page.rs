@@ -73,6 +73,23 @@ impl Page {
         slot
     }
 
+    /// Makes a vacant slot the one that the next key gets.
+    pub fn fill_next(&mut self, slot: usize) {
+        while self.slots.len() <= slot {
+            let next = self.first_vacant.replace(self.slots.len() as u16);
+            self.slots.push(Slot::Vacant(next));
+        }
+        let (Slot::Vacant(after), number) = (&self.slots[slot], Some(slot as u16)) else {
+            panic!("the slot is vacant")
+        };
+        if self.first_vacant != number {
+            let after = Slot::Vacant(*after);
+            let is_before = |it: &&mut Slot| matches!(it, Slot::Vacant(next) if *next == number);
+            *self.slots.iter_mut().find(is_before).expect("it is listed") = after;
+            self.slots[slot] = Slot::Vacant(self.first_vacant.replace(slot as u16));
+        }
+    }
+
     /// The key must have no time of expiry. A page that was full gives its memory back when empty.
     pub fn remove(&mut self, slot: usize) -> Record {
         let vacant = Slot::Vacant(self.first_vacant.replace(slot as u16));

@@ -27,6 +27,15 @@ pub struct Batches {
     pub headers: Vec<FrameHeader>,
 }
 
+/// How far a journal had come.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    position: u64,
+    len: usize,
+    open: Option<usize>,
+    closed_batches: usize,
+}
+
 #[derive(Default)]
 pub struct Journal {
     is_on: bool,
@@ -175,6 +184,23 @@ impl Journal {
             expires_at_ms,
         };
         key_header.write(self.batch());
+    }
+
+    #[inline]
+    pub(super) fn extent(&self) -> Extent {
+        Extent {
+            position: self.position,
+            len: self.batches.bytes.len(),
+            open: self.open,
+            closed_batches: self.batches.headers.len(),
+        }
+    }
+
+    /// Forgets all that was recorded beyond the extent. The log must have taken nothing since.
+    pub(super) fn truncate(&mut self, extent: Extent) {
+        assert_eq!(self.batches.headers.len(), extent.closed_batches);
+        self.batches.bytes.truncate(extent.len);
+        (self.position, self.open) = (extent.position, extent.open);
     }
 
     /// The open batch, which is begun if there is none.

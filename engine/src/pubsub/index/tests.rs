@@ -81,7 +81,7 @@ impl Model {
         assert_eq!(index.name_count(kind), expected.len() as u64);
         for (name, (_, interests)) in expected {
             let subscribers = interests.iter().map(|core| u64::from(core.subscribers));
-            assert_eq!(index.subscribers(kind, name), subscribers.sum());
+            assert_eq!(index.subscribers(kind, name), subscribers.sum::<u64>());
         }
     }
 }

@@ -377,3 +377,19 @@ fn policies_work_on_entries_that_are_on_disk() {
         client.check(format!("XLEN {jobs}"), &format!(":{}", ENTRIES_A_MIB - 1));
     }
 }
+
+#[test]
+fn a_script_reads_entries_that_are_on_disk_alone() {
+    for threads in THREAD_COUNTS {
+        let server = Server::start(threads);
+        let mut client = server.client();
+        append(&mut client, "s", 1..200);
+        freeze(&server);
+        let read = "redis.call('INCR', ARGV[1]) return redis.call('XRANGE', KEYS[1], 1, 150)";
+        let eval = |counter| format!("EVAL \"{read}\" 1 s {counter}");
+        assert_entries(client.call(eval("{s}runs")).items(), 1..151);
+        let replies = client.transaction([eval("runs"), "MGET {s}runs runs".into()]);
+        assert_entries(replies[0].items(), 1..151);
+        assert_eq!(replies[1].to_string(), r#"["1" "1"]"#);
+    }
+}

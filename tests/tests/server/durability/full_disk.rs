@@ -264,3 +264,21 @@ fn retention_goes_on_and_dead_letters_wait_for_room() {
         client.check(format!("XPENDING {jobs} g"), "[:0 ...");
     }
 }
+
+#[test]
+fn a_script_may_read_but_not_write_while_the_disk_is_full() {
+    for (threads, policy) in SETUPS {
+        let server = launch(threads, policy)
+            .flags(NO_AUTOMATIC_CHECKPOINTS)
+            .start();
+        limit_file_size(&server, 1 << 20);
+        let mut client = server.client();
+        let accepted = fill(&mut client, "jobs");
+        for call in ["'RPUSH', KEYS[1], 1", "'DEL', KEYS[1]"] {
+            client.check(format!("EVAL \"redis.call({call})\" 1 jobs"), "-MISCONF...");
+        }
+        client.check("EVAL '#!lua\nreturn 1' 1 jobs", "-MISCONF...");
+        let count = "EVAL \"return redis.call('LLEN', KEYS[1])\" 1 jobs";
+        client.check(count, &format!(":{accepted}"));
+    }
+}

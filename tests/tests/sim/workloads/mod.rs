@@ -15,6 +15,7 @@ mod pubsub;
 mod queues;
 mod retries;
 mod schedule;
+mod scripts;
 mod streams;
 mod subscribers;
 mod swaps;
@@ -60,6 +61,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
         Rc::new(schedule::Schedule::new(sim)),
         Rc::new(swaps::Swaps::new(sim)),
         Rc::new(retries::Retries::new(sim)),
+        Rc::new(scripts::Scripts::new(sim)),
         Rc::new(streams::Streams::new(sim)),
     ]
 }

@@ -89,6 +89,7 @@ pub fn info(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
         [] => &[&b"default"[..]],
         words => words,
     };
+    session.interpreters.report_memory(&session.server.scripts);
     let mut text = Text::default();
     for section in SECTIONS {
         if words.iter().any(|word| section.is_named_by(word)) {

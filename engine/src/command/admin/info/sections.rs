@@ -79,6 +79,10 @@ pub fn memory(text: &mut Text, session: &Session) {
     text.size("used_memory_peak", usage.peak_allocated_bytes.max(used));
     text.size("used_memory_rss_peak", usage.peak_resident_bytes);
     text.size("total_system_memory", usage.system_memory_bytes);
+    let scripts = session.server.scripts.counts();
+    text.size("used_memory_lua", scripts.interpreter_bytes as u64);
+    text.field("number_of_cached_scripts", scripts.scripts);
+    text.size("used_memory_scripts", scripts.bytes as u64);
     text.size("maxmemory", session.config.maxmemory);
     text.field("maxmemory_policy", "noeviction");
     text.field("mem_fragmentation_ratio", format_args!("{ratio:.2}"));
@@ -118,6 +122,7 @@ pub fn stats(text: &mut Text, session: &Session) {
     text.field("expired_keys", count(|shard| shard.expired_keys));
     text.field("evicted_keys", 0);
     text.field("evicted_clients", total.evicted_clients);
+    text.field("evicted_scripts", session.server.scripts.counts().evicted);
     text.field("keyspace_hits", count(|shard| shard.hits));
     text.field("keyspace_misses", count(|shard| shard.misses));
     text.field("pubsub_channels", index.name_count(TopicKind::Channel));

@@ -161,7 +161,7 @@ impl<'a> View<'a> {
             return self.outline.live();
         }
         let scan = self.scan_from(first);
-        if last >= self.outline.last() && self.outline.live() == self.outline.count().into() {
+        if last >= self.outline.last() && self.outline.live() == u64::from(self.outline.count()) {
             return (self.outline.count() - scan.at.index).into();
         }
         scan.take_while(|entry| entry.id <= last).count() as u64

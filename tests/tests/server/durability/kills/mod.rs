@@ -10,6 +10,7 @@ mod jobs;
 mod ladder;
 mod retries;
 mod schedule;
+mod scripts;
 mod shuffle;
 mod subscribers;
 mod tallies;
@@ -109,6 +110,7 @@ fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
         Box::new(jobs::Jobs::default()),
         Box::new(retries::Retries::new(client)),
         Box::new(schedule::Schedule::new(client)),
+        Box::new(scripts::Scripts::default()),
         Box::new(subscribers::Subscribers::default()),
         Box::new(tallies::Tallies::default()),
         Box::new(shuffle::Shuffle::new(random.u64(..), 1)),

@@ -35,7 +35,10 @@ fn is_filed(command: &Signature, categories: Categories) -> bool {
 /// In the order of Redis.
 pub const CATEGORIES: &[Category] = &[
     Category::new("keyspace", |it| is_filed(it, Categories::KEYSPACE)),
-    Category::new("read", |it| it.has(Flags::READONLY)),
+    // The right to read is not yet the right to run programs.
+    Category::new("read", |it| {
+        it.has(Flags::READONLY) && !is_filed(it, Categories::SCRIPTING)
+    }),
     Category::new("write", |it| it.has(Flags::WRITE)),
     Category::new("set", |it| is_filed(it, Categories::SET)),
     Category::new("sortedset", |it| is_filed(it, Categories::SORTED_SET)),

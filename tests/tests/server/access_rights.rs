@@ -160,7 +160,6 @@ fn requests(admin: &mut Client, categories: &[&str]) -> Vec<(String, String)> {
         let info = admin.call(format!("COMMAND INFO {name}"));
         let arity = info.items()[0].items()[1].integer().unsigned_abs() as usize;
         let request = match name {
-            "eval_ro" | "evalsha_ro" => format!("{name} 1 1 1"),
             "xread" => "xread STREAMS 1 0".to_owned(),
             "xreadgroup" => "xreadgroup GROUP g c STREAMS 1 0".to_owned(),
             _ => name.replace('|', " ") + &" 1".repeat(arity - name.split('|').count()),

@@ -1,4 +1,5 @@
-# mypy: ignore-missing-imports, allow-untyped-decorators, allow-subclassing-any
+# mypy: disable-error-code="import-not-found, import-untyped"
+# mypy: allow-untyped-decorators, allow-subclassing-any
 """arq, which keeps its queue in a sorted set and claims jobs with WATCH."""
 
 import asyncio

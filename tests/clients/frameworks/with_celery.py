@@ -1,4 +1,5 @@
-# mypy: ignore-missing-imports, allow-untyped-decorators, allow-subclassing-any
+# mypy: disable-error-code="import-not-found, import-untyped"
+# mypy: allow-untyped-decorators, allow-subclassing-any
 """Celery, with the server as both broker and result backend."""
 
 import sys

@@ -1,4 +1,5 @@
-# mypy: ignore-missing-imports, allow-untyped-decorators, allow-subclassing-any
+# mypy: disable-error-code="import-not-found, import-untyped"
+# mypy: allow-untyped-decorators, allow-subclassing-any
 """The channel layer of Django Channels. It has no jobs: it sends, refuses when full, and flushes."""
 
 import asyncio

@@ -1,4 +1,5 @@
-# mypy: ignore-missing-imports, allow-untyped-decorators, allow-subclassing-any
+# mypy: disable-error-code="import-not-found, import-untyped"
+# mypy: allow-untyped-decorators, allow-subclassing-any
 """Huey, with priorities, so that its worker waits in BZPOPMIN."""
 
 import time

@@ -173,5 +173,6 @@ impl Server {
     pub fn is_disk_full(&self) -> bool {
         let status = self.shared().storage.clone();
         status.is_some_and(|status| status.is_disk_full())
+            || self.group().is_some_and(|it| it.status().is_disk_full)
     }
 }

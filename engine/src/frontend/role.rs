@@ -6,7 +6,7 @@ use super::Frontend;
 use crate::base::ClientId;
 use crate::client::{Client, Stage};
 use crate::command::spec::{Flags, Handler, Verb};
-use crate::command::{Command, Error, READ_ONLY, TABLE, cluster_down, moved};
+use crate::command::{Command, DISK_FULL, Error, READ_ONLY, TABLE, cluster_down, moved};
 use crate::executor::{Executor, Runner};
 use crate::group::GroupStatus;
 use crate::keyspace::ReplyTo;
@@ -55,7 +55,7 @@ impl Role {
 
     #[inline]
     pub fn may_object(&self) -> bool {
-        !self.is_leading() || self.lacks_replicas
+        !self.is_leading() || self.lacks_replicas || self.status.is_disk_full
     }
 
     /// Why a script that starts now may not write, if it may not.
@@ -183,6 +183,9 @@ impl Frontend {
         args: &[&[u8]],
     ) -> Option<Error> {
         let Stance::Replica { demoted_serial } = self.role.stance else {
+            if self.role.status.is_disk_full && command.flags.adds_data() && writes(command, args) {
+                return Some(DISK_FULL);
+            }
             return (self.role.lacks_replicas && writes(command, args)).then_some(NO_REPLICAS);
         };
         let (client, status) = (&mut self.clients[id], &self.role.status);

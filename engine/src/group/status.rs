@@ -89,6 +89,8 @@ pub struct GroupStatus {
     pub leader: Option<MemberId>,
     /// For a leader, whether a majority has answered lately. For the others, whether a leader has.
     pub has_majority: bool,
+    /// For a leader, whether it or a majority lacks the room on disk for more data.
+    pub is_disk_full: bool,
     pub commit_index: u64,
     pub applied_index: u64,
     /// How many new leaders this process has seen.
@@ -149,6 +151,8 @@ impl GroupStatus {
         }
         let head = |it: &Self| (it.id, it.role, it.term, it.leader, it.has_majority);
         let (ours, theirs) = (self.members.iter(), other.members.iter());
-        head(self) == head(other) && ours.map(place).eq(theirs.map(place))
+        head(self) == head(other)
+            && self.is_disk_full == other.is_disk_full
+            && ours.map(place).eq(theirs.map(place))
     }
 }

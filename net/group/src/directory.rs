@@ -35,6 +35,8 @@ pub fn own_report(host: &Host) -> Report {
         group: host.group(),
         holding: host.holding(),
         has_lost_log: host.has_lost_log,
+        is_short_of_room: !host.has_room(host.id),
+        is_disk_full: status.is_disk_full,
         peers: settings.peers.iter().map(Address::to_string).collect(),
         client: settings.client.as_ref().map(Address::to_string),
         sentinel: settings.sentinel.as_ref().map(Address::to_string),

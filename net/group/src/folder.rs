@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::platform::{Disk, File};
+use crate::platform::{Disk, File, Space};
 
 pub struct Folder(PathBuf);
 
@@ -58,6 +58,19 @@ impl Disk for Folder {
         or_nothing(match path.is_dir() {
             true => fs::remove_dir_all(path),
             false => fs::remove_file(path),
+        })
+    }
+
+    fn space(&self) -> io::Result<Space> {
+        let found = rustix::fs::statvfs(&self.0)?;
+        let bytes = |blocks: u64| match found.f_blocks {
+            // A file system without a limit has no size.
+            0 => u64::MAX,
+            _ => blocks.saturating_mul(found.f_frsize),
+        };
+        Ok(Space {
+            free_bytes: bytes(found.f_bavail),
+            total_bytes: bytes(found.f_blocks),
         })
     }
 }

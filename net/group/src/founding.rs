@@ -206,6 +206,8 @@ mod tests {
             group: None,
             holding,
             has_lost_log: false,
+            is_disk_full: false,
+            is_short_of_room: false,
             peers: ADDRESSES.map(String::from).into(),
             client: None,
             sentinel: None,

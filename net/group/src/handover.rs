@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use openraft::Instant;
 use ringtide_engine::{FromGroup, Member, MemberId};
 use tracing::{info, warn};
 
@@ -14,10 +15,13 @@ use crate::types::HostId;
 /// How long to wait for the new leader's first entry, which may need this host's answer.
 const LINGER: Duration = Duration::from_millis(200);
 
-/// The voter at that address, or else the one that is furthest along.
-fn successor(host: &Host, wanted: Option<&str>) -> Result<(HostId, String), String> {
+/// The voter at that address, or else the one that is furthest along. It has answered
+/// something that was sent no longer ago than `age`.
+fn successor(host: &Host, wanted: Option<&str>, age: Duration) -> Result<(HostId, String), String> {
     let status = host.view.status();
-    let is_fit = |it: &&Member| it.is_voter && it.is_healthy && it.catch_up.is_none();
+    let answered_at = |id| host.metrics(|it| *it.heartbeat.as_ref()?.get(&id)?);
+    let is_up = |id| answered_at(id).is_some_and(|at| at.elapsed() <= age);
+    let is_fit = |it: &&Member| it.is_voter && is_up(it.id.0) && it.catch_up.is_none();
     let others = status.members.iter().filter(|it| it.id != status.id);
     let found = match wanted {
         Some(address) if address == host.settings.address.to_string() => {
@@ -37,9 +41,17 @@ fn successor(host: &Host, wanted: Option<&str>) -> Result<(HostId, String), Stri
             // A host that is itself being replaced would only pass leadership on again.
             let members = host.membership();
             let stays = |id| members.nodes().all(|(_, node)| node.replaces != Some(id));
-            let best = others
-                .filter(is_fit)
-                .max_by_key(|it| (stays(it.id.0), it.matched_index));
+            let rank = |it: &&Member| {
+                let report = host.fresh_report(&it.peer.to_string());
+                let is_close = report.is_none_or(|it| host.is_close(&it));
+                (
+                    host.has_room(it.id.0),
+                    stays(it.id.0),
+                    is_close,
+                    it.matched_index,
+                )
+            };
+            let best = others.filter(is_fit).max_by_key(rank);
             best.ok_or("no other voter is up")?
         }
     };
@@ -49,7 +61,10 @@ fn successor(host: &Host, wanted: Option<&str>) -> Result<(HostId, String), Stri
 /// The caller holds [`Host::changing`].
 pub async fn hand_over(host: &Host, wanted: Option<&str>) -> Result<(), String> {
     host.leading_term().ok_or("this host does not lead")?;
-    successor(host, wanted)?;
+    // A leader that has just been elected has had no answers yet.
+    let find = || successor(host, wanted, host.settings.silence());
+    runtime::poll_for(host.settings.heartbeat(), || find().ok()).await;
+    find()?;
     host.data.state_mut().is_handing_over = true;
     let outcome = transfer(host, wanted).await;
     host.data.state_mut().is_handing_over = false;
@@ -58,10 +73,16 @@ pub async fn hand_over(host: &Host, wanted: Option<&str>) -> Result<(), String> 
 }
 
 async fn transfer(host: &Host, wanted: Option<&str>) -> Result<(), String> {
+    // A host may have stopped a moment ago, so only one that answers from now on is taken.
+    let began = runtime::now();
+    drop(host.raft().trigger().heartbeat().await);
     drain(host).await;
     let term = host.leading_term().ok_or("this host no longer leads")?;
+    let best = successor(host, wanted, host.settings.silence())?;
     let has_all = || {
-        let (target, address) = successor(host, wanted).ok()?;
+        let age = runtime::now() - began;
+        let (target, address) = (successor(host, wanted, age).ok())
+            .filter(|it| *it == best || age > host.settings.heartbeat() / 4)?;
         let matched = host.view.status().member(MemberId(target))?.matched_index;
         (matched + 1 >= host.log.index().end()).then_some((target, address))
     };
@@ -96,21 +117,22 @@ async fn drain(host: &Host) {
     }
 }
 
-/// Hands over if this host's disk is full or has stalled, while the others commit without it.
+/// Hands over if this host's disk is nearly full or has stalled, while the others can do without it.
 pub async fn watch_disk(host: &Host) {
-    let is_left_behind = || {
+    let is_in_the_way = || {
         let status = host.view.status();
-        let own = status.member(status.id);
-        own.is_some_and(|it| it.matched_index < status.commit_index)
+        let is_behind =
+            (status.member(status.id)).is_some_and(|it| it.matched_index < status.commit_index);
+        let able = (status.members.iter())
+            .filter(|it| it.is_voter && it.is_healthy && host.has_room(it.id.0));
+        (host.log.stall() > host.settings.patience() && is_behind)
+            || (!host.has_room(host.id) && 2 * able.count() > status.voter_count())
     };
     loop {
         runtime::sleep(host.settings.silence()).await;
-        if host.log.stall() > host.settings.patience()
-            && matches!(host.data.phase(), Phase::Leader { .. })
-            && is_left_behind()
-        {
+        if matches!(host.data.phase(), Phase::Leader { .. }) && is_in_the_way() {
             let _turn = host.changing.lock().await;
-            (host.complaints).warn("the leader's disk takes no writes".to_owned());
+            (host.complaints).warn("the leader's disk is too full or too slow".to_owned());
             // A failure is logged, and tried again.
             drop(hand_over(host, None).await);
         }

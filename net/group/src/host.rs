@@ -36,10 +36,22 @@ pub struct Host {
     pub transfers: RefCell<BTreeMap<HostId, Transfer>>,
     /// The last entry that openraft has been told to purge.
     pub needless: Cell<Option<u64>>,
+    pub room: Cell<Room>,
+    /// The total weight of the log at which the disk would have no room left for a checkpoint.
+    pub log_ceiling: Cell<u64>,
     /// A handover or a change of members is under way.
     pub changing: futures_util::lock::Mutex<()>,
     pub is_stopping: Cell<bool>,
     pub complaints: Complaints,
+}
+
+/// How much of the disk is free, against what a checkpoint may need.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Room {
+    #[default]
+    Ample,
+    Tight,
+    Short,
 }
 
 #[derive(Clone, Copy)]
@@ -85,6 +97,27 @@ impl Host {
         self.log
             .identity()
             .locate(&state.checkpoint.as_ref()?.position)
+    }
+
+    /// The weight of the entries that the checkpoint lacks.
+    pub fn unsaved_bytes(&self) -> u64 {
+        let first = self.data.checkpoint_index().map_or(0, |it| it + 1);
+        self.log.index().weight_from(first)
+    }
+
+    /// Whether the data of the host that has said this could take over without much delay.
+    pub fn is_close(&self, report: &Report) -> bool {
+        let (index, next) = (self.log.index(), report.applied_index.saturating_add(1));
+        next >= index.start() && index.weight_from(next) <= self.settings.limits.kept_bytes
+    }
+
+    /// Whether a member has room on its disk, as far as this host knows.
+    pub fn has_room(&self, id: HostId) -> bool {
+        let is_short = |(it, _): &(Report, _)| it.host == id && it.is_short_of_room;
+        match id == self.id {
+            true => self.room.get() != Room::Short,
+            false => !self.reports.borrow().values().any(is_short),
+        }
     }
 
     pub fn holding(&self) -> Holding {

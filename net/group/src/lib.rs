@@ -27,6 +27,7 @@ mod requests;
 mod runtime;
 mod server;
 mod settings;
+mod space;
 mod status;
 mod transfer;
 mod types;
@@ -36,7 +37,7 @@ pub use folder::Folder;
 pub use handle::{Handle, Inbox, channel};
 pub use lifecycle::run;
 pub use log::has_joined;
-pub use platform::{Arrival, Disk, File, Platform, Socket};
+pub use platform::{Arrival, Disk, File, Platform, Socket, Space};
 pub use settings::{Limits, Settings};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

@@ -25,7 +25,7 @@ use crate::transfer::Receiver;
 use crate::types::{Identity, Vote, term_of};
 use crate::{
     directory, feed, founding, handover, members, proposals, purge, requests, runtime, server,
-    status,
+    space, status,
 };
 
 #[derive(PartialEq)]
@@ -158,6 +158,8 @@ async fn open_host(
         reports: Default::default(),
         transfers: Default::default(),
         needless: Default::default(),
+        room: Default::default(),
+        log_ceiling: u64::MAX.into(),
         changing: Default::default(),
         is_stopping: Default::default(),
         complaints: Default::default(),
@@ -231,6 +233,7 @@ async fn take_part(host: &Rc<Host>) -> io::Result<End> {
         proposals::propose(host).map(stopped).boxed_local(),
         proposals::confirm(host).map(stopped).boxed_local(),
         handover::watch_disk(host).map(stopped).boxed_local(),
+        space::run(host).map(stopped).boxed_local(),
         members::run(host).map(stopped).boxed_local(),
         purge::run(host).map(stopped).boxed_local(),
     ])

@@ -163,7 +163,7 @@ async fn step(host: &Host) -> Result<(), String> {
         if let Some(newcomer) = newcomer_at(host, &node.address) {
             return take_back(host, newcomer, &node.address).await;
         }
-        if !voters.contains(&id) && has_caught_up(host, id) {
+        if !voters.contains(&id) && has_caught_up(host, id, node) {
             return promote(host, id, node).await;
         }
     }
@@ -205,15 +205,12 @@ async fn take_back(host: &Host, id: HostId, address: &str) -> Result<(), String>
     .await
 }
 
-fn has_caught_up(host: &Host, id: HostId) -> bool {
+/// Whether its data, and not only its log, is past its own arrival and close to the leader's.
+fn has_caught_up(host: &Host, id: HostId, node: &Node) -> bool {
     let joined = host.membership().log_id().map_or(0, |it| it.index);
-    let status = host.view.status();
-    status.member(MemberId(id)).is_some_and(|it| {
-        let behind = host.log.index().weight_from(it.matched_index + 1);
-        it.is_healthy
-            && it.matched_index >= joined
-            && behind <= host.settings.limits.cache_bytes / 2
-    })
+    let report = host.fresh_report(&node.address).filter(|it| it.host == id);
+    let is_healthy = (host.view.status().member(MemberId(id))).is_some_and(|it| it.is_healthy);
+    is_healthy && report.is_some_and(|it| it.applied_index >= joined && host.is_close(&it))
 }
 
 async fn promote(host: &Host, id: HostId, node: &Node) -> Result<(), String> {

@@ -59,6 +59,14 @@ pub trait Disk: Send + Sync {
 
     /// Removes a file or a whole folder, if there is one.
     fn remove(&self, path: &str) -> io::Result<()>;
+
+    fn space(&self) -> io::Result<Space>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
 }
 
 pub trait File: Send + Sync {

@@ -7,7 +7,7 @@ use openraft::LogIdOptionExt;
 use ringtide_engine::FromGroup;
 
 use crate::data::Phase;
-use crate::host::Host;
+use crate::host::{Host, Room};
 use crate::runtime;
 
 /// The data asks for checkpoints by bytes, but each entry also takes memory in the log's index.
@@ -45,11 +45,21 @@ fn wants_checkpoint(host: &Host) -> bool {
     let unsaved = (state.session.applied_index).saturating_sub(position.map_or(0, |it| it.index));
     // Until the seed is replaced, only the log says which group the data is of.
     let is_seed = position.is_some_and(|it| host.log.identity().seed_at(it).is_some());
-    unsaved > if is_seed { 0 } else { MOST_ENTRIES }
+    let frees_room = match host.room.get() {
+        Room::Ample => false,
+        Room::Tight => host.unsaved_bytes() >= host.settings.limits.batch_bytes,
+        Room::Short => true,
+    };
+    unsaved
+        > if is_seed || frees_room {
+            0
+        } else {
+            MOST_ENTRIES
+        }
 }
 
 fn last_needless(host: &Host, saved: u64) -> Option<u64> {
-    if host.log.is_disk_full() {
+    if host.room.get() != Room::Ample {
         return Some(saved);
     }
     let (limits, index) = (host.settings.limits, host.log.index());

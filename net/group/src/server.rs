@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::rc::Rc;
 
 use futures_util::future::{AbortHandle, abortable};
-use futures_util::{TryStreamExt, stream};
+use futures_util::{FutureExt, TryStreamExt, stream};
 use openraft::LogIdOptionExt;
 use openraft::raft::AppendEntriesRequest;
 use ringtide_engine::FromGroup;
@@ -17,7 +17,7 @@ use crate::platform::Arrival;
 use crate::transfer::Receiver;
 use crate::types::Types;
 use crate::wire::{self, Addressee, Connection, Reply, Request};
-use crate::{directory, requests, runtime};
+use crate::{directory, requests, runtime, space};
 
 /// Of strangers, and of hosts. The oldest makes room, so those that nobody closed do not add up.
 const MOST_CONNECTIONS: usize = 128;
@@ -113,7 +113,8 @@ impl Server {
             // These two keep their order only if one is through before the next is read.
             let work = match request {
                 Request::Append(append) => {
-                    self.wait_for_room(&append).await;
+                    let room = self.wait_for_room(&append).map(Ok);
+                    runtime::io_within(self.host.settings.patience(), room).await?;
                     Err(Request::Append(append))
                 }
                 Request::Chunk { .. } => Ok(self.answer(request).await?),
@@ -151,8 +152,12 @@ impl Server {
             let uncommitted = index.weight_from(state.committed.next_index());
             unapplied.saturating_sub(uncommitted) <= settings.limits.lag_bytes()
         };
-        if !append.entries.is_empty() {
-            data.changed.until(has_room).await;
+        if let Some(first) = append.entries.first() {
+            let are_committed = Some(first.log_id) <= append.leader_commit;
+            (data
+                .changed
+                .until(|| has_room() && space::takes_entries(&self.host, are_committed)))
+            .await;
             log.wait_for_room().await;
         }
     }

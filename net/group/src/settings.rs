@@ -44,6 +44,21 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// What the group holds in memory counts against the server's limit, if it has one.
+    fn within(memory_bytes: u64) -> Self {
+        let most = Self::default();
+        let share = |most: u64, divisor: u64| match memory_bytes {
+            0 => most,
+            _ => (memory_bytes / divisor).clamp(64 << 10, most),
+        };
+        Self {
+            cache_bytes: share(most.cache_bytes, 16),
+            batch_bytes: share(most.batch_bytes, 256),
+            chunk_bytes: share(most.chunk_bytes, 256),
+            ..most
+        }
+    }
+
     /// How far a host that is at work may fall behind, before a checkpoint serves it better.
     pub(crate) fn lag_bytes(self) -> u64 {
         16 * self.kept_bytes
@@ -63,7 +78,7 @@ impl Settings {
             secret: config.peer_secret().to_vec(),
             has_tls: config.tls_replication,
             election_timeout: Duration::from_millis(config.election_timeout_ms),
-            limits: Limits::default(),
+            limits: Limits::within(config.memory_limit()),
         }
     }
 

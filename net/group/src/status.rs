@@ -12,13 +12,23 @@ use crate::runtime;
 use crate::types::{HostId, Node, Types};
 use crate::wire::Holding;
 
-/// Whether a majority has answered this leader lately.
+/// Whether a majority has answered this leader lately. Clients are sent away if not, so this allows
+/// for longer than an election takes.
 pub fn has_quorum(host: &Host) -> bool {
     host.metrics(|it| {
-        let is_lately = |at: &_| is_recent(host, at);
+        let is_lately = |at: &_| Instant::elapsed(at) < 2 * host.settings.silence();
         it.last_quorum_acked.as_deref().is_some_and(is_lately)
             || it.membership_config.voter_ids().eq([host.id])
     })
+}
+
+/// Whether this leader has room on its disk, and so do enough others to commit.
+fn has_room_to_commit(host: &Host, members: &[Member]) -> bool {
+    let voters = members.iter().filter(|it| it.is_voter);
+    let is_able = |it: &&Member| it.is_healthy && host.has_room(it.id.0);
+    host.has_room(host.id)
+        && (voters.clone().all(|it| host.has_room(it.id.0))
+            || 2 * voters.clone().filter(is_able).count() > voters.count())
 }
 
 fn is_recent(host: &Host, at: &impl Instant) -> bool {
@@ -137,6 +147,7 @@ impl Publisher<'_> {
             term: metrics.current_term,
             leader: leader.map(MemberId),
             has_majority,
+            is_disk_full: role == Role::Leader && !has_room_to_commit(host, &members),
             commit_index: committed.map_or(0, |it| it.index),
             applied_index: host.data.state().session.applied_index,
             elections,

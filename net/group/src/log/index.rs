@@ -90,6 +90,11 @@ impl Index {
         self.slot(index).map(|slot| slot.term)
     }
 
+    /// The weight of all entries since some start, those that are purged included.
+    pub fn total_weight(&self) -> u64 {
+        self.total_weight
+    }
+
     /// The weight of the entries from this one on.
     pub fn weight_from(&self, index: u64) -> u64 {
         let slot = self.slot(index.max(self.first));

@@ -14,7 +14,9 @@ use std::cell::{Cell, Ref, RefCell};
 use std::collections::VecDeque;
 use std::future::pending;
 use std::io;
-use std::io::ErrorKind::{InvalidData, NotFound, QuotaExceeded, StorageFull, UnexpectedEof};
+use std::io::ErrorKind::{
+    FileTooLarge, InvalidData, NotFound, QuotaExceeded, StorageFull, UnexpectedEof,
+};
 use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
@@ -35,9 +37,9 @@ use self::writer::{Run, Writer};
 use crate::platform::Disk;
 use crate::runtime::{self, Signal};
 use crate::settings::Limits;
-use crate::types::{Entry, Identity, Types, weight_of};
+use crate::types::{Entry, Identity, LogId, Types, weight_of};
 
-const FULL_DISK_PAUSE: Duration = Duration::from_secs(1);
+const FULL_DISK_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Log(Rc<Shared>);
@@ -47,7 +49,6 @@ struct Shared {
     state: RefCell<State>,
     queued: Signal,
     synced: Signal,
-    is_disk_full: Cell<bool>,
     is_damaged: Cell<bool>,
     /// When the write began that is under way.
     writing_since: Cell<Option<Duration>>,
@@ -109,7 +110,6 @@ impl Log {
             state: RefCell::new(state),
             queued: Signal::default(),
             synced: Signal::default(),
-            is_disk_full: Cell::new(false),
             is_damaged: Cell::new(false),
             writing_since: Cell::new(None),
         }));
@@ -129,7 +129,14 @@ impl Log {
 
     fn push(&self, record: Record) {
         let mut state = self.0.state.borrow_mut();
-        if state.end.offset >= FIRST_FRAME + self.0.limits.file_bytes {
+        // Only whole files are removed, so a purge ends one that holds anything which it makes needless.
+        let is_freeing = |last: &LogId| {
+            let slot = state.index.slot(last.index);
+            slot.is_some_and(|it| it.place.file == state.end.file)
+        };
+        if state.end.offset >= FIRST_FRAME + self.0.limits.file_bytes
+            || matches!(&record, Record::Purge(last) if is_freeing(last))
+        {
             state.end = Place {
                 file: state.end.file + 1,
                 offset: FIRST_FRAME,
@@ -156,11 +163,6 @@ impl Log {
 
     pub async fn wait_for_proposal_after(&self, count: u64) {
         self.0.queued.until(|| self.proposal_count() > count).await;
-    }
-
-    /// Whether the disk has refused the last write for lack of room.
-    pub fn is_disk_full(&self) -> bool {
-        self.0.is_disk_full.get()
     }
 
     /// How long the write has taken that is under way.
@@ -192,7 +194,7 @@ impl Log {
             let (runs, callbacks, end, needed_file) = self.0.state.borrow_mut().take_batch();
             self.0.writing_since.set(Some(runtime::now()));
             for run in runs {
-                writer = match write_patiently(writer, run, &self.0.is_disk_full).await {
+                writer = match write_patiently(writer, run).await {
                     Ok(writer) => writer,
                     Err(error) => return error,
                 };
@@ -316,19 +318,17 @@ impl State {
 }
 
 /// A full disk holds this host back until there is room. The others go on without it.
-async fn write_patiently(mut writer: Writer, run: Run, is_full: &Cell<bool>) -> io::Result<Writer> {
+async fn write_patiently(mut writer: Writer, run: Run) -> io::Result<Writer> {
     let run = Arc::new(run);
+    let mut has_warned = false;
     loop {
         let run = run.clone();
         let outcome;
         (outcome, writer) = runtime::on_disk(move |disk| (writer.write(disk, &run), writer)).await;
         match outcome {
-            Ok(()) => {
-                is_full.set(false);
-                return Ok(writer);
-            }
-            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {
-                if !is_full.replace(true) {
+            Ok(()) => return Ok(writer),
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
+                if !mem::replace(&mut has_warned, true) {
                     warn!("cannot write to {FOLDER}, and will keep trying: {error}");
                 }
                 runtime::sleep(FULL_DISK_PAUSE).await;

@@ -99,11 +99,16 @@ impl Receiver {
         }
         if self.needs(&offer) {
             let arrived = incoming.prepare(&offer).await?;
-            if arrived
-                .iter()
-                .zip(&offer.files)
-                .any(|(has, it)| *has < it.1)
-            {
+            let lacking =
+                (arrived.iter().zip(&offer.files)).map(|(has, it)| it.1.saturating_sub(*has));
+            let lacking_bytes = lacking.fold(0, u64::saturating_add);
+            if lacking_bytes > runtime::on_disk(|disk| disk.space()).await?.free_bytes {
+                incoming.discard().await?;
+                return Err(io::Error::other(
+                    "its disk has no room for the checkpoint beside its old data",
+                ));
+            }
+            if lacking_bytes > 0 {
                 return Ok(Receipt::Has(arrived));
             }
             std::mem::take(incoming).finish(&offer).await?;
@@ -113,8 +118,7 @@ impl Receiver {
                 return Ok(Receipt::Installing);
             }
         }
-        *incoming = Incoming::default();
-        runtime::on_disk(|disk| disk.remove(FOLDER)).await?;
+        incoming.discard().await?;
         let snapshot = machine::snapshot(offer.meta, None);
         let response = host
             .raft()
@@ -149,6 +153,11 @@ impl Receiver {
 }
 
 impl Incoming {
+    async fn discard(&mut self) -> io::Result<()> {
+        *self = Self::default();
+        runtime::on_disk(|disk| disk.remove(FOLDER)).await
+    }
+
     /// Drops the files that the offer does not have, and returns how much of the others has arrived.
     async fn prepare(&mut self, offer: &Offer) -> io::Result<Vec<u64>> {
         let mut old = std::mem::take(self);

@@ -36,7 +36,9 @@ pub async fn send(
         total_bytes: offer.files.iter().map(|it| it.1).sum(),
         offer,
     };
-    if host.transfer_to(target).is_none() {
+    let earlier = host.transfers.borrow().get(&target).map(|it| it.index);
+    if earlier != Some(sender.offer.meta.log_id.index) {
+        sender.note_progress(0);
         info!(
             bytes = sender.total_bytes,
             "sending a checkpoint to {address}"
@@ -105,7 +107,10 @@ impl Sender<'_> {
                         "it arrived damaged; if that recurs, run `ringtide check` on this host",
                     ));
                 }
-                Reply::Receipt(Receipt::Failed(why)) => return Err(io::Error::other(why)),
+                Reply::Receipt(Receipt::Failed(why)) => {
+                    runtime::sleep(self.host.settings.patience()).await;
+                    return Err(io::Error::other(why));
+                }
                 _ => return Err(Reply::misfit()),
             }
         }

@@ -59,6 +59,9 @@ pub struct Report {
     pub holding: Holding,
     /// It has put a log aside, which may have had entries that its data lacks.
     pub has_lost_log: bool,
+    pub is_short_of_room: bool,
+    /// It leads, and refuses writes that add data.
+    pub is_disk_full: bool,
     pub peers: Vec<String>,
     pub client: Option<String>,
     pub sentinel: Option<String>,

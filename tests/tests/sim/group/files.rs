@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use fastrand::Rng;
 use ringtide_engine::FileName;
-use ringtide_group::File;
+use ringtide_group::{File, Space};
 
 use crate::disk::Disk;
 use crate::inode::{Change, Inode, survival_tenths};
@@ -172,6 +172,13 @@ impl Files {
 }
 
 impl ringtide_group::Disk for Files {
+    fn space(&self) -> io::Result<Space> {
+        Ok(Space {
+            free_bytes: u64::MAX,
+            total_bytes: u64::MAX,
+        })
+    }
+
     fn create_folder(&self, path: &str) -> io::Result<()> {
         let (mut tree, mut folder) = (self.changing()?, ROOT);
         for name in path.split('/') {

@@ -6,6 +6,7 @@ mod cpus;
 mod engine;
 mod figure;
 mod load;
+mod replication;
 mod server;
 mod session;
 mod steal;
@@ -32,6 +33,8 @@ enum Command {
     Load(load::Args),
     /// Start ringtide, Redis and Valkey, and measure them side by side
     Compare(compare::Args),
+    /// Measure three replicated servers of each kind, and time ringtide's failovers
+    Replication(replication::Args),
     /// Run the engine on real threads against one, with requests from memory
     Threads(engine::threads::Args),
     /// Model the engine on many cores, by timing their real turns in virtual time
@@ -57,6 +60,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Load(args) => load::run(args),
         Command::Compare(args) => compare::run(&args),
+        Command::Replication(args) => replication::run(&args),
         Command::Threads(args) => engine::threads::run(&args),
         Command::Model(args) => engine::model::run(&args),
         Command::List => list(),

@@ -23,8 +23,15 @@ const OUTPUT_FILE: &str = "server-output.txt";
 /// How to start a server. The port and the folder are added to `args`.
 pub struct Launch {
     pub program: PathBuf,
+    pub protocol: Protocol,
     pub args: Vec<String>,
     pub cpus: CpuSet,
+}
+
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Resp,
+    Nats,
 }
 
 pub struct Server {
@@ -56,6 +63,15 @@ impl Server {
 
     pub fn endpoint(&self) -> Endpoint {
         Endpoint::loopback(self.port)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> Result<()> {
+        ensure!(self.child.try_wait()?.is_none(), "the server has ended");
+        Ok(killpg(self.pid(), signal)?)
     }
 
     /// `kill -9`, then a new start. Returns the time from that start until a key could be read.
@@ -123,10 +139,13 @@ impl Server {
             let read = self
                 .endpoint()
                 .connect()
-                .and_then(|server| server.call(&["XLEN", "none"]));
+                .and_then(|server| match self.launch.protocol {
+                    Protocol::Resp => server.call(&["XLEN", "none"]).map(drop),
+                    Protocol::Nats => Ok(()),
+                });
             ensure!(!interrupted(), "interrupted");
             if read.is_ok() || start.elapsed() > LONGEST_START {
-                return read.map(drop).context("the server did not start serving");
+                return read.context("the server did not start serving");
             }
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -153,7 +172,11 @@ fn spawn(launch: &Launch, port: u16, dir: &Path) -> Result<Child> {
     let mut command = Command::new(&launch.program);
     command
         .args(&launch.args)
-        .args(["--port", &port.to_string(), "--dir"])
+        .args(["--port", &port.to_string()])
+        .arg(match launch.protocol {
+            Protocol::Resp => "--dir",
+            Protocol::Nats => "--store_dir",
+        })
         .arg(dir);
     command
         .stdin(Stdio::null())

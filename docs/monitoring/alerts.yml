@@ -55,6 +55,32 @@ groups:
         annotations:
           summary: "Core {{ $labels.core }} of {{ $labels.instance }} is over 90% busy."
 
+  - name: ringtide-replication
+    rules:
+      - alert: RingtideNoMajority
+        expr: ringtide_replication_has_majority == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach a majority of its group."
+      - alert: RingtideMemberDown
+        expr: ringtide_replication_member_up == 0 and on (instance) ringtide_replication_role{role="leader"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The leader {{ $labels.instance }} does not hear from {{ $labels.member }}."
+      - alert: RingtideReplicaBehind
+        expr: ringtide_replication_member_lag_entries > 10000 and ringtide_replication_member_up == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} is up, but far behind its group."
+      - alert: RingtideFrequentElections
+        expr: increase(ringtide_replication_elections_total[15m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "The group of {{ $labels.instance }} keeps changing its leader. Look for stalls, or raise election-timeout-ms."
+
   - name: ringtide-messages
     rules:
       - alert: RingtideGroupFallingBehind

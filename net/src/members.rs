@@ -9,7 +9,7 @@ use ringtide_engine::Address;
 
 use crate::remote::{Connection, Host, Map, Roster, Target, columns, print};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(30);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -43,7 +43,8 @@ pub fn command() -> Command {
 }
 
 pub fn run(flags: &ArgMatches) -> anyhow::Result<()> {
-    let mut connection = Connection::open(&Target::from_flags(flags)?)?;
+    let target = Target::from_flags(flags)?;
+    let mut connection = Connection::open(&target)?;
     let roster = match flags.subcommand() {
         None | Some(("list", _)) => roster(&mut connection)?,
         Some((verb, hosts)) => {
@@ -54,7 +55,7 @@ pub fn run(flags: &ArgMatches) -> anyhow::Result<()> {
             connection
                 .call(&words)
                 .with_context(|| format!("cannot {verb}"))?;
-            follow_change(&mut connection, old, new)
+            follow_change(&target, old, new)
                 .context("the change has begun; list the members to see how far it is")?
         }
     };
@@ -68,14 +69,17 @@ fn roster(connection: &mut Connection) -> anyhow::Result<Roster> {
 
 /// Waits until `new` votes and `old` is gone. A copy takes as long as it takes, so only a time in
 /// which the new host or the majority is down counts against the limit.
-fn follow_change(
-    connection: &mut Connection,
-    old: Option<&str>,
-    new: Option<&str>,
-) -> anyhow::Result<Roster> {
+fn follow_change(target: &Target, old: Option<&str>, new: Option<&str>) -> anyhow::Result<Roster> {
     let [mut reported, mut hopeful] = [Instant::now(); 2];
+    let ask = || roster(&mut Connection::open(target)?);
     loop {
-        let roster = roster(connection)?;
+        // A leader that hands over closes its connections.
+        let mut roster = ask().or_else(|_| ask())?;
+        // A host that is taken out may never get the entry that says so.
+        if roster.role == "joining" && old.is_some() {
+            roster.hosts.clear();
+            return Ok(roster);
+        }
         let find = |peer| roster.hosts.iter().find(|it| Some(&*it.peer) == peer);
         let has_joined = new.is_none() || find(new).is_some_and(|it| it.role != "learner");
         if has_joined && find(old).is_none() {

@@ -36,3 +36,20 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples: [{labels: '{alertname="RingtideSubscribersDropped"}', value: 1}]
+
+  - name: only the leader reports a member that is down, and one failover is no alert
+    interval: 1m
+    input_series:
+      - {series: 'ringtide_replication_role{instance="a",role="leader"}', values: 1x20}
+      - {series: 'ringtide_replication_role{instance="b",role="leader"}', values: 0x20}
+      - {series: 'ringtide_replication_member_up{instance="a",member="c"}', values: 0x20}
+      - {series: 'ringtide_replication_member_up{instance="b",member="c"}', values: 0x20}
+      - {series: 'ringtide_replication_member_lag_entries{instance="a",member="c"}', values: 50000x20}
+      - {series: 'ringtide_replication_elections_total{instance="a"}', values: 1x10 2x10}
+      - {series: 'ringtide_replication_has_majority{instance="c"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="RingtideMemberDown",instance="a"}', value: 1}
+          - {labels: '{alertname="RingtideNoMajority",instance="c"}', value: 1}

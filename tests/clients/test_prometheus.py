@@ -66,10 +66,12 @@ def add_jobs(port: int, stream: str | bytes) -> None:
 @pytest.fixture(scope="module")
 def metrics(tmp_path_factory: pytest.TempPathFactory) -> str:
     home = tmp_path_factory.mktemp("metrics")
-    with reserved_port() as port, reserved_port() as metrics_port:
+    with reserved_port() as port, reserved_port() as metrics_port, reserved_port() as peer:
         flags = f"--threads 2 --dir {home} --port {port} --metrics-port {metrics_port}"
+        flags += f" --peers 127.0.0.1:{peer} --peer-address 127.0.0.1:{peer}"
         with running(Path(os.environ["RINGTIDE_BIN"]), flags):
-            scrape(metrics_port)
+            while 'role="leader"} 1' not in scrape(metrics_port):
+                time.sleep(0.02)
             for stream in [b"jobs", b"", b'"} 1\nup{a="\\', bytes(range(256)), "注文".encode()]:
                 add_jobs(port, stream)
             return scrape(metrics_port)

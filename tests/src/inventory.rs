@@ -30,7 +30,7 @@ fn describe_key(client: &mut Client, key: &Reply, name: &str, lines: &mut Vec<St
         "+string" => lines.push(fact(name, "text", &ask("GET", ""))),
         "+list" => lines.push(fact(name, "items", &ask("LRANGE", "0 -1"))),
         "+stream" => describe_fields(name, "", &ask("XINFO STREAM", "FULL COUNT 0"), lines),
-        "+set" => lines.push(fact(name, "members", &ask("SORT", "ALPHA"))),
+        "+set" => lines.push(fact(name, "members", &ask("SORT_RO", "ALPHA"))),
         "+zset" => lines.push(fact(name, "scores", &ask("ZRANGE", "0 -1 WITHSCORES"))),
         "+hash" => {
             let mut pairs = ask("HGETALL", "").items().as_chunks::<2>().0.to_vec();

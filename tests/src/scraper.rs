@@ -9,15 +9,22 @@ use crate::{Client, Launch, Server, reserve_port};
 
 pub struct Scraper {
     pub port: u16,
-    _reservation: Socket,
+    _reservation: Option<Socket>,
 }
 
 impl Scraper {
     /// Starts a server that has a metrics port.
     pub fn start(launch: Launch) -> (Server, Self) {
-        let (_reservation, port) = reserve_port();
+        let (reservation, port) = reserve_port();
+        let _reservation = Some(reservation);
         let server = launch.flags(&["--metrics-port", &port.to_string()]).start();
         (server, Self { port, _reservation })
+    }
+
+    /// For a port that the caller has reserved.
+    pub fn at(port: u16) -> Self {
+        let _reservation = None;
+        Self { port, _reservation }
     }
 
     /// Sends a request such as `GET /healthz`, and returns the status and the body.

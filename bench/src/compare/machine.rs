@@ -40,6 +40,11 @@ impl Machine {
         })
     }
 
+    pub fn add(&mut self, name: &str, program: &Path) -> Result<()> {
+        self.servers.push(format!("{name} {}", version(program)?));
+        Ok(())
+    }
+
     pub fn summary(&self) -> String {
         let Self {
             processor,
@@ -60,7 +65,7 @@ fn version(program: &Path) -> Result<String> {
     let text = String::from_utf8_lossy(&output.stdout);
     let mut words = text
         .split_whitespace()
-        .map(|word| word.trim_start_matches("v="));
+        .map(|word| word.trim_start_matches(['v', '=']));
     let version = words.find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
     let version =
         version.with_context(|| format!("{} --version names no version", program.display()))?;

@@ -2,6 +2,7 @@
 
 mod chart;
 mod machine;
+mod programs;
 mod report;
 mod text;
 
@@ -15,10 +16,11 @@ use clap::{ValueEnum, value_parser};
 
 use crate::catalog::{self, Contender, Product, Row};
 use crate::cpus::Cpus;
-use crate::server::{Launch, Server};
+use crate::server::{Launch, Protocol, Server};
 use crate::session::Session;
 use crate::wire::interrupted;
-use machine::Machine;
+pub use machine::Machine;
+pub use programs::Programs;
 use report::{Measurement, Report, Side};
 
 #[derive(clap::Args)]
@@ -38,37 +40,11 @@ pub struct Args {
     /// The folder for results.txt, .json and .svg. The servers' data goes on its disk too
     #[arg(long, default_value = "target/compare")]
     out: PathBuf,
-    /// The ringtide binary [default: the one beside this program]
-    #[arg(long)]
-    ringtide: Option<PathBuf>,
-    /// The folder that scripts/install-peers filled
-    #[arg(long, env = "RINGTIDE_PEERS", default_value = "target/peers")]
-    peers: PathBuf,
+    #[command(flatten)]
+    programs: Programs,
 }
 
 impl Args {
-    fn program(&self, product: Product) -> Result<PathBuf> {
-        let install = "run scripts/install-peers, or set --peers";
-        let (path, fix) = match product {
-            Product::Ringtide => {
-                let beside = std::env::current_exe()?.with_file_name("ringtide");
-                (
-                    self.ringtide.clone().unwrap_or(beside),
-                    "build it, or set --ringtide",
-                )
-            }
-            Product::Redis => (self.peers.join("redis/bin/redis-server"), install),
-            Product::Valkey => (self.peers.join("valkey/bin/valkey-server"), install),
-        };
-        ensure!(
-            path.is_file(),
-            "{} is not at {}: {fix}",
-            product.label(),
-            path.display()
-        );
-        Ok(std::path::absolute(path)?)
-    }
-
     fn rows(&self) -> Result<Vec<Row>> {
         let mut rows = catalog::rows();
         let selects =
@@ -103,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
     let programs = Product::value_variants()
         .iter()
         .filter(used)
-        .map(|&product| Ok((product, args.program(product)?)));
+        .map(|&product| Ok((product, args.programs.find(product)?)));
     let machine = Machine::describe(&cpus, &programs.collect::<Result<Vec<_>>>()?)?;
     fs::create_dir_all(&args.out)
         .with_context(|| format!("cannot create {}", args.out.display()))?;
@@ -196,7 +172,8 @@ fn measure(args: &Args, cpus: &Cpus, row: &Row, contender: &Contender) -> Result
         None => words.extend(["--appendonly", "no"]),
     }
     let launch = Launch {
-        program: args.program(contender.product)?,
+        program: args.programs.find(contender.product)?,
+        protocol: Protocol::Resp,
         args: words
             .iter()
             .chain(contender.args)

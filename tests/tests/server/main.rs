@@ -34,6 +34,7 @@ mod policy_costs;
 mod protocol;
 mod pubsub_counts;
 mod pubsub_order;
+mod replication;
 mod retention;
 mod retries;
 mod running;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ringtide_tests::{
-    Client, Command, Launch, Scraper, Server, THREAD_COUNTS, check_generated, in_parallel,
+    Client, Command, Group, Launch, Scraper, Server, THREAD_COUNTS, check_generated, in_parallel,
     reserve_port, wait_until,
 };
 
@@ -263,9 +263,10 @@ fn metric_table(page: &str) -> String {
 
 #[test]
 fn the_manual_lists_every_metric() {
-    let (server, scraper) = Scraper::start(Launch::ringtide(1));
+    let group = Group::start(1, &["--metrics-port", Group::SPARE_PORT]);
+    let scraper = Scraper::at(group.sites[0].spare_port);
     let commands = ["XGROUP CREATE jobs workers 0 MKSTREAM", "GET jobs"];
-    server.client().pipeline(commands);
+    group.leader().1.pipeline(commands);
     let table = metric_table(&scraper.request("GET /metrics").1);
     check_generated("docs/monitoring.md", "metrics", &table);
 }

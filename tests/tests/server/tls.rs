@@ -22,13 +22,13 @@ use crate::top::run_top;
 type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
 
 /// An authority, and the files of a server that it has signed for.
-struct Authority {
+pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     files: TempDir,
 }
 
 impl Authority {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "test");
@@ -42,7 +42,7 @@ impl Authority {
         authority
     }
 
-    fn path(&self, name: &str) -> String {
+    pub fn path(&self, name: &str) -> String {
         self.files.path().join(name).display().to_string()
     }
 

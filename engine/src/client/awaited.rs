@@ -19,4 +19,6 @@ pub struct Copies {
     pub deadline_ns: u64,
     /// An entry that includes the client's writes, once those have committed.
     pub index: Option<u64>,
+    /// On a lone server, a batch of each log that includes them.
+    pub batches: Vec<u64>,
 }

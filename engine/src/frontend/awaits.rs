@@ -90,11 +90,17 @@ impl Frontend {
 
 /// `None` until the client's writes have committed.
 fn count_copies(executor: &Executor, client: &Client, wanted: &mut Copies) -> Option<CopyCounts> {
-    let mut commits = client.output.awaited_commits();
+    let (mut commits, shared) = (client.output.awaited_commits(), &executor.runner.shared);
     if wanted.index.is_none() && commits.all(|it| executor.has_committed(it)) {
         wanted.index = Some(executor.member().map_or(0, |it| it.committed_index()));
+        wanted.batches = Vec::from_iter(shared.storage.iter().flat_map(|it| it.written_batches()));
     }
-    let (index, runner) = (wanted.index?, &executor.runner);
-    let status = runner.shared.group.as_ref().map(|view| view.status());
-    Some(CopyCounts::of(&runner.config, status.as_deref(), index))
+    let index = wanted.index?;
+    Some(match (&shared.group, &shared.storage) {
+        (Some(view), _) => CopyCounts::in_group(&view.status(), index),
+        (None, logs) => CopyCounts::alone(
+            logs.as_ref()
+                .is_some_and(|it| it.has_synced(&wanted.batches)),
+        ),
+    })
 }

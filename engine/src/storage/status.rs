@@ -56,6 +56,8 @@ struct LogFigures {
     is_full: AtomicBool,
     /// How much more the log could take without a new reservation.
     room_bytes: AtomicUsize,
+    written_batch: AtomicU64,
+    synced_batch: AtomicU64,
     /// The last committed batch, once the log is closed.
     closed_at: AtomicU64,
 }
@@ -168,6 +170,25 @@ impl Status {
             .store(checkpoint_bytes, Ordering::Relaxed);
         log.is_full.store(room_bytes.is_none(), Ordering::Relaxed);
         (log.room_bytes).store(room_bytes.unwrap_or(0), Ordering::Relaxed);
+    }
+
+    /// To be called before the batches count as committed.
+    #[inline]
+    pub(super) fn describe_progress(&self, shard: ShardId, written: u64, synced: u64) {
+        let log = &self.logs[shard.index()];
+        log.written_batch.store(written, Ordering::Release);
+        log.synced_batch.store(synced, Ordering::Release);
+    }
+
+    /// For each shard, a batch that includes all that has committed.
+    pub fn written_batches(&self) -> Vec<u64> {
+        let of = |log: &CachePadded<LogFigures>| log.written_batch.load(Ordering::Acquire);
+        self.logs.iter().map(of).collect()
+    }
+
+    pub fn has_synced(&self, batches: &[u64]) -> bool {
+        let mut logs = self.logs.iter().zip(batches);
+        logs.all(|(log, &batch)| log.synced_batch.load(Ordering::Acquire) >= batch)
     }
 
     pub(super) fn close_log(&self, shard: ShardId, committed: u64) {

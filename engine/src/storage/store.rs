@@ -8,7 +8,7 @@ use super::evictor::{Evictor, Pressure};
 use super::log::{Appender, Watermark};
 use super::message::{COORDINATOR, Outbox, StorageMessage};
 use super::status::Status;
-use crate::config::Config;
+use crate::config::{Config, SyncPolicy};
 use crate::disk::cold::{BlockCache, ReadRequest};
 use crate::disk::{DiskError, DiskRequest, Lane};
 use crate::driver::{ShardId, Time};
@@ -227,7 +227,12 @@ impl Store {
     /// Does what needs no shard. Returns the last batch that is committed.
     pub fn advance(&mut self, config: &Config, now: Time) -> u64 {
         let stored = match &self.log {
-            Some(log) => log.stored(config.appendfsync),
+            Some(log) => {
+                let (written, synced) =
+                    (log.stored(SyncPolicy::No), log.stored(SyncPolicy::Always));
+                self.status.describe_progress(self.id, written, synced);
+                log.stored(config.appendfsync)
+            }
             None => self.member().seat(self.id.owner()).committed(),
         };
         if let Some((stamp, audience)) = self.watermark.advance(stored, &self.status.board) {

@@ -6,14 +6,12 @@ use crate::client::{Awaited, Copies};
 use crate::command::parse::{canonical_integer, integer};
 use crate::command::spec::{Categories, Spec, flags};
 use crate::command::{Error, Session};
-use crate::config::{Config, SyncPolicy};
+use crate::config::SyncPolicy;
 use crate::group::GroupStatus;
 
 const BAD_TIMEOUT: Error = Error::fixed("ERR timeout is not an integer or out of range");
 const NO_LOG: Error =
     Error::fixed("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
-const LAZY_LOG: Error =
-    Error::fixed("ERR WAITAOF cannot be used when numlocal is set but appendfsync is not always.");
 
 pub const WAIT: Spec = Spec::session("wait", 3, wait)
     .flags(flags!(Flags: BLOCKING))
@@ -39,14 +37,15 @@ pub struct CopyCounts {
 }
 
 impl CopyCounts {
-    /// For writes that have committed, in a group no later than the entry `index`.
-    pub fn of(config: &Config, group: Option<&GroupStatus>, index: u64) -> Self {
-        let Some(status) = group else {
-            return Self {
-                is_local: config.appendonly && config.appendfsync == SyncPolicy::Always,
-                replica_count: 0,
-            };
-        };
+    pub fn alone(is_synced: bool) -> Self {
+        Self {
+            is_local: is_synced,
+            replica_count: 0,
+        }
+    }
+
+    /// For writes that have committed, no later than the entry `index`.
+    pub fn in_group(status: &GroupStatus, index: u64) -> Self {
         let holders = (status.members.iter()).filter(|it| it.matched_index >= index);
         let others = holders
             .clone()
@@ -93,12 +92,8 @@ fn waitaof(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let replica_count =
         replica_count.ok_or(Error::fixed("ERR value is out of range, must be positive"))?;
     refuse_on_replica(session, "WAITAOF")?;
-    let config = session.config;
-    if needs_local && !config.appendonly {
+    if needs_local && !session.config.appendonly {
         return Err(NO_LOG);
-    }
-    if needs_local && !config.is_in_group() && config.appendfsync != SyncPolicy::Always {
-        return Err(LAZY_LOG);
     }
     await_copies(session, Some(needs_local), replica_count, args[3])
 }
@@ -131,10 +126,17 @@ fn await_copies(
         replica_count,
         deadline_ns,
         index: None,
+        batches: Vec::new(),
     };
     if session.client.executing_len.is_some() {
         // A transaction cannot wait, but its reply leaves only once it has committed.
-        let counts = CopyCounts::of(session.config, session.group().as_ref(), u64::MAX);
+        let config = session.config;
+        let counts = match session.group() {
+            Some(status) => CopyCounts::in_group(&status, u64::MAX),
+            None => {
+                CopyCounts::alone(config.appendonly && config.appendfsync == SyncPolicy::Always)
+            }
+        };
         counts.write(&wanted, &mut session.reply);
     } else {
         session.client.awaited = Some(Box::new(Awaited::Copies(wanted)));

@@ -196,3 +196,21 @@ fn a_folder_in_use_is_locked_and_its_server_undisturbed() {
     server.restart();
     server.client().check("INCR n", ":3");
 }
+
+#[test]
+fn waitaof_answers_once_every_log_has_synced_the_connections_writes() {
+    let server = Launch::ringtide(2).flags(&["--appendfsync", "no"]).start();
+    let mut client = server.client();
+    for shard in 0..2 {
+        client.check("CONFIG SET appendfsync no", "+OK");
+        client.send(format!("SET {} 1", server.key_on(shard, "key")));
+        client.send("WAITAOF 1 0 30");
+        client.expect("+OK");
+        client.expect("[:0 :0]");
+        client.send("WAITAOF 1 0 0");
+        server
+            .client()
+            .check("CONFIG SET appendfsync everysec", "+OK");
+        client.expect("[:1 :0]");
+    }
+}

@@ -108,9 +108,9 @@ fn hello(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 
 fn describe_server(session: &mut Session) {
     let mode = server_mode(session.config);
-    let role = match session.group() {
-        Some(status) if !status.is_leading() => "replica",
-        _ => "master",
+    let role = match session.is_leading() {
+        true => "master",
+        false => "replica",
     };
     let (reply, protocol) = (&mut session.reply, session.client.protocol);
     reply.set_protocol(protocol);

@@ -115,6 +115,12 @@ impl GroupStatus {
         Some((leader, leader.client.as_ref()?))
     }
 
+    /// The same address, if it is that of another host.
+    pub fn followed(&self) -> Option<&Address> {
+        let (leader, address) = self.serving_leader()?;
+        (leader.id != self.id).then_some(address)
+    }
+
     /// The members that do not lead.
     pub fn replicas(&self) -> impl Iterator<Item = &Member> + Clone {
         self.members.iter().filter(|it| Some(it.id) != self.leader)

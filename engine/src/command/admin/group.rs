@@ -45,10 +45,11 @@ pub const MEMBERS: Spec = Spec::container(
 .doc("", "Describes and changes the hosts of a group.");
 
 pub fn role(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
-    let (group, out) = (session.group(), &mut session.reply);
+    let (group, is_leading) = (session.group(), session.is_leading());
+    let out = &mut session.reply;
     match group {
-        Some(status) if !status.is_leading() => {
-            let leader = status.serving_leader().map(|(_, address)| address);
+        Some(status) if !is_leading => {
+            let leader = status.followed();
             out.array(5);
             out.bulk("slave");
             out.bulk(leader.map_or("?", |it| &it.host));

@@ -99,12 +99,8 @@ fn waitaof(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 }
 
 fn refuse_on_replica(session: &Session, name: &str) -> Result<(), Error> {
-    match &session.server.group {
-        Some(view) if !view.status().is_leading() => Err(Error::new(format!(
-            "ERR {name} cannot be used with replica instances."
-        ))),
-        _ => Ok(()),
-    }
+    let refusal = || Error::new(format!("ERR {name} cannot be used with replica instances."));
+    session.is_leading().then_some(()).ok_or_else(refusal)
 }
 
 fn await_copies(

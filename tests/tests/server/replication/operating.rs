@@ -168,7 +168,9 @@ fn a_new_host_catches_up_under_load_on_more_data_than_its_memory() {
         let entries = body
             .chunks(16 << 10)
             .map(|it| Command::from("XADD archive * body").arg(it));
-        assert!(client.pipeline(entries).iter().all(|it| !it.is_error()));
+        for reply in client.pipeline(entries) {
+            assert!(!reply.is_error(), "{reply}");
+        }
     }
     let sample = "XRANGE archive - + COUNT 3";
     let (first, length) = (client.call(sample), client.call("XLEN archive"));

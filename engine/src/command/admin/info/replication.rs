@@ -9,7 +9,7 @@ use crate::replication::Stance;
 pub fn write(text: &mut Text, session: &Session) {
     let group = session.group();
     match &group {
-        Some(status) if !status.is_leading() => write_replica(text, status),
+        Some(status) if !session.is_leading() => write_replica(text, status),
         Some(status) => write_leader(text, status),
         None => write_leader(text, &GroupStatus::default()),
     }
@@ -46,7 +46,7 @@ fn write_leader(text: &mut Text, status: &GroupStatus) {
 }
 
 fn write_replica(text: &mut Text, status: &GroupStatus) {
-    let leader = status.serving_leader().map(|(_, address)| address);
+    let leader = status.followed();
     let catch_up = status.member(status.id).and_then(|own| own.catch_up);
     text.field("role", "slave");
     text.field("master_host", leader.map_or("?", |it| &it.host));

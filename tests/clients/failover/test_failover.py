@@ -85,7 +85,7 @@ class Group:
         deadline = time.monotonic() + PATIENCE_S
         while time.monotonic() < deadline:
             for host, port in enumerate(self.ports):
-                with suppress(redis.RedisError), redis.Redis("127.0.0.1", port, retry=None) as it:
+                with suppress(redis.RedisError), redis.from_url(f"redis://127.0.0.1:{port}") as it:
                     if it.info("replication")["connected_slaves"] == 2:
                         return host
             time.sleep(0.02)

@@ -24,7 +24,10 @@ def with_free_ports(text: str, cleanup: ExitStack) -> str:
 
 def test_a_newcomer_gets_from_nothing_to_a_failover(tmp_path: Path) -> None:
     blocks = "".join(re.findall(r"```console\n(.*?)```", PAGE.read_text(), re.DOTALL))
-    programs = [Path(os.environ["RINGTIDE_BIN"]).parent, f"{os.environ['RINGTIDE_PEERS']}/redis/bin"]
+    programs = [
+        Path(os.environ["RINGTIDE_BIN"]).parent,
+        f"{os.environ['RINGTIDE_PEERS']}/redis/bin",
+    ]
     path = os.pathsep.join(map(str, [*programs, os.environ["PATH"]]))
     with ExitStack() as cleanup:
         steps = re.split(r"^\$ ", with_free_ports(blocks, cleanup), flags=re.MULTILINE)[1:]

@@ -1,4 +1,4 @@
-# mypy: ignore-missing-imports, allow-untyped-decorators
+# mypy: allow-untyped-decorators
 """Celery, with the group as both broker and result backend."""
 
 import os
@@ -7,8 +7,8 @@ import sys
 import time
 from contextlib import suppress
 
-from celery import Celery
-from kombu.exceptions import OperationalError
+from celery import Celery  # type: ignore[import-not-found]
+from kombu.exceptions import OperationalError  # type: ignore[import-not-found]
 from redis import RedisError
 
 URL = ";".join(f"sentinel://127.0.0.1:{port}" for port in os.environ["PORTS"].split(","))

@@ -20,7 +20,7 @@ def connect() -> Any:
     if os.environ["MODE"] == "cluster":
         nodes = [ClusterNode(*address) for address in ADDRESSES]  # type: ignore[no-untyped-call]
         return RedisCluster(startup_nodes=nodes)
-    return Sentinel(ADDRESSES).master_for("mymaster")  # type: ignore[no-untyped-call]
+    return Sentinel(ADDRESSES).master_for("mymaster")
 
 
 def retry(call: Callable[[], Any]) -> Any:

@@ -7,6 +7,7 @@ mod files;
 mod network;
 mod platform;
 mod process;
+mod traps;
 mod trial;
 
 use std::rc::Rc;

@@ -25,7 +25,7 @@ pub struct Trial {
     pub members: Vec<usize>,
     spares: Vec<usize>,
     workloads: Vec<Rc<dyn Workload>>,
-    witness: Rc<Witness>,
+    pub witness: Rc<Witness>,
     /// Where the workloads ran last. It has the latest stamp.
     sim: Sim,
 }
@@ -100,6 +100,13 @@ impl Trial {
         }
         self.witness.clone().start(&sim, rounds);
         self.sim = sim;
+    }
+
+    /// Returns once the witness has its answers, or is cut off.
+    pub fn write_to_leader(&self) {
+        let sim = self.leader().1;
+        let writer = self.witness.clone().start(&sim, 3)[0];
+        (self.cluster).run_until("a leader takes no write", || sim.is_done(writer));
     }
 
     fn visit_all(&self) {
@@ -215,7 +222,7 @@ impl Trial {
     }
 
     /// Returns once no client is left, and every member runs, votes and has all that is committed.
-    fn mend(&self) {
+    pub fn mend(&self) {
         let cluster = &self.cluster;
         self.repair();
         let mut next_look_ns = 0;
@@ -245,7 +252,7 @@ impl Trial {
     }
 
     /// Every host must hold the same data, and the workloads must find all that they were promised.
-    fn audit(&self) {
+    pub fn audit(&self) {
         let dumps = (0..5).find_map(|_| self.take_equal_dumps());
         let dumps = dumps.expect("a mended group comes to rest");
         self.workloads

@@ -181,6 +181,7 @@ impl Shared {
     pub fn succeed(&mut self, old: &Self) {
         *self.lock_settings() = old.settings();
         self.group = old.group.clone();
+        self.scripts = old.scripts.take();
         (self.started, self.run_id) = (old.started, old.run_id);
         *self.last_serial.get_mut() = old.last_serial.load(Ordering::Relaxed);
         *self.slow_commands() = std::mem::take(&mut *old.slow_commands());

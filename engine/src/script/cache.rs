@@ -43,6 +43,15 @@ impl ScriptCache {
         self.0.lock().expect("a panic ends the process")
     }
 
+    /// Moves all the scripts to a new cache.
+    pub fn take(&self) -> Self {
+        let mut old = self.lock();
+        let mut contents = std::mem::take(&mut *old);
+        // The interpreters stay with their cores.
+        old.interpreter_bytes = std::mem::take(&mut contents.interpreter_bytes);
+        Self(Mutex::new(contents))
+    }
+
     pub fn get(&self, sha: Sha) -> Option<Arc<Script>> {
         self.lock().scripts.get(&sha).cloned()
     }

@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use tracing::warn;
+
 use super::index::TopicKind;
 use crate::base::Commit;
 use crate::disk::wire::{Input, put_bytes};
@@ -23,6 +25,8 @@ pub struct Relay {
     open: Parcel,
     waiting: VecDeque<Parcel>,
     waiting_bytes: usize,
+    /// Whether that has been logged since nothing last waited.
+    has_dropped: bool,
 }
 
 impl Relay {
@@ -32,6 +36,8 @@ impl Relay {
             out.push(u8::from(kind == TopicKind::Sharded));
             put_bytes(out, channel);
             put_bytes(out, payload);
+        } else if !std::mem::replace(&mut self.has_dropped, true) {
+            warn!("too many published messages wait for a commit; the other hosts miss some");
         }
     }
 
@@ -51,6 +57,7 @@ impl Relay {
         let is_due = |it: &mut Parcel| it.commits.iter().all(|&commit| has_committed(commit));
         let parcel = self.waiting.pop_front_if(is_due)?;
         self.waiting_bytes -= parcel.messages.len();
+        self.has_dropped &= !self.waiting.is_empty();
         Some(parcel.messages)
     }
 

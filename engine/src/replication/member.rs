@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crossbeam_utils::CachePadded;
+use tracing::warn;
 
 use super::proposer::Proposer;
 use super::seat::Seat;
@@ -79,6 +80,8 @@ struct State {
     cut: Option<(u64, Progress)>,
     published: Vec<Vec<u8>>,
     published_bytes: usize,
+    /// Whether that has been logged since the first core last kept up.
+    has_dropped_published: bool,
 }
 
 pub struct Member {
@@ -106,6 +109,7 @@ impl Member {
                 cut: None,
                 published: Vec::new(),
                 published_bytes: 0,
+                has_dropped_published: false,
             }),
         }
     }
@@ -200,7 +204,11 @@ impl Member {
                 state.published.push(bytes);
                 self.notify(FIRST);
             }
-            FromGroup::Published { .. } => {}
+            FromGroup::Published { .. } => {
+                if !std::mem::replace(&mut state.has_dropped_published, true) {
+                    warn!("this host is too slow, and drops messages that others have published");
+                }
+            }
         }
     }
 
@@ -285,6 +293,7 @@ impl Member {
 
     pub fn take_published(&self) -> Vec<Vec<u8>> {
         let mut state = self.state();
+        state.has_dropped_published &= state.published_bytes >= PUBLISHED_BYTES;
         state.published_bytes = 0;
         std::mem::take(&mut state.published)
     }

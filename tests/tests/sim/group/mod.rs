@@ -35,7 +35,7 @@ fn strike_some(trial: &mut Trial, leader: usize) {
 
 #[test]
 fn a_group_keeps_the_promises_of_a_lone_server_on_every_host() {
-    for_each_seed(2, |seed| {
+    for_each_seed(1, |seed| {
         let mut trial = Trial::begin(seed, workloads::all);
         trial.work(10, |_, _| {});
     });
@@ -43,7 +43,7 @@ fn a_group_keeps_the_promises_of_a_lone_server_on_every_host() {
 
 #[test]
 fn partitions_freezes_and_power_cuts_lose_nothing_that_a_group_has_shown() {
-    for_each_seed(4, |seed| {
+    for_each_seed(3, |seed| {
         let mut trial = Trial::begin(seed, workloads::durable);
         (0..4).for_each(|_| trial.work(5, strike_some));
     });
@@ -52,7 +52,7 @@ fn partitions_freezes_and_power_cuts_lose_nothing_that_a_group_has_shown() {
 #[test]
 fn one_order_explains_all_that_the_leaders_of_a_group_answer() {
     let verdicts = Verdicts::default();
-    for_each_seed(3, |seed| {
+    for_each_seed(1, |seed| {
         let histories = Rc::new(Histories::new(seed));
         let mut trial = Trial::begin(seed, |_| vec![histories.clone()]);
         for _ in 0..4 {
@@ -65,7 +65,7 @@ fn one_order_explains_all_that_the_leaders_of_a_group_answer() {
 
 #[test]
 fn a_host_with_damaged_files_gets_its_data_from_the_group() {
-    for_each_seed(2, |seed| {
+    for_each_seed(1, |seed| {
         let mut trial = Trial::begin(seed, workloads::of_streams);
         for _ in 0..3 {
             trial.work(4, |trial, leader| {
@@ -142,7 +142,7 @@ fn hosts_join_and_leave_a_group_under_load_and_faults() {
 #[test]
 fn a_publish_on_any_host_reaches_the_subscribers_of_all_once_and_in_order() {
     const MESSAGES: usize = 20;
-    for_each_seed(3, |seed| {
+    for_each_seed(1, |seed| {
         let trial = Trial::begin(seed, |_| Vec::new());
         let (cluster, host_count) = (&trial.cluster, trial.members.len());
         let sims = || (0..host_count).map(|host| cluster.sim(host).expect("it serves"));

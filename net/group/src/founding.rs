@@ -162,14 +162,12 @@ pub async fn abandonment(host: &Host) {
 }
 
 async fn bind(host: &Host, group: GroupId, seed: Option<Seed>) {
-    let (group, id) = (Some(group), host.id);
-    host.log
-        .store(Record::Identity(Identity {
-            host: id,
-            group,
-            seed,
-        }))
-        .await;
+    let identity = Identity {
+        group: Some(group),
+        seed,
+        ..host.log.identity().clone()
+    };
+    host.log.store(Record::Identity(identity)).await;
 }
 
 /// The first members are the log's first entry, or else come with the data that the log follows.

@@ -22,7 +22,7 @@ use crate::platform::Platform;
 use crate::relay::Relay;
 use crate::settings::Settings;
 use crate::transfer::Receiver;
-use crate::types::{Identity, Vote, term_of};
+use crate::types::{HostId, Identity, Vote, term_of};
 use crate::{
     directory, feed, founding, handover, members, proposals, purge, requests, runtime, server,
     space, status,
@@ -135,15 +135,7 @@ async fn open_host(
     log: Log,
     data: Rc<Data>,
 ) -> io::Result<Rc<Host>> {
-    if log.index().identity.is_none() {
-        let identity = Identity {
-            host: u64::from_le_bytes(runtime::random()),
-            group: None,
-            seed: None,
-        };
-        log.store(Record::Identity(identity)).await;
-    }
-    let id = log.identity().host;
+    let id = identify(&log, settings.address.to_string()).await?;
     show_no_group(&view, MemberId(id));
     Ok(Rc::new(Host {
         id,
@@ -164,6 +156,30 @@ async fn open_host(
         is_stopping: Default::default(),
         complaints: Default::default(),
     }))
+}
+
+/// Draws an identity, unless the log has one for this address.
+async fn identify(log: &Log, address: String) -> io::Result<HostId> {
+    match &log.index().identity {
+        Some(it) if it.address == address => return Ok(it.host),
+        Some(it) if it.group.is_some() => {
+            return Err(io::Error::other(format!(
+                "this --dir is that of the member {0}, and cannot serve as {address}; \
+                 give it --peer-address {0}, or if it is a copy, start this host with an empty --dir",
+                it.address
+            )));
+        }
+        _ => {}
+    }
+    let host = u64::from_le_bytes(runtime::random());
+    let identity = Identity {
+        host,
+        address,
+        group: None,
+        seed: None,
+    };
+    log.store(Record::Identity(identity)).await;
+    Ok(host)
 }
 
 /// Takes what the other threads send, until the host has left.

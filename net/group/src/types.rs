@@ -86,6 +86,8 @@ impl fmt::Display for Proposal {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub host: HostId,
+    /// A copy of the log must not run elsewhere: two hosts with one identity could both be elected.
+    pub address: String,
     pub group: Option<GroupId>,
     pub seed: Option<Seed>,
 }

@@ -40,6 +40,7 @@ use crate::settings::Limits;
 use crate::types::{Entry, Identity, LogId, Types, weight_of};
 
 const FULL_DISK_PAUSE: Duration = Duration::from_millis(100);
+const REMOVAL_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Log(Rc<Shared>);
@@ -62,7 +63,8 @@ struct State {
     end: Place,
     /// Where the records end that are on the disk.
     synced: Place,
-    first_file: u32,
+    /// The files before this one hold nothing that the records on the disk still count.
+    needed_file: u32,
     unwritten: Vec<Run>,
     callbacks: Vec<IOFlushed<Types>>,
     proposal_count: u64,
@@ -100,7 +102,7 @@ impl Log {
             cache: VecDeque::new(),
             end,
             synced: end,
-            first_file,
+            needed_file: first_file,
             unwritten: Vec::new(),
             callbacks: Vec::new(),
             proposal_count: 0,
@@ -113,6 +115,7 @@ impl Log {
             is_damaged: Cell::new(false),
             writing_since: Cell::new(None),
         }));
+        runtime::spawn(log.clone().keep_removing(first_file));
         Ok((log.clone(), log.keep_writing(writer)))
     }
 
@@ -200,16 +203,28 @@ impl Log {
                 };
             }
             self.0.writing_since.set(None);
-            let unneeded = {
+            {
                 let mut state = self.0.state.borrow_mut();
-                state.synced = end;
+                (state.synced, state.needed_file) = (end, needed_file);
                 state.trim_cache(self.0.limits.cache_bytes / 2);
-                mem::replace(&mut state.first_file, needed_file)..needed_file
-            };
+            }
             callbacks.into_iter().for_each(|it| it.io_completed(Ok(())));
             self.0.synced.notify();
-            if !unneeded.is_empty() {
-                runtime::spawn(remove_files(unneeded));
+        }
+    }
+
+    /// Files go strictly in their order, since a start takes a gap between them for damage.
+    async fn keep_removing(self, first_file: u32) {
+        for file in first_file.. {
+            let is_needless = || file < self.0.state.borrow().needed_file;
+            self.0.synced.until(is_needless).await;
+            let remove = move |disk: &dyn Disk| {
+                disk.remove(&path_of(file))?;
+                disk.sync_folder(FOLDER)
+            };
+            while let Err(error) = runtime::on_disk(remove).await {
+                warn!("cannot remove {}, and will try again: {error}", path_of(file));
+                runtime::sleep(REMOVAL_PAUSE).await;
             }
         }
     }
@@ -335,17 +350,6 @@ async fn write_patiently(mut writer: Writer, run: Run) -> io::Result<Writer> {
             }
             Err(error) => return Err(error),
         }
-    }
-}
-
-async fn remove_files(files: Range<u32>) {
-    let remove = |disk: &dyn Disk| {
-        files
-            .into_iter()
-            .try_for_each(|it| disk.remove(&path_of(it)))
-    };
-    if let Err(error) = runtime::on_disk(remove).await {
-        warn!("cannot remove a file of {FOLDER} that is no longer needed: {error}");
     }
 }
 

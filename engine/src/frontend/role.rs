@@ -16,6 +16,7 @@ use crate::replication::{Member, Stance, ToGroup};
 const DEMOTED: Error =
     Error::fixed("TRYAGAIN This server has handed leadership over. Connect to the new leader.");
 const NO_REPLICAS: Error = Error::fixed("NOREPLICAS Not enough good replicas to write.");
+const LOADING: Error = Error::fixed("LOADING This server has yet to catch up with its group.");
 /// How often a core whose clients wait for a leader looks whether there is one.
 const LOOK_INTERVAL_NS: u64 = 1_000_000;
 
@@ -30,6 +31,8 @@ pub struct Role {
     /// While the group has no leader, until when clients wait for one.
     patient_until_ns: Option<u64>,
     is_electing: bool,
+    /// Until when reads wait for the data to catch up: counted from the start, and from a new leader.
+    loading_until_ns: Option<u64>,
     /// Whether fewer replicas answer than `min-replicas-to-write` asks for.
     lacks_replicas: bool,
 }
@@ -43,6 +46,7 @@ impl Role {
             generation: None,
             patient_until_ns: None,
             is_electing: false,
+            loading_until_ns: None,
             lacks_replicas: false,
         }
     }
@@ -65,6 +69,10 @@ impl Role {
             true => self.lacks_replicas.then_some(NO_REPLICAS),
             false => Some(READ_ONLY),
         }
+    }
+
+    fn is_loading(&self) -> bool {
+        matches!(self.stance, Stance::Replica { is_loading, .. } if is_loading)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -109,7 +117,7 @@ impl Frontend {
             return;
         }
         self.release_paused();
-        if let Stance::Replica { demoted_serial } = stance {
+        if let Stance::Replica { demoted_serial, .. } = stance {
             let demoted = (self.clients.iter()).filter(|(_, it)| it.serial <= demoted_serial);
             for id in demoted.map(|(id, _)| id).collect::<Vec<_>>() {
                 self.handle_end_of_input(id);
@@ -130,8 +138,10 @@ impl Frontend {
             return;
         };
         let (generation, now_ns) = (Some(view.generation()), runner.now.monotonic_ns);
-        let has_changed = std::mem::replace(&mut role.generation, generation) != generation;
+        let earlier = std::mem::replace(&mut role.generation, generation);
+        let has_changed = earlier != generation;
         if has_changed {
+            let had_majority = role.status.has_majority;
             role.status = view.status().clone();
             let replicas = role.status.replicas();
             let good = replicas.filter(|it| it.is_healthy && it.catch_up.is_none());
@@ -139,14 +149,20 @@ impl Frontend {
             let patience_ns = runner.config.election_patience_ns();
             role.patient_until_ns = (role.status.serving_leader().is_none())
                 .then(|| role.patient_until_ns.unwrap_or(now_ns + patience_ns));
+            let is_newly_led = role.status.has_majority && !had_majority;
+            if role.is_loading() && (earlier.is_none() || is_newly_led) {
+                role.loading_until_ns = Some(now_ns + patience_ns);
+            }
         }
+        let is_overdue = (role.loading_until_ns.take_if(|until| now_ns >= *until)).is_some();
         let is_electing = role.patient_until_ns.is_some_and(|until| now_ns < until);
-        if std::mem::replace(&mut role.is_electing, is_electing) != is_electing || has_changed {
+        let was_electing = std::mem::replace(&mut role.is_electing, is_electing);
+        if was_electing != is_electing || has_changed || is_overdue {
             self.release_paused();
         }
     }
 
-    /// Holds the client back, if a handover or an election is about to decide this request's answer.
+    /// Holds the client back, if a handover, an election or loading is about to decide its answer.
     #[cold]
     pub(super) fn waits_for_leader(
         &mut self,
@@ -162,10 +178,14 @@ impl Frontend {
         let waits = if role.is_paused() || role.status.is_leading() {
             // Clients already take a new leader's reads as fresh, while it applies its last entries.
             uses_keys(command)
+        } else if runner.config.cluster_enabled
+            && (redirected_key(client, command, args).is_some()
+                || command.full_name.starts_with("cluster|"))
+        {
+            role.is_electing
         } else {
-            (role.is_electing && runner.config.cluster_enabled)
-                && (redirected_key(client, command, args).is_some()
-                    || command.full_name.starts_with("cluster|"))
+            (role.is_loading() && role.loading_until_ns.is_some())
+                && (uses_keys(command) && !writes(command, args))
         };
         if waits {
             self.clients[id].is_held = true;
@@ -182,7 +202,7 @@ impl Frontend {
         command: &Command,
         args: &[&[u8]],
     ) -> Option<Error> {
-        let Stance::Replica { demoted_serial } = self.role.stance else {
+        let Stance::Replica { demoted_serial, .. } = self.role.stance else {
             if self.role.status.is_disk_full && command.flags.adds_data() && writes(command, args) {
                 return Some(DISK_FULL);
             }
@@ -200,9 +220,15 @@ impl Frontend {
             let leader = status.serving_leader();
             return Some(leader.map_or_else(|| cluster_down(status), |(_, to)| moved(key, to)));
         }
+        let explained = |error: Error| match status.trouble() {
+            Some(why) => Error::join(&[error.text(), b" (", why.as_bytes(), b")"]),
+            None => error,
+        };
         if writes(command, args) {
-            let explain = |why: &str| Error::join(&[READ_ONLY.text(), b" (", why.as_bytes(), b")"]);
-            return Some(status.trouble().map_or(READ_ONLY, explain));
+            return Some(explained(READ_ONLY));
+        }
+        if self.role.is_loading() && uses_keys(command) {
+            return Some(explained(LOADING));
         }
         (is_demoted && uses_keys(command)).then_some(DEMOTED)
     }

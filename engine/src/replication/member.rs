@@ -27,6 +27,8 @@ pub enum Stance {
     /// It refuses writes. The clients through this serial knew the server as the leader, and have to go.
     Replica {
         demoted_serial: u64,
+        /// It refuses reads too, as the data may lack what this host has shown before it was opened.
+        is_loading: bool,
     },
     Leader,
     /// It starts none, since leadership is being handed over.
@@ -98,7 +100,10 @@ impl Member {
             state: Mutex::new(State {
                 opened,
                 ending: None,
-                stance: Stance::Replica { demoted_serial: 0 },
+                stance: Stance::Replica {
+                    demoted_serial: 0,
+                    is_loading: true,
+                },
                 term: 0,
                 progress,
                 proposer: Proposer::new(shard_count),
@@ -354,8 +359,17 @@ impl Member {
         self.state().last_batches = Some(positions.collect());
     }
 
-    /// `demoted_serial` is that of the latest client.
-    pub fn follow(&self, demoted_serial: u64) {
-        self.take_stance(&mut self.state(), Stance::Replica { demoted_serial });
+    /// `last_serial` is that of the latest client.
+    pub fn follow(&self, last_serial: u64) {
+        let state = &mut *self.state();
+        let demoted_serial = match state.stance {
+            Stance::Replica { demoted_serial, .. } => demoted_serial,
+            _ => last_serial,
+        };
+        let stance = Stance::Replica {
+            demoted_serial,
+            is_loading: false,
+        };
+        self.take_stance(state, stance);
     }
 }

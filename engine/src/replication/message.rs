@@ -3,7 +3,7 @@
 //! | the data is | it takes | it says |
 //! | --- | --- | --- |
 //! | closed | nothing | perhaps `InstallFailed`; `Opened`, and is then a replica |
-//! | a replica | `Apply`, `Lead` | `Applied` |
+//! | a replica | `Apply`, `Follow`, `Lead` | `Applied` |
 //! | the leader | `Committed`, `Confirmed`, `Apply` without bytes, `Drain` | `Leading`, `Propose`, `Confirm` |
 //! | draining | the same, but for `Drain` | `Propose`, `Confirm`, and last `Drained` |
 //! | drained | `Follow`, `Lead`, `Apply` without bytes | |
@@ -95,7 +95,8 @@ pub enum FromGroup {
     },
     /// Start no more commands, so that another host can take over.
     Drain,
-    /// Drained data becomes a replica, and closes its clients once they have their replies.
+    /// Drained data becomes a replica, and closes its clients once they have their replies. Data that
+    /// has just opened begins to serve reads.
     Follow,
     /// The term is over, or a proposal or a confirmation has failed. The data closes its clients,
     /// forgets all since its checkpoint, and opens again.

@@ -21,6 +21,10 @@ struct Feed<'a> {
     membership: Membership,
     /// Since when the leader has had no majority.
     alone_since: Option<Duration>,
+    /// No entry from this one on was shown to a client before the data opened. Only a leader can tell.
+    shown_end: Option<u64>,
+    /// The data serves no reads yet.
+    is_loading: bool,
 }
 
 /// Returns if the data has lost what the log cannot give it again.
@@ -32,10 +36,13 @@ pub async fn run(host: &Host, group: GroupId) -> io::Result<()> {
         next_index: 0,
         membership: Membership::default(),
         alone_since: None,
+        shown_end: None,
+        is_loading: true,
     };
     while !host.data.state().has_shrunk {
         feed.follow_session();
         feed.adjust_role();
+        feed.end_loading();
         match feed.is_due() {
             true => feed.send_entries().await?,
             false => host.data.changed.next().await,
@@ -51,6 +58,25 @@ impl Feed<'_> {
             let start = self.host.checkpoint_meta();
             self.next_index = start.as_ref().map(|meta| meta.log_id).next_index();
             self.membership = start.map(|meta| meta.membership).unwrap_or_default();
+            let committed_end = self.host.data.state().committed.next_index();
+            self.shown_end = self.shown_end.map(|end| end.max(committed_end));
+            self.is_loading = true;
+        }
+    }
+
+    /// Data opens at its checkpoint, and a read of that would take back what clients have seen since.
+    fn end_loading(&mut self) {
+        if !self.is_loading || self.host.data.phase() != Phase::Replica {
+            return;
+        }
+        // A leader knows all that has committed once an entry of its own term has.
+        let reported = self.host.metrics(|it| {
+            (it.cluster_committed).filter(|committed| term_of(committed) == it.current_term)
+        });
+        self.shown_end = self.shown_end.or(reported.map(|it| it.index + 1));
+        if self.shown_end.is_some_and(|end| self.next_index >= end) {
+            self.is_loading = false;
+            self.host.data.tell(FromGroup::Follow);
         }
     }
 
@@ -77,6 +103,7 @@ impl Feed<'_> {
                     if has_majority && !host.is_stopping.get() && self.has_caught_up(term) =>
                 {
                     info!(term, "taking writes as the leader");
+                    (self.is_loading, self.shown_end) = (false, Some(self.next_index));
                     data.tell(FromGroup::Lead { term });
                 }
                 _ if phase == Phase::Drained && !has_majority => data.tell(FromGroup::Follow),

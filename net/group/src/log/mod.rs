@@ -223,7 +223,10 @@ impl Log {
                 disk.sync_folder(FOLDER)
             };
             while let Err(error) = runtime::on_disk(remove).await {
-                warn!("cannot remove {}, and will try again: {error}", path_of(file));
+                warn!(
+                    "cannot remove {}, and will try again: {error}",
+                    path_of(file)
+                );
                 runtime::sleep(REMOVAL_PAUSE).await;
             }
         }

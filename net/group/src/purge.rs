@@ -8,6 +8,7 @@ use ringtide_engine::FromGroup;
 
 use crate::data::Phase;
 use crate::host::{Host, Room};
+use crate::log::Record;
 use crate::runtime;
 
 /// The data asks for checkpoints by bytes, but each entry also takes memory in the log's index.
@@ -18,6 +19,7 @@ pub async fn run(host: &Host) {
     let mut asked = None;
     loop {
         runtime::sleep(host.settings.heartbeat()).await;
+        forget_seed(host).await;
         let (data, saved) = (&host.data, host.data.checkpoint_index());
         let now = Some((data.session_id(), saved));
         if asked != now && data.phase() != Phase::Closed && wants_checkpoint(host) {
@@ -36,6 +38,16 @@ pub async fn run(host: &Host) {
             drop(host.raft().trigger().purge_log(last).await);
             host.needless.update(|it| it.max(Some(last)));
         }
+    }
+}
+
+/// The data of any lone server passes for the seed, so a restored backup would get the log applied to it.
+async fn forget_seed(host: &Host) {
+    let mut identity = host.log.identity().clone();
+    if let Some(seed) = identity.seed.take()
+        && host.checkpoint_meta().is_some_and(|it| it != seed.meta)
+    {
+        host.log.store(Record::Identity(identity)).await;
     }
 }
 

@@ -18,8 +18,8 @@ pub async fn run(host: &Host) {
     // The session and the checkpoint after which another has been asked for.
     let mut asked = None;
     loop {
-        runtime::sleep(host.settings.heartbeat()).await;
         forget_seed(host).await;
+        runtime::sleep(host.settings.heartbeat()).await;
         let (data, saved) = (&host.data, host.data.checkpoint_index());
         let now = Some((data.session_id(), saved));
         if asked != now && data.phase() != Phase::Closed && wants_checkpoint(host) {

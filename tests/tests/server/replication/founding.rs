@@ -5,6 +5,8 @@ use ringtide_tests::{Client, Group, Launch, Server, Site, wait_until};
 use super::{STEADY, steady};
 use crate::tls::Authority;
 
+const CUT_OFF: &str = "-READONLY ...(this host ...)";
+
 /// Starts the next host on the data of a lone server that has run `command`.
 fn start_with_data(group: &mut Group, command: &str) {
     let mut server = Server::start(2);
@@ -70,7 +72,7 @@ fn a_wrong_secret_and_stray_bytes_are_refused_and_logged() {
     wait_for_log(&group, "peer-secret");
     client.check("SET a b", "+OK");
     client.check("WAIT 2 50", ":1");
-    group.client(stranger).check("EXISTS a", ":0");
+    group.client(stranger).check("SET a c", CUT_OFF);
 }
 
 #[test]
@@ -102,5 +104,5 @@ fn hosts_know_each_other_by_their_certificates() {
     wait_for_log(&group, "invalid peer certificate");
     client.check("SET later b", "+OK");
     client.check("WAIT 2 50", ":1");
-    group.client(stranger).check("EXISTS later", ":0");
+    group.client(stranger).check("SET a c", CUT_OFF);
 }

@@ -7,6 +7,7 @@ mod ledger;
 mod operating;
 mod partitions;
 mod replicas;
+mod restarts;
 mod sentinel;
 
 /// For tests that count on no election: a busy machine must not look like a dead host.

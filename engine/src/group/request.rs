@@ -17,6 +17,8 @@ pub enum GroupChange {
         old: Address,
         new: Address,
     },
+    /// Founds a new group on this host's data, once all others have lost theirs. It needs no leader.
+    Refound,
 }
 
 /// A request on its way to consensus. Dropping it reports a failure.

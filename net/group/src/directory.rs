@@ -38,6 +38,7 @@ pub fn own_report(host: &Host) -> Report {
         is_short_of_room: !host.has_room(host.id),
         is_disk_full: status.is_disk_full,
         peers: settings.peers.iter().map(Address::to_string).collect(),
+        addresses: (host.membership().nodes().map(|(_, it)| it.address.clone())).collect(),
         client: settings.client.as_ref().map(Address::to_string),
         sentinel: settings.sentinel.as_ref().map(Address::to_string),
         applied_index: status.applied_index,

@@ -66,7 +66,10 @@ impl Feed<'_> {
 
     /// Data opens at its checkpoint, and a read of that would take back what clients have seen since.
     fn end_loading(&mut self) {
-        if !self.is_loading || self.host.data.phase() != Phase::Replica {
+        if !self.is_loading
+            || self.host.data.phase() != Phase::Replica
+            || self.host.group().is_none()
+        {
             return;
         }
         // A leader knows all that has committed once an entry of its own term has.

@@ -207,6 +207,7 @@ mod tests {
             is_disk_full: false,
             is_short_of_room: false,
             peers: ADDRESSES.map(String::from).into(),
+            addresses: Vec::new(),
             client: None,
             sentinel: None,
             applied_index: 0,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ringtide_engine::{GroupRequest, ToGroup};
+use tracing::warn;
 
 /// With so much waiting for the group's thread, further publishes stay on this host.
 const PUBLISHED_BYTES: usize = 64 << 20;
@@ -21,6 +22,7 @@ pub enum Input {
 pub struct Handle {
     inputs: async_channel::Sender<Input>,
     published_bytes: Arc<AtomicUsize>,
+    dropped_count: Arc<AtomicUsize>,
 }
 
 pub struct Inbox {
@@ -34,6 +36,7 @@ pub fn channel() -> (Handle, Inbox) {
     let handle = Handle {
         inputs: sender,
         published_bytes: Arc::default(),
+        dropped_count: Arc::default(),
     };
     (handle.clone(), Inbox { inputs, handle })
 }
@@ -42,6 +45,13 @@ impl Handle {
     pub fn send(&self, message: ToGroup) {
         if let ToGroup::Publish { bytes } = &message {
             if self.published_bytes.load(Ordering::Relaxed) >= PUBLISHED_BYTES {
+                let count = self.dropped_count.fetch_add(1, Ordering::Relaxed) + 1;
+                if count.is_power_of_two() {
+                    warn!(
+                        count,
+                        "publishes come too fast, and batches of them stay on this host"
+                    );
+                }
                 return;
             }
             (self.published_bytes).fetch_add(bytes.len(), Ordering::Relaxed);

@@ -16,7 +16,7 @@ use crate::data::Data;
 use crate::log::Log;
 use crate::machine::Raft;
 use crate::position;
-use crate::runtime;
+use crate::runtime::{self, Signal};
 use crate::settings::Settings;
 use crate::types::{GroupId, HostId, Membership, Meta, Types};
 use crate::wire::{self, Addressee, Connection, Holding, Report};
@@ -41,6 +41,8 @@ pub struct Host {
     pub log_ceiling: Cell<u64>,
     /// A handover or a change of members is under way.
     pub changing: futures_util::lock::Mutex<()>,
+    /// An operator has asked for a new group on this host's data.
+    pub refounding: Signal,
     pub is_stopping: Cell<bool>,
     pub complaints: Complaints,
 }

@@ -22,6 +22,7 @@ mod platform;
 mod position;
 mod proposals;
 mod purge;
+mod refounding;
 mod relay;
 mod requests;
 mod runtime;

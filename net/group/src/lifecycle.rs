@@ -15,7 +15,7 @@ use ringtide_engine::{Checkpoint, FromGroup, GroupStatus, GroupView, MemberId, T
 use crate::data::{Data, Phase};
 use crate::handle::{Inbox, Input};
 use crate::host::Host;
-use crate::log::{DAMAGED_FOLDER, Index, Log, Record};
+use crate::log::{self, DAMAGED_FOLDER, Index, Log, Record};
 use crate::machine::{Machine, Raft};
 use crate::network::Network;
 use crate::platform::Platform;
@@ -24,14 +24,17 @@ use crate::settings::Settings;
 use crate::transfer::Receiver;
 use crate::types::{HostId, Identity, Vote, term_of};
 use crate::{
-    directory, feed, founding, handover, members, proposals, purge, requests, runtime, server,
-    space, status,
+    directory, feed, founding, handover, members, proposals, purge, refounding, requests, runtime,
+    server, space, status,
 };
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum End {
     Stop,
     StartOver,
+    /// The two steps of [`refounding`].
+    SaveAll,
+    ForgetLog,
 }
 
 /// Runs this host's part of a group, until [`crate::Handle::stop`] or an error that it cannot outlive.
@@ -44,11 +47,19 @@ pub async fn run(
     to_data: Box<dyn Fn(FromGroup)>,
 ) -> io::Result<()> {
     let (inbox, to_data) = (Rc::new(inbox), Rc::<dyn Fn(FromGroup)>::from(to_data));
+    let mut last_end = End::StartOver;
     loop {
         let data = Rc::new(Data::new(to_data.clone()));
-        let life = live(settings.clone(), inbox.clone(), view.clone(), data.clone());
+        let life = live(
+            settings.clone(),
+            inbox.clone(),
+            view.clone(),
+            data.clone(),
+            last_end,
+        );
         let (end, disk_jobs) = runtime::run(platform.clone(), life).await;
-        if end? == End::Stop {
+        last_end = end?;
+        if last_end == End::Stop {
             return Ok(());
         }
         show_no_group(&view, MemberId::default());
@@ -71,7 +82,11 @@ async fn live(
     inbox: Rc<Inbox>,
     view: Arc<GroupView>,
     data: Rc<Data>,
+    last_end: End,
 ) -> io::Result<End> {
+    if last_end == End::ForgetLog {
+        runtime::on_disk(log::forget).await?;
+    }
     while data.phase() == Phase::Closed {
         match inbox.next().await {
             Input::Data(ToGroup::Publish { .. }) => {}
@@ -95,11 +110,14 @@ async fn live(
         ));
         runtime::spawn(directory::run(host.clone()));
         let damage = host.log.damage().map(|()| Ok(End::StartOver));
-        let end = runtime::race(
-            listen(&host, &inbox),
-            runtime::race(damage, take_part(&host)),
-        )
-        .await?;
+        let duty = async {
+            match last_end {
+                End::SaveAll if refounding::save_all(&host).await? => Ok(End::ForgetLog),
+                End::SaveAll => Ok(End::StartOver),
+                _ => take_part(&host).await,
+            }
+        };
+        let end = runtime::race(listen(&host, &inbox), runtime::race(damage, duty)).await?;
         Ok(if host.is_stopping.get() {
             End::Stop
         } else {
@@ -152,6 +170,7 @@ async fn open_host(
         needless: Default::default(),
         room: Default::default(),
         log_ceiling: u64::MAX.into(),
+        refounding: Default::default(),
         changing: Default::default(),
         is_stopping: Default::default(),
         complaints: Default::default(),
@@ -250,6 +269,7 @@ async fn take_part(host: &Rc<Host>) -> io::Result<End> {
         proposals::confirm(host).map(stopped).boxed_local(),
         handover::watch_disk(host).map(stopped).boxed_local(),
         space::run(host).map(stopped).boxed_local(),
+        (host.refounding.next().map(|()| Ok(End::SaveAll))).boxed_local(),
         members::run(host).map(stopped).boxed_local(),
         purge::run(host).map(stopped).boxed_local(),
     ])

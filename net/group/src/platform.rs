@@ -35,7 +35,11 @@ pub struct Arrival {
     pub origin: String,
     /// Ready once the handshake of TLS, if any, is over.
     pub socket: LocalBoxFuture<'static, io::Result<Box<dyn Socket>>>,
+    /// Under TLS, and once the socket is ready: whether the caller's certificate is for this host name.
+    pub is_certified_as: Option<NameCheck>,
 }
+
+pub type NameCheck = Box<dyn Fn(&str) -> bool>;
 
 /// The data folder, as blocking calls. Paths are relative to it.
 ///

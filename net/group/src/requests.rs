@@ -7,7 +7,7 @@ use ringtide_engine::{GroupChange, GroupRequest};
 
 use crate::host::Host;
 use crate::wire::{Change, Reply, Request};
-use crate::{handover, members, runtime};
+use crate::{handover, members, refounding, runtime};
 
 pub async fn take(host: Rc<Host>, request: GroupRequest) {
     let change = match &request.change {
@@ -21,6 +21,17 @@ pub async fn take(host: Rc<Host>, request: GroupRequest) {
             old: Some(old.to_string()),
         },
         GroupChange::Remove(old) => Change::Remove(old.to_string()),
+        GroupChange::Refound => {
+            let outcome = refounding::check(&host).await;
+            let may_begin = outcome.is_ok();
+            request.finish(outcome);
+            if may_begin {
+                // It closes all clients, so the operator's gets time for its reply.
+                runtime::sleep(host.settings.silence()).await;
+                host.refounding.notify();
+            }
+            return;
+        }
     };
     request.finish(match host.leading_term() {
         Some(_) => carry_out(&host, change).await,

@@ -10,10 +10,10 @@ use futures_util::future::{AbortHandle, abortable};
 use futures_util::{FutureExt, TryStreamExt, stream};
 use openraft::LogIdOptionExt;
 use openraft::raft::AppendEntriesRequest;
-use ringtide_engine::FromGroup;
+use ringtide_engine::{Address, FromGroup};
 
 use crate::host::Host;
-use crate::platform::Arrival;
+use crate::platform::{Arrival, NameCheck};
 use crate::transfer::Receiver;
 use crate::types::Types;
 use crate::wire::{self, Addressee, Connection, Reply, Request};
@@ -72,10 +72,18 @@ pub async fn run(host: Rc<Host>, receiver: Rc<Receiver>) {
 }
 
 impl Server {
-    async fn receive(self: Rc<Self>, serial: u64, Arrival { origin, socket }: Arrival) {
+    async fn receive(self: Rc<Self>, serial: u64, arrival: Arrival) {
+        let Arrival {
+            origin,
+            socket,
+            is_certified_as,
+        } = arrival;
+        let objection = |it| {
+            self.objection(it)
+                .or_else(|| self.objection_to_name(is_certified_as?))
+        };
         let settings = &self.host.settings;
-        let handshake =
-            async { wire::accept(settings, socket.await?, |it| self.objection(it)).await };
+        let handshake = async { wire::accept(settings, socket.await?, objection).await };
         let handshake = runtime::io_within(settings.patience(), handshake);
         let outcome = match self.strangers.run(serial, handshake).await {
             Ok((it, is_addressed)) => self.peers.run(serial, self.serve(&it, is_addressed)).await,
@@ -105,6 +113,19 @@ impl Server {
             )),
             _ => None,
         }
+    }
+
+    /// The authority may vouch for clients too, so without a secret the caller has to be a host that
+    /// this one knows of: from its settings, its log, or the report of another such host.
+    fn objection_to_name(&self, is_certified_as: NameCheck) -> Option<String> {
+        let (host, members) = (&self.host, self.host.membership());
+        let reports = host.reports.borrow();
+        let reported = reports.values().flat_map(|it| &it.0.addresses);
+        let learned = (members.nodes().map(|(_, node)| &node.address)).chain(reported);
+        let learned = learned.filter_map(|it| it.parse::<Address>().ok());
+        let mut known = host.settings.peers.iter().cloned().chain(learned);
+        let is_host = !host.settings.secret.is_empty() || known.any(|it| is_certified_as(&it.host));
+        (!is_host).then(|| "the caller's certificate is for no host of the group".to_owned())
     }
 
     async fn serve(&self, connection: &Connection, is_addressed: bool) -> io::Result<()> {

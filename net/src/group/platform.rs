@@ -1,5 +1,6 @@
 //! The time, sockets and threads that consensus runs on.
 
+use std::cell::OnceCell;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::net::ToSocketAddrs;
@@ -18,7 +19,9 @@ use glommio::timer::Timer;
 use ringtide_engine::Address;
 use ringtide_group::{Arrival, Disk, Folder, Platform, Socket};
 use rustix::rand::{GetRandomFlags, getrandom};
-use rustls::pki_types::ServerName;
+use rustls::client::verify_server_name;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::server::ParsedCertificate;
 
 use crate::tls::Credentials;
 
@@ -89,15 +92,27 @@ impl Platform for Glommio {
             });
             let stream = stream.await?;
             let origin = stream.peer_addr()?.to_string();
+            let certificate = Rc::new(OnceCell::new());
+            let shown = certificate.clone();
+            let is_certified_as = (tls.is_some()).then(|| {
+                Box::new(move |host: &str| shown.get().is_some_and(|it| is_for(it, host))) as _
+            });
             let socket = Box::pin(async move {
                 stream.set_nodelay(true)?;
                 let Some(peers) = tls.and_then(|tls| tls.for_peers()) else {
                     return Ok(Box::new(stream) as Box<dyn Socket>);
                 };
-                let handshake = TlsAcceptor::from(peers.accepting).accept(stream);
-                Ok(Box::new(handshake.await?))
+                let stream = TlsAcceptor::from(peers.accepting).accept(stream).await?;
+                if let Some([first, ..]) = stream.get_ref().1.peer_certificates() {
+                    certificate.get_or_init(|| first.clone());
+                }
+                Ok(Box::new(stream))
             });
-            Ok(Arrival { origin, socket })
+            Ok(Arrival {
+                origin,
+                socket,
+                is_certified_as,
+            })
         })
     }
 
@@ -108,6 +123,12 @@ impl Platform for Glommio {
     fn start_blocking(&self, job: Box<dyn FnOnce() + Send>) {
         blocking::unblock(job).detach();
     }
+}
+
+fn is_for(certificate: &CertificateDer, host: &str) -> bool {
+    let parsed = ParsedCertificate::try_from(certificate).ok();
+    (parsed.zip(ServerName::try_from(host).ok()))
+        .is_some_and(|(it, name)| verify_server_name(&it, &name).is_ok())
 }
 
 /// Tries each address that the name has, those of IPv4 first.

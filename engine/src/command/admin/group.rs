@@ -32,6 +32,10 @@ pub const MEMBERS: Spec = Spec::container(
             "address",
             "Takes a running host in. It gets a vote once it has caught up. Not in Redis.",
         ),
+        Spec::session("refound", 2, refound).flags(CHANGING).doc(
+            "",
+            "Founds a new group on this host's data, once a majority is lost for good. Not in Redis.",
+        ),
         Spec::session("remove", 3, remove)
             .flags(CHANGING)
             .doc("address", "Takes a host out of the group. Not in Redis."),
@@ -118,6 +122,10 @@ fn add(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     request(session, GroupChange::Add(address(args[2])?))
 }
 
+fn refound(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
+    request(session, GroupChange::Refound)
+}
+
 fn remove(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     request(session, GroupChange::Remove(address(args[2])?))
 }
@@ -134,7 +142,9 @@ fn address(arg: &[u8]) -> Result<Address, Error> {
 
 fn request(session: &mut Session, change: GroupChange) -> Result<(), Error> {
     let view = session.server.group.as_ref().ok_or(NO_GROUP)?;
-    if let Some(why) = view.status().trouble() {
+    if change != GroupChange::Refound
+        && let Some(why) = view.status().trouble()
+    {
         return Err(Error::new(format!("ERR {why}")));
     }
     session.client.awaited = Some(Box::new(Awaited::Change(view.request(change))));

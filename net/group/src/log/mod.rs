@@ -31,6 +31,7 @@ pub use self::format::Record;
 use self::format::{FIRST_FRAME, FOLDER, Place, path_of};
 pub use self::index::Index;
 use self::index::Slot;
+pub use self::recovery::forget;
 pub use self::recovery::{DAMAGED_FOLDER, has_joined};
 use self::recovery::{Failure, Recovered};
 use self::writer::{Run, Writer};

@@ -122,6 +122,12 @@ pub fn give_up(disk: &dyn Disk) -> io::Result<Recovered> {
     Ok(Recovered::empty())
 }
 
+/// Removes the log in one step, and leaves no sign of damage.
+pub fn forget(disk: &dyn Disk) -> io::Result<()> {
+    give_up(disk)?;
+    disk.remove(DAMAGED_FOLDER)
+}
+
 fn read_whole(disk: &dyn Disk, file: u32) -> io::Result<Vec<u8>> {
     let file = disk.open(&path_of(file))?;
     let mut bytes = vec![0; file.size()? as usize];

@@ -63,6 +63,8 @@ pub struct Report {
     /// It leads, and refuses writes that add data.
     pub is_disk_full: bool,
     pub peers: Vec<String>,
+    /// Those of the members.
+    pub addresses: Vec<String>,
     pub client: Option<String>,
     pub sentinel: Option<String>,
     pub applied_index: u64,

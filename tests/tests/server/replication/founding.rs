@@ -106,3 +106,50 @@ fn hosts_know_each_other_by_their_certificates() {
     client.check("WAIT 2 50", ":1");
     group.client(stranger).check("SET a c", CUT_OFF);
 }
+
+#[test]
+fn the_last_host_founds_a_new_group_on_all_of_its_log() {
+    let mut group = Group::start(3, &STEADY);
+    let (leader, mut client) = group.leader();
+    client.pipeline(["RPUSH jobs saved", "SAVE", "RPUSH jobs unsaved"]);
+    client.check("WAIT 2 0", ":2");
+    client.check("MEMBERS REFOUND", "-ERR the group has a majority");
+
+    group.servers.iter_mut().for_each(Server::kill);
+    group.restart(leader);
+    let refound = |group: &Group| group.client(leader).call("MEMBERS REFOUND");
+    wait_until("it misses its peers", || {
+        refound(&group).matches("-ERR cannot reach ...")
+    });
+    for host in group.others(leader) {
+        let dir = group.servers[host].dir();
+        std::fs::remove_dir_all(&dir).unwrap();
+        std::fs::create_dir(dir).unwrap();
+        group.restart(host);
+    }
+    wait_until("it agrees", || refound(&group).matches("+OK"));
+    group.leader().1.check("LLEN jobs", ":2");
+    group.assert_equal_data();
+}
+
+#[test]
+fn a_server_of_another_group_is_refused_and_keeps_its_data() {
+    let mut group = Group::start(3, &STEADY);
+    let (leader, mut client) = group.leader();
+    let stranger = (leader + 1) % 3;
+    group.servers[stranger].kill();
+    let dir = group.servers[stranger].dir();
+    std::fs::remove_dir_all(&dir).unwrap();
+    std::fs::create_dir(dir).unwrap();
+    let alone = ["--peers", &group.sites[stranger].peer];
+    let launch = group.launch(stranger).flags(&alone);
+    group.servers[stranger].restart_as(launch);
+    wait_for_log(&group, "the caller in another group");
+    client.check("SET ours 1", "+OK");
+    let mut other = group.client(stranger);
+    wait_until("it leads its own group", || {
+        other.call("SET theirs 1").matches("+OK")
+    });
+    other.check("EXISTS ours", ":0");
+    client.check("EXISTS theirs", ":0");
+}

@@ -136,6 +136,7 @@ impl Platform for Machine {
             let end = this.network.accept(this.host).await;
             Ok(Arrival {
                 origin: address_of(end.peer()),
+                is_certified_as: None,
                 socket: ready(Ok(Box::new(end) as _)).boxed_local(),
             })
         })

@@ -4,9 +4,11 @@ use super::Frontend;
 use super::dispatch::Request;
 use crate::base::ClientId;
 use crate::client::{Client, Stage};
+use crate::command::script::Eval;
 use crate::command::spec::{Flags, Handler, Verb};
 use crate::config::PauseMode;
 use crate::executor::Runner;
+use crate::script::{ScriptFlags, Sha};
 
 impl Frontend {
     /// Follows a change of the settings, and the end of a pause's time.
@@ -34,7 +36,7 @@ impl Frontend {
         request: &Request,
     ) -> bool {
         let client = &mut self.clients[id];
-        if runner.config.pause.mode == PauseMode::Write && !writes(request, client) {
+        if runner.config.pause.mode == PauseMode::Write && !writes(runner, request, client) {
             return false;
         }
         (client.awaits_unpause, client.is_held) = (true, true);
@@ -46,10 +48,21 @@ impl Frontend {
     }
 }
 
-fn writes(Request { command, args, .. }: &Request, client: &Client) -> bool {
+fn writes(runner: &Runner, Request { command, args, .. }: &Request, client: &Client) -> bool {
     let flags = match (&command.spec.handler, &client.transaction) {
         (Handler::Transaction(Verb::Exec), Some(transaction)) => transaction.flags,
+        (&Handler::Script(form), None) if declares_no_writes(runner, form, args[1]) => {
+            return false;
+        }
         _ => command.flags,
     };
     flags.intersects(Flags::WRITE | Flags::MAY_PUBLISH) && !command.is_query(args)
+}
+
+fn declares_no_writes(runner: &Runner, form: Eval, script: &[u8]) -> bool {
+    let flags = match form.is_by_digest {
+        true => Sha::parse(script).and_then(|sha| Some(runner.shared.scripts.get(sha)?.flags)),
+        false => ScriptFlags::of(script),
+    };
+    flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
 }

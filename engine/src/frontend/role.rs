@@ -75,6 +75,11 @@ impl Role {
         matches!(self.stance, Stance::Replica { is_loading, .. } if is_loading)
     }
 
+    #[inline]
+    pub fn is_disk_full(&self) -> bool {
+        self.status.is_disk_full
+    }
+
     pub fn is_paused(&self) -> bool {
         self.stance == Stance::Paused
     }

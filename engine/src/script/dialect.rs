@@ -2,6 +2,8 @@
 //!
 //! - In Lua 5.1, a backslash before a character with no escape stands for that character. LuaJIT
 //!   refuses it, or gives it a newer meaning, so the backslash is dropped.
+//! - LuaJIT loads its FFI for a number such as `1LL` or `1i`, and gives the script a C value. Lua 5.1
+//!   has no such numbers, so they are spoilt with a `z`.
 //! - A tail call forgets its caller even if it goes to a library, and an error then has no line.
 //!   Where only one result counts, `return f()` becomes `return nil or f()`, which is no tail call.
 
@@ -39,6 +41,7 @@ pub fn adapt(mut text: &[u8], results: Results) -> Vec<u8> {
         }
         let len = match text.strip_prefix(b"--") {
             Some(comment) => 2 + long_bracket_len(comment).unwrap_or_else(|| line_len(comment)),
+            None if first.is_ascii_digit() => number_len(text),
             None => long_bracket_len(text).unwrap_or_else(|| word(text).len().max(1)),
         };
         let token;
@@ -49,6 +52,9 @@ pub fn adapt(mut text: &[u8], results: Results) -> Vec<u8> {
             b"function" => blocks.push(true),
             b"if" | b"do" => blocks.push(is_in_function),
             b"end" => drop(blocks.pop()),
+            [b'0'..=b'9', ..] if token.iter().any(|byte| b"iIlLuU".contains(byte)) => {
+                out.push(b'z')
+            }
             b"return" => {
                 let value = text.trim_ascii_start();
                 let is_single = if is_in_function {
@@ -69,6 +75,12 @@ pub fn adapt(mut text: &[u8], results: Results) -> Vec<u8> {
 fn word(text: &[u8]) -> &[u8] {
     let is_letter = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
     &text[..text.iter().take_while(is_letter).count()]
+}
+
+/// Up to the sign of an exponent, after which the digits count as another number.
+fn number_len(text: &[u8]) -> usize {
+    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._".contains(byte);
+    text.iter().take_while(is_part).count()
 }
 
 fn line_len(text: &[u8]) -> usize {

@@ -41,6 +41,11 @@ bitflags! {
 }
 
 impl ScriptFlags {
+    /// `None` if the shebang is not valid.
+    pub fn of(text: &[u8]) -> Option<Self> {
+        parse_shebang(text).ok()
+    }
+
     /// Whether a shebang says that it may write. It is then refused at its start, or not at all.
     #[inline]
     pub fn declare_writes(self) -> bool {

@@ -65,6 +65,8 @@ pub struct ClientCounts {
     pub subscribed: u64,
     pub watching: u64,
     pub memory_bytes: u64,
+    pub largest_input_bytes: usize,
+    pub largest_output_bytes: usize,
 }
 
 impl ClientCounts {
@@ -76,6 +78,8 @@ impl ClientCounts {
         self.subscribed += u64::from(client.is_subscribed());
         self.watching += u64::from(watched_keys(client) > 0);
         self.memory_bytes += memory_bytes(client) as u64;
+        self.largest_input_bytes = self.largest_input_bytes.max(client.input.capacity());
+        self.largest_output_bytes = self.largest_output_bytes.max(client.output.capacity());
     }
 }
 

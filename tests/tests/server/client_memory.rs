@@ -179,3 +179,16 @@ fn subscriptions_queued_commands_and_unread_replies_count_towards_the_limit() {
         admin.info("stats", "evicted_clients") == 4
     });
 }
+
+#[test]
+fn info_shows_the_largest_buffers() {
+    let server = Server::start(2);
+    let (mut admin, mut writer, mut reader) = (server.client(), server.client(), server.client());
+    begin_request(&mut writer, 2 * MIB);
+    reader.call("SUBSCRIBE news");
+    admin.pipeline((0..20).map(|_| Command::from("PUBLISH news").arg(vec![7; MIB])));
+    for side in ["input", "output"] {
+        let field = format!("client_recent_max_{side}_buffer");
+        wait_until(&field, || admin.info("clients", &field) as usize > MIB);
+    }
+}

@@ -88,6 +88,14 @@ fn a_script_reaches_nothing_outside_and_leaves_nothing_behind() {
         "local name = next(os) return {name, next(os, name)}",
         r#"["clock"]"#,
     );
+    for number in ["1LL", "0x1ull", "1i", "1.i", ".5I", "1e+3i"] {
+        check(&format!("return {number}"), "-ERR ...malformed number...");
+        check(
+            &format!("return type(loadstring('return {number}'))"),
+            r#""nil""#,
+        );
+    }
+    check("local i = 1e+1 return 0xf + .5 + 1. .. i", r#""16.510""#);
     let bytecode = "string.dump(function() return 1 end)";
     check(&format!("return type(loadstring({bytecode}))"), r#""nil""#);
     let pieces =
@@ -281,6 +289,7 @@ fn scripts_that_eval_brings_are_evicted_unless_they_are_used() {
     }
     client.check(format!("EVALSHA {loaded} 0"), ":0");
     assert_eq!(client.info("memory", "number_of_cached_scripts"), 501);
+    assert!(client.info("memory", "used_memory_scripts_eval") > 4000);
     assert_eq!(client.info("stats", "evicted_scripts"), 702);
 }
 
@@ -324,6 +333,10 @@ fn endless_writes_and_messages_get_an_error() {
         let endless = eval(text, &["k"], &[command, &"x".repeat(1000)]);
         client.check(endless, "-ERR ...exceed script-memory-limit...");
     }
+    let text = "while true do redis.call('RPUSH', KEYS[1], ARGV[1]) end";
+    let large = eval(text, &["list"], &[&"x".repeat(800_000)]);
+    client.check(large, "-ERR ...exceed script-memory-limit...");
+    client.check("LLEN list", ":3");
 }
 
 #[test]
@@ -335,6 +348,22 @@ fn a_pause_of_writes_holds_scripts_unless_they_only_read() {
     writer.send(eval("return redis.call('INCR', 'n')", &[], &[]));
     admin.wait_for_blocked(1);
     admin.check(r#"EVAL_RO "return redis.call('EXISTS', 'n')" 0"#, ":0");
+    let reader = "#!lua flags=no-writes\nreturn 5";
+    admin.check(eval(reader, &[], &[]), ":5");
+    let sha = admin.call(Command::from("SCRIPT LOAD").arg(reader));
+    admin.check(format!("EVALSHA {} 0", sha.text()), ":5");
     admin.check("CLIENT UNPAUSE", "+OK");
     writer.expect(":1");
+}
+
+#[test]
+fn a_script_of_few_but_slow_calls_can_be_killed() {
+    let server = Server::start(1);
+    server.client().check("SETRANGE big 1000000 x", ":1000001");
+    for step in ["redis.sha1hex(big)", "redis.call('GET', 'big')"] {
+        let text = format!("local big = redis.call('GET', 'big') for i = 1, 1e9 do {step} end");
+        let (mut runner, mut other) = hang(&server, vec![eval(&text, &[], &[])]);
+        other.check("SCRIPT KILL", "+OK");
+        runner.expect("-ERR Script killed...");
+    }
 }

@@ -34,19 +34,23 @@ pub enum Answer {
     Killed,
 }
 
-/// Why a script may not begin to write now, if it may not.
+/// Why a script may not begin to write now, with a command that has these flags.
 #[inline]
-pub fn write_objection(executor: &mut Executor, run: &Run, takes_memory: bool) -> Option<Error> {
+pub fn write_objection(executor: &mut Executor, run: &Run, flags: Flags) -> Option<Error> {
     if run.group_objection.is_some() {
         run.group_objection.clone()
-    } else if takes_memory
+    } else if flags.contains(Flags::DENYOOM)
         && executor.memory().is_exhausted
         && !run.script.flags.contains(ScriptFlags::ALLOW_OOM)
     {
         Some(OUT_OF_MEMORY)
     } else {
         let (_, shards) = executor.at_hand();
-        (shards.iter().any(|it| it.journal.is_full())).then_some(DISK_FULL)
+        let lacks_room = match flags.adds_data() {
+            true => run.is_group_disk_full || shards.iter().any(|it| it.journal.is_full()),
+            false => !shards.iter().all(|it| it.journal.admits_any_draining()),
+        };
+        lacks_room.then_some(DISK_FULL)
     }
 }
 
@@ -84,7 +88,7 @@ impl Frontend {
         }
         // Once it has written, it runs to its end.
         if writes && !run.has_written {
-            if let Some(error) = write_objection(executor, run, command.has(Flags::DENYOOM)) {
+            if let Some(error) = write_objection(executor, run, command.flags) {
                 return refuse(run, Some(command), &error);
             }
             if run.long_run.as_ref().is_some_and(|it| !it.begin_writing()) {

@@ -74,7 +74,7 @@ impl Frontend {
         executor.resume(paused.shards);
         executor.runner.start_clock();
         self.watch_over(executor, id, run);
-        if run.side_effects.bytes as u64 > executor.runner.config.script_memory_limit {
+        if run.has_too_many_effects(&executor.runner) {
             run.cut_short(TOO_MANY_EFFECTS);
         }
         let stop = self.advance_script(executor, id, run);

@@ -9,14 +9,17 @@ use super::call::{Answer, write_objection};
 use super::side_effects::SideEffects;
 use crate::base::{ClientId, ShardSet, Time};
 use crate::client::{Readiness, StreamedReply, write_fault};
+use crate::command::spec::Flags;
 use crate::command::{Command, Error};
-use crate::executor::Executor;
+use crate::executor::{Executor, Runner};
 use crate::frontend::Frontend;
 use crate::keyspace::{Db, Shard};
 use crate::script::{Failure, Interpreter, LongRun, Script, Step};
 
 /// A step is a call, or a thousand instructions of Lua. So a slice takes about a millisecond.
 const STEPS_PER_SLICE: usize = 512;
+/// It ends sooner if its steps are slow, as calls on large values are.
+const LONGEST_SLICE_NS: u64 = 10_000_000;
 const REPLY_TOO_LONG: &[u8] = b"-ERR the reply to this call exceeds script-memory-limit\r\n";
 
 /// Why a run does not go on.
@@ -52,6 +55,7 @@ pub struct Run {
     pub(super) is_read_only: bool,
     /// What the server's place in its group says against a write.
     pub(super) group_objection: Option<Error>,
+    pub(super) is_group_disk_full: bool,
     pub(super) has_written: bool,
     pub(super) has_used_keys: bool,
     /// Whether it has paused for the disk or for other cores, and not for having run long.
@@ -69,6 +73,11 @@ impl Run {
     ) -> impl Iterator<Item = &'a mut Box<Shard>> + use<'a> {
         let own = self.shards;
         (at_hand.iter_mut()).filter(move |shard| own.is_some_and(|own| own.contains(shard.id)))
+    }
+
+    #[inline]
+    pub(super) fn has_too_many_effects(&self, runner: &Runner) -> bool {
+        self.side_effects.bytes as u64 > runner.config.script_memory_limit
     }
 
     /// Ends it from outside. What it has written stays, as after any error.
@@ -116,6 +125,7 @@ impl Frontend {
             began_ns: runner.lap_ns(),
             is_read_only: invocation.is_read_only,
             group_objection: self.role.write_objection(),
+            is_group_disk_full: self.role.is_disk_full(),
             has_written: false,
             has_used_keys: false,
             is_waiting: false,
@@ -146,7 +156,7 @@ impl Frontend {
         values: &[&[u8]],
     ) -> Result<(), Error> {
         if run.script.flags.declare_writes()
-            && let Some(error) = write_objection(executor, run, true)
+            && let Some(error) = write_objection(executor, run, Flags::WRITE | Flags::DENYOOM)
         {
             return Err(error);
         }
@@ -166,7 +176,14 @@ impl Frontend {
             return Stop::Ended;
         };
         run.is_waiting = false;
-        let step = |_| self.step(executor, id, run, &mut interpreter);
+        let end_ns = executor.runner.lap_ns() + LONGEST_SLICE_NS;
+        let step = |_| {
+            self.step(executor, id, run, &mut interpreter).or_else(|| {
+                let runner = &executor.runner;
+                let is_over = runner.lap_ns() >= end_ns || run.has_too_many_effects(runner);
+                is_over.then_some(Stop::Paused)
+            })
+        };
         let stop = (0..STEPS_PER_SLICE).find_map(step);
         run.interpreter = Some(interpreter);
         stop.unwrap_or(Stop::Paused)
@@ -189,7 +206,10 @@ impl Frontend {
         };
         let protocol = interpreter.protocol();
         let answer = match step {
-            Step::Tick => return None,
+            Step::Tick => {
+                executor.runner.start_clock();
+                return None;
+            }
             Step::Call => {
                 interpreter.with_command(|args| self.call(executor, id, run, protocol, args))
             }

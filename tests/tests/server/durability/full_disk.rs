@@ -266,7 +266,7 @@ fn retention_goes_on_and_dead_letters_wait_for_room() {
 }
 
 #[test]
-fn a_script_may_read_but_not_write_while_the_disk_is_full() {
+fn a_script_may_read_and_drain_but_not_add_while_the_disk_is_full() {
     for (threads, policy) in SETUPS {
         let server = launch(threads, policy)
             .flags(NO_AUTOMATIC_CHECKPOINTS)
@@ -274,11 +274,13 @@ fn a_script_may_read_but_not_write_while_the_disk_is_full() {
         limit_file_size(&server, 1 << 20);
         let mut client = server.client();
         let accepted = fill(&mut client, "jobs");
-        for call in ["'RPUSH', KEYS[1], 1", "'DEL', KEYS[1]"] {
-            client.check(format!("EVAL \"redis.call({call})\" 1 jobs"), "-MISCONF...");
-        }
+        let add = "EVAL \"redis.call('RPUSH', KEYS[1], 1)\" 1 jobs";
+        client.check(add, "-MISCONF...");
         client.check("EVAL '#!lua\nreturn 1' 1 jobs", "-MISCONF...");
         let count = "EVAL \"return redis.call('LLEN', KEYS[1])\" 1 jobs";
         client.check(count, &format!(":{accepted}"));
+        let take = "redis.call('LPOP', KEYS[1]) return redis.call('INCR', 'taken')";
+        client.check(format!("EVAL \"{take}\" 1 jobs"), ":1");
+        client.check(count, &format!(":{}", accepted - 1));
     }
 }

@@ -160,3 +160,19 @@ fn wait_counts_the_replicas_that_have_synced_and_a_minimum_can_be_demanded() {
     client.expect("[:1 :2]");
     wait_for(&mut client, "SET a 5", "+OK");
 }
+
+#[test]
+fn a_replica_runs_scripts_that_read_and_refuses_those_that_write() {
+    let group = Group::start(3, &STEADY);
+    let (leader, mut client) = group.leader();
+    let write = r#"EVAL "redis.call('INCR', KEYS[1]) return redis.call('INCR', 'b')" 1 a"#;
+    client.check(write, ":1");
+    let mut replica = group.client(group.others(leader)[0]);
+    let read = r#"EVAL "return redis.call('MGET', KEYS[1], 'b')" 1 a"#;
+    wait_for(&mut replica, read, r#"["1" "1"]"#);
+    replica.check(write, "-READONLY ... script: ...");
+    replica.check("EVAL '#!lua\nreturn 1' 0", "-READONLY...");
+    replica.check("EVAL '#!lua flags=no-writes\nreturn 1' 0", ":1");
+    assert!(replica.transaction([write])[0].matches("-READONLY..."));
+    replica.check(read, r#"["1" "1"]"#);
+}

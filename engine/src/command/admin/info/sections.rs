@@ -54,6 +54,14 @@ pub fn clients(text: &mut Text, session: &Session) {
     let count = |figure: fn(&CoreReport) -> u64| sum(session, |(core, _)| figure(core));
     text.field("connected_clients", count(|core| core.counts.connected));
     text.field("maxclients", session.config.maxclients);
+    let largest = |size: fn(&CoreReport) -> usize| {
+        let sizes = session.reports.iter().map(|(core, _)| size(core));
+        sizes.max().unwrap_or(0)
+    };
+    let input_bytes = largest(|core| core.counts.largest_input_bytes);
+    text.field("client_recent_max_input_buffer", input_bytes);
+    let output_bytes = largest(|core| core.counts.largest_output_bytes);
+    text.field("client_recent_max_output_buffer", output_bytes);
     text.field("blocked_clients", count(|core| core.counts.blocked));
     text.field("pubsub_clients", count(|core| core.counts.subscribed));
     text.field("watching_clients", count(|core| core.counts.watching));
@@ -81,6 +89,7 @@ pub fn memory(text: &mut Text, session: &Session) {
     text.size("total_system_memory", usage.system_memory_bytes);
     let scripts = session.server.scripts.counts();
     text.size("used_memory_lua", scripts.interpreter_bytes as u64);
+    text.field("used_memory_scripts_eval", scripts.bytes);
     text.field("number_of_cached_scripts", scripts.scripts);
     text.size("used_memory_scripts", scripts.bytes as u64);
     text.size("maxmemory", session.config.maxmemory);

@@ -161,6 +161,36 @@ fn a_frozen_core_holds_back_only_the_clients_that_need_it() {
 }
 
 #[test]
+fn a_command_that_comes_late_does_not_run_under_an_earlier_lock() {
+    const CORES: usize = 4;
+    for_each_seed(12, |seed| {
+        play_among(&[CORES], seed, None, async |sim| {
+            let [lent, frozen, free] = [1, 2, 3].map(|shard| key_on(shard, CORES, "key"));
+            let open = |core| Connection::open_on(sim, Some(core));
+            let (mut locker, mut writer, mut reader) = (open(0)?, open(3)?, open(3)?);
+            // With notifications, `MSET` would wait for a lock too.
+            locker.send_words(&["CONFIG", "SET", "notify-keyspace-events", ""]);
+            locker.expect("+OK").await?;
+            locker.call(format!("SET {lent} old")).await?;
+            let end_ns = sim.world().now_ns + 50 * SECOND;
+            sim.world().freeze(2, end_ns);
+            locker.send(format!("RENAME {lent} {frozen}"));
+            sim.sleep(10 * SECOND).await;
+            writer.send(format!("MSET {lent} new {free} new"));
+            while !reader
+                .call(format!("GET {free}"))
+                .await?
+                .matches(r#""new""#)
+            {}
+            assert!(sim.world().now_ns < end_ns, "the lock has not waited");
+            locker.send(format!("GET {lent}"));
+            locker.expect("+OK").await?;
+            locker.expect(r#""new""#).await
+        });
+    });
+}
+
+#[test]
 fn all_that_a_client_sent_before_it_closed_takes_effect() {
     for_each_seed(30, |seed| {
         play(seed, None, async |sim| {

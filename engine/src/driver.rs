@@ -87,6 +87,9 @@ pub trait Host: Send + Sync {
     /// A cheap clock that all cores agree on. It times commands.
     fn monotonic_ns(&self) -> u64;
 
+    /// The wall clock of [`Time::unix_us`]. It dates work on several shards.
+    fn unix_us(&self) -> u64;
+
     /// Whether the client has closed its end, even if its own core has yet to hear of it. Asked
     /// before a blocked client is handed a job.
     fn has_hung_up(&self, descriptor: i32) -> bool;

@@ -32,9 +32,8 @@ impl Machine {
     }
 
     pub fn now(&self) -> Time {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Time {
-            unix_us: since_epoch.as_secs() * 1_000_000 + u64::from(since_epoch.subsec_micros()),
+            unix_us: self.unix_us(),
             monotonic_ns: self.monotonic_ns(),
         }
     }
@@ -43,6 +42,11 @@ impl Machine {
 impl Host for Machine {
     fn monotonic_ns(&self) -> u64 {
         self.clock.monotonic_ns()
+    }
+
+    fn unix_us(&self) -> u64 {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        since_epoch.as_secs() * 1_000_000 + u64::from(since_epoch.subsec_micros())
     }
 
     fn has_hung_up(&self, descriptor: i32) -> bool {

@@ -51,6 +51,10 @@ impl Host for Clock {
         self.real_ns().wrapping_add(self.offset_ns.load(Relaxed))
     }
 
+    fn unix_us(&self) -> u64 {
+        self.now().unix_us
+    }
+
     fn has_hung_up(&self, _: i32) -> bool {
         false
     }

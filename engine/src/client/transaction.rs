@@ -23,6 +23,8 @@ pub struct Transaction {
     pub requests: Requests<Queued>,
     /// The shards that its commands need.
     pub shards: ShardSet,
+    /// How many more parts than commands it has, when each is split by shard.
+    pub extra_parts: usize,
     /// All the flags that any of its commands has.
     pub flags: Flags,
     /// Whether it has a command that a full disk refuses.

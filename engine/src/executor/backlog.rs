@@ -40,7 +40,9 @@ impl Executor {
             storage.cut(shard, stamp);
         }
         shard.journal.note_read();
+        let turn_time = (self.runner).set_clock(std::slice::from_mut(shard), batch.unix_us);
         let missing = run_requests(&mut self.runner, shard, &mut batch);
+        self.runner.restore_clock(turn_time);
         if !batch.is_lock && !batch.members.is_empty() {
             shard.journal.mark(stamp, batch.members);
         }

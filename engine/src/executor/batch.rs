@@ -41,6 +41,8 @@ pub struct Batch {
     pub home: CoreId,
     /// Among the rounds of that core.
     pub round: u64,
+    /// The wall clock when that round was sent.
+    pub unix_us: u64,
     pub shard: ShardId,
     pub requests: Requests<Head>,
     /// For each request that may block, in order.
@@ -94,6 +96,7 @@ impl Batch {
         Self {
             home,
             round: 0,
+            unix_us: 0,
             shard: home.shard(),
             requests: Requests::default(),
             waits: Vec::new(),

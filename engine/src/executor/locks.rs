@@ -5,6 +5,7 @@
 //! shard waits only for lower stamps, so locks cannot deadlock. A core whose shard is away goes on
 //! serving its sockets, and keeps the batches for the shard in their order.
 
+use super::clock::TurnTime;
 use super::message::LentShard;
 use super::round::{Claimant, LockRequest};
 use super::{Executor, Message};
@@ -38,6 +39,8 @@ pub struct Locks {
     open: Vec<Lock>,
     complete: Vec<Lock>,
     pub entered: Option<Box<Lock>>,
+    /// Kept while a lock is entered.
+    turn_time: Option<TurnTime>,
     lent: Option<Lent>,
     /// Whether the shard has come back since [`Executor::take_has_returned`].
     has_returned: bool,
@@ -108,6 +111,7 @@ impl Executor {
         self.send_outcomes();
         lock.shards.sort_unstable_by_key(|shard| shard.id);
         lock.committed.sort_unstable();
+        self.set_clock_for_lock(&mut lock);
         let clients = std::mem::take(&mut lock.request.clients);
         let (is_for_upkeep, is_for_group) = (lock.request.is_for_upkeep, lock.request.is_for_group);
         self.locks.entered = Some(Box::new(lock));
@@ -119,6 +123,16 @@ impl Executor {
             self.keep_up_under_lock();
         }
         Some(clients)
+    }
+
+    pub(super) fn set_clock_for_lock(&mut self, lock: &mut Lock) {
+        let unix_us = lock.shards.iter().map(|it| it.clock_us).fold(0, u64::max);
+        self.locks.turn_time = Some(self.runner.set_clock(&mut lock.shards, unix_us));
+    }
+
+    pub(super) fn restore_clock_after_lock(&mut self) {
+        let turn_time = self.locks.turn_time.take().expect("a lock was entered");
+        self.runner.restore_clock(turn_time);
     }
 
     pub(super) fn finish_locked_command(&mut self) -> Option<Commit> {
@@ -143,6 +157,7 @@ impl Executor {
         if lock.was_suspended {
             self.gate.confirm(stamp);
         }
+        self.restore_clock_after_lock();
         for shard in lock.shards {
             let (owner, confirms) = (shard.id.owner(), confirming.contains(shard.id));
             match owner == self.id {
@@ -171,6 +186,9 @@ impl Executor {
     /// Does what could not be done while this core's shard was away.
     pub fn catch_up(&mut self) {
         self.locks.has_returned = true;
+        // The batches that wait were sent before now, so the shard stays at the time that it has.
+        let unix_us = self.shard.as_ref().map_or(0, |shard| shard.clock_us);
+        let turn_time = (self.runner).set_clock(self.shard.as_mut_slice(), unix_us);
         if self.resets_counts {
             self.reset_counts();
         }
@@ -178,6 +196,7 @@ impl Executor {
         self.finish_work();
         // The shard may be lent again before the turn ends.
         self.keep_up();
+        self.runner.restore_clock(turn_time);
         self.send_snapshots();
         self.collect_effects();
     }

@@ -6,6 +6,7 @@
 
 mod backlog;
 mod batch;
+mod clock;
 mod commit;
 mod locks;
 mod memory;
@@ -260,9 +261,15 @@ impl Executor {
         if !self.round.is_open() {
             return;
         }
-        let (members, lock) = self
-            .round
-            .close(|to, batch| send(to, Message::Batch(batch)));
+        // A stamp follows all that any shard has done by now, and other rounds what this turn found.
+        let mut unix_us = self.runner.now.unix_us;
+        if stamp.is_some() {
+            unix_us = unix_us.max(self.runner.shared.host.unix_us());
+        }
+        let (members, lock) = self.round.close(|to, mut batch| {
+            batch.unix_us = unix_us;
+            send(to, Message::Batch(batch))
+        });
         if let (Some(status), Some(stamp)) = (&self.runner.shared.storage, stamp) {
             status.board.expect(members, stamp);
         }

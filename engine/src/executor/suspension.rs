@@ -39,6 +39,7 @@ impl Executor {
             self.gate.expect(lock.stamp, 1);
         }
         self.send_outcomes();
+        self.restore_clock_after_lock();
         Suspended(Held::Lock(
             self.locks.entered.take().expect("it is entered"),
         ))
@@ -49,8 +50,9 @@ impl Executor {
         assert!(!self.is_locked());
         match suspended.0 {
             Held::Own(shard) => self.shard = Some(shard),
-            Held::Lock(lock) => {
+            Held::Lock(mut lock) => {
                 self.send_outcomes();
+                self.set_clock_for_lock(&mut lock);
                 self.locks.entered = Some(lock);
             }
         }

@@ -30,12 +30,13 @@ pub struct Timers {
 }
 
 impl Executor {
-    /// Does a slice of what is due, if the shard is here.
+    /// Brings the shard to the present, if it is here, and does a slice of what is due.
     #[inline]
     pub fn keep_up(&mut self) {
         let Some(shard) = &mut self.shard else {
             return;
         };
+        shard.clock_us = self.runner.now.unix_us;
         if !shard.lazy_free.is_empty() {
             self.has_worked = true;
             shard.lazy_free.free_some();

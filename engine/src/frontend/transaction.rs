@@ -12,7 +12,8 @@ use super::script::Run;
 use crate::base::ClientId;
 use crate::client::{Queued, Splice, Transaction, Watched};
 use crate::command::spec::{Flags, Handler, Verb};
-use crate::command::{Command, TABLE, transaction};
+use crate::command::{Command, MAX_SLICE_BYTES, TABLE, transaction};
+use crate::config::Config;
 use crate::executor::{Executor, Form, Head, Mode, Runner};
 
 /// An `EXEC` that runs on its client's core, and how far it has come.
@@ -53,6 +54,7 @@ impl Frontend {
                 };
                 transaction.has_script |= is_script;
                 transaction.shards = transaction.shards.union(shards);
+                transaction.extra_parts += shards.len().saturating_sub(1);
                 // Even without a key, a command on keys runs on some shard.
                 shard = shards
                     .sole()
@@ -118,7 +120,9 @@ impl Frontend {
         let needs = Needs {
             shards: (transaction.shards).union(watched.map(|it| it.shards).unwrap_or_default()),
             write_bytes: usize::from(writes) * transaction.requests.bytes_len(),
-            is_divisible: !transaction.needs_session && watched.is_none(),
+            is_divisible: !transaction.needs_session
+                && watched.is_none()
+                && !may_pass_reply_limit(&executor.runner.config, transaction),
             linked: self.linked_to(transaction),
         };
         let is_ready = needs.is_divisible
@@ -333,6 +337,15 @@ impl Frontend {
         }
         None
     }
+}
+
+/// Whether its shards together could write more than the limit, which none of them would notice.
+#[inline]
+fn may_pass_reply_limit(config: &Config, transaction: &Transaction) -> bool {
+    let parts = transaction.requests.len() + transaction.extra_parts;
+    (parts * MAX_SLICE_BYTES) as u64 > config.transaction_reply_limit
+        && transaction.flags.contains(Flags::READONLY)
+        && transaction.shards.len() > 1
 }
 
 fn mode_of(transaction: &Transaction) -> Mode {

@@ -43,6 +43,8 @@ pub struct Shard {
     pub counts: ShardCounts,
     /// How many values have come from other keys.
     pub copies: u64,
+    /// The wall clock as its latest work saw it.
+    pub clock_us: u64,
 }
 
 impl Shard {
@@ -61,6 +63,7 @@ impl Shard {
             undo: Undo::default(),
             counts: ShardCounts::default(),
             copies: 0,
+            clock_us: 0,
         }
     }
 

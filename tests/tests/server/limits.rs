@@ -311,6 +311,24 @@ fn beyond_the_reply_limit_a_transaction_skips_reads_and_gives_each_write_its_tru
 }
 
 #[test]
+fn the_reply_limit_holds_for_all_the_shards_of_a_transaction_together() {
+    at_each_thread_count_with(&["--transaction-reply-limit", "1mb"], |server| {
+        let mut client = server.client();
+        let keys @ [one, other] = &[0, 1].map(|shard| server.key_on(shard, &format!("k{shard}:")));
+        for key in keys {
+            client.call(Command::from(format!("SET {key}")).arg(vec![b'a'; 50_000]));
+        }
+        let mut count_answered = |commands: Vec<String>| {
+            let reply = client.transaction(commands);
+            reply.items().iter().filter(|it| !it.is_error()).count()
+        };
+        assert_eq!(count_answered(vec![format!("MGET {one} {other}"); 40]), 11);
+        let gets = (0..80).map(|it| format!("GET {}", keys[it % 2]));
+        assert_eq!(count_answered(gets.collect()), 21);
+    });
+}
+
+#[test]
 fn a_transaction_returns_every_item_that_it_pops_however_far_beyond_the_reply_limit() {
     at_each_thread_count_with(&["--transaction-reply-limit", "1mb"], |server| {
         let mut client = server.client();

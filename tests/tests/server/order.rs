@@ -1,6 +1,7 @@
 //! One order across shards, as clients on real sockets see it.
 
 use std::sync::Mutex;
+use std::time::SystemTime;
 
 use ringtide_tests::{
     Client, History, Reply, Server, alongside, at_each_thread_count, in_parallel,
@@ -129,5 +130,33 @@ fn one_order_explains_all_that_pipelining_clients_see() {
             explained += usize::from(verdict.assert_possible());
         }
         assert!(explained >= 15, "most searches gave up");
+    });
+}
+
+#[test]
+fn a_time_to_live_does_not_start_before_its_command_is_sent_to_a_busy_core() {
+    const LIFE_MS: i64 = 1_000_000;
+    let server = Server::start(2);
+    let keys = [0, 1].map(|shard| server.key_on(shard, "lease"));
+    let lists = [0, 1].map(|shard| server.key_on(shard, "list"));
+    let numbers: String = (0..5000).map(|number| format!(" {number}")).collect();
+    let keep_busy = |is_running: &(dyn Fn() -> bool + Sync)| {
+        in_parallel(&lists, |list| {
+            let mut client = server.client();
+            client.call(format!("RPUSH {list}{numbers}"));
+            while is_running() {
+                client.pipeline([format!("SORT {list} LIMIT 0 1"), "DBSIZE".to_owned()]);
+            }
+        })
+    };
+    alongside(keep_busy, || {
+        let mut clients = [server.client(), server.client()];
+        for round in 0..100 {
+            let (client, key) = (&mut clients[round % 2], &keys[round / 2 % 2]);
+            let sent_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+            client.check(format!("SET {key} v PX {LIFE_MS}"), "+OK");
+            let start_ms = client.call(format!("PEXPIRETIME {key}")).integer() - LIFE_MS;
+            assert!(start_ms >= sent_ms, "{} ms early", sent_ms - start_ms);
+        }
     });
 }

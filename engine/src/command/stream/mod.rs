@@ -20,6 +20,7 @@ mod trim;
 mod unwritten;
 
 pub use read::xread_each;
+pub use reply::MAX_SLICE_BYTES;
 
 use super::help::HELP;
 use super::spec::{Access, Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};

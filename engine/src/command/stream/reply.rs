@@ -18,7 +18,7 @@ pub const SLICE_LEN: usize = 1000;
 const SLICE_BYTES: usize = 128 * 1024;
 /// A slice ends at this size, whatever its entries were expected to take. So does the part of a
 /// reply that is written at once, over all of its streams.
-pub(super) const MAX_SLICE_BYTES: usize = 512 * 1024;
+pub const MAX_SLICE_BYTES: usize = 512 * 1024;
 /// Beyond that, each stream still writes this much, since its snapshot would take about as much.
 const LEAST_ROOM_BYTES: usize = 2048;
 

@@ -7,7 +7,7 @@
 use ringtide_resp::Args;
 
 use super::run::{Run, Stop};
-use crate::base::ClientId;
+use crate::base::{ClientId, Time};
 use crate::executor::{Claimant, Executor, Suspended, split_stored};
 use crate::frontend::Frontend;
 use crate::frontend::dispatch::Dispatch;
@@ -102,7 +102,9 @@ impl Frontend {
                 let now = std::mem::replace(&mut executor.runner.now, paused.run.now);
                 self.end_script(executor, id, paused.run, &args, &mut execution.reply);
                 let dispatch = self.continue_transaction(executor, id, execution);
-                executor.runner.now = now;
+                // If it has paused again, the clock is back at the turn's time.
+                let unix_us = now.unix_us.max(executor.runner.now.unix_us);
+                executor.runner.now = Time { unix_us, ..now };
                 dispatch
             }
         };

@@ -23,6 +23,10 @@ impl Host for Nowhere {
         0
     }
 
+    fn unix_us(&self) -> u64 {
+        0
+    }
+
     fn has_hung_up(&self, _: i32) -> bool {
         false
     }

@@ -6,23 +6,25 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ringtide_engine::{Host, ProcessUsage};
+use ringtide_engine::{Host, ProcessUsage, Time};
 
 #[derive(Default)]
 pub struct Machine {
     now_ns: AtomicU64,
+    unix_us: AtomicU64,
     used_bytes: AtomicU64,
     hung_up: Mutex<BTreeSet<i32>>,
 }
 
 impl Machine {
-    pub fn set_clock(&self, now_ns: u64) {
-        self.now_ns.store(now_ns, Ordering::Relaxed);
+    pub fn set_clock(&self, now: Time) {
+        self.now_ns.store(now.monotonic_ns, Ordering::Relaxed);
+        self.unix_us.store(now.unix_us, Ordering::Relaxed);
     }
 
     /// New cores start, with no connection and nothing in memory.
-    pub fn restart(&self, now_ns: u64) {
-        self.set_clock(now_ns);
+    pub fn restart(&self, now: Time) {
+        self.set_clock(now);
         self.set_used_bytes(0);
         self.hung_up.lock().unwrap().clear();
     }
@@ -43,6 +45,10 @@ impl Machine {
 impl Host for Machine {
     fn monotonic_ns(&self) -> u64 {
         self.now_ns.load(Ordering::Relaxed)
+    }
+
+    fn unix_us(&self) -> u64 {
+        self.unix_us.load(Ordering::Relaxed)
     }
 
     fn has_hung_up(&self, descriptor: i32) -> bool {

@@ -144,7 +144,7 @@ impl World {
         now: Time,
     ) -> Self {
         let memory_limit_bytes = cores[0].config().maxmemory;
-        machine.restart(now.monotonic_ns);
+        machine.restart(now);
         let stations = cores
             .into_iter()
             .map(|core| Station::new(core, &mut random))
@@ -225,6 +225,10 @@ impl World {
         if self.random.u32(..300) == 0 {
             self.wall_offset_us = EPOCH_US + self.random.u64(..20_000_000);
         }
+        self.clocks()
+    }
+
+    fn clocks(&self) -> Time {
         Time {
             unix_us: self.wall_offset_us + self.now_ns / 1000,
             monotonic_ns: self.now_ns,
@@ -250,7 +254,7 @@ impl World {
         }
         let Reverse((at_ns, _, event)) = self.event_queue.pop()?;
         self.now_ns = self.now_ns.max(at_ns);
-        self.machine.set_clock(self.now_ns);
+        self.machine.set_clock(self.clocks());
         self.pending -= usize::from(!matches!(event, Event::Timer(_)));
         match event {
             Event::Poll(task) | Event::Timer(task) => return Some(task),

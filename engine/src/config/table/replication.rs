@@ -82,7 +82,7 @@ pub const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "replica-announce-ip",
-        aliases: &["slave-announce-ip"],
+        aliases: &["slave-announce-ip", "cluster-announce-ip"],
         syntax: "HOST",
         help: "The host at which clients are told to find this server; empty for that of peer-address",
         is_mutable: false,
@@ -97,7 +97,7 @@ pub const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "replica-announce-port",
-        aliases: &["slave-announce-port"],
+        aliases: &["slave-announce-port", "cluster-announce-port"],
         syntax: "PORT",
         help: "The port that clients are told; 0 means port, or tls-port under tls-replication or if port is 0",
         is_mutable: false,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use ringtide_engine::Findings;
+use ringtide_group::{Folder, has_joined};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::folder::sync_parent;
@@ -23,6 +24,13 @@ pub fn run(request: &Request) -> anyhow::Result<()> {
     let folder = DataFolder::open(&path)?;
     let findings =
         Findings::of(&folder).map_err(|error| anyhow!("cannot check {path:?}: {error}"))?;
+    let host_dir = path.parent().unwrap_or(&path).to_owned();
+    let is_in_group = path.ends_with(FOLDER_NAME) && has_joined(&Folder::new(host_dir))?;
+    if is_in_group {
+        println!(
+            "this is a group's host: only its last checkpoint is checked, and not the log of later writes"
+        );
+    }
     for cut in &findings.cuts {
         println!("a start cuts off {cut}");
     }
@@ -32,6 +40,10 @@ pub fn run(request: &Request) -> anyhow::Result<()> {
     let key_count = findings.key_count();
     if findings.damage.is_empty() {
         println!("{path:?} is sound, and holds {key_count} keys");
+    } else if is_in_group {
+        bail!(
+            "{path:?} is damaged, and a repair would part it from its group; start the host, and the leader refills it"
+        );
     } else if request.repairs {
         let originals = repair(&path, &folder, findings)?;
         println!("what is named above is lost; {path:?} now holds the rest, in {key_count} keys");

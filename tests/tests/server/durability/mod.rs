@@ -3,7 +3,7 @@
 mod checkpoints;
 mod cold;
 mod damage;
-mod folder;
+pub mod folder;
 mod format;
 mod full_disk;
 mod history;

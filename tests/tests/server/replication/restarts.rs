@@ -5,6 +5,7 @@ use std::fs;
 use ringtide_tests::{Group, Server, wait_until};
 
 use super::STEADY;
+use crate::durability::folder::check;
 
 #[test]
 fn a_restarted_host_never_shows_less_than_it_has_shown() {
@@ -77,4 +78,14 @@ fn a_lone_servers_backup_does_not_pass_for_the_data_that_founded_the_group() {
     server.respawn_as(launch);
     assert!(!server.wait_for_exit().success());
     assert!(server.log().contains("different data"), "{}", server.log());
+}
+
+#[test]
+fn a_check_says_that_it_leaves_out_the_groups_log_and_repairs_nothing() {
+    let mut group = Group::start(3, &STEADY);
+    group.servers.iter_mut().for_each(Server::kill);
+    let server = &group.servers[0];
+    assert!(check(server, &[], 0).contains("only its last checkpoint is checked"));
+    fs::write(server.dir().join("ringtide-data/manifest"), "damaged").unwrap();
+    assert!(check(server, &["--repair"], 1).contains("the leader refills it"));
 }

@@ -3,6 +3,9 @@
 //! Its next command must not be seen, or recovered, without that work. On the same shard the
 //! shard's own order and log see to it. Anywhere else it takes a stamp, and a write also takes a
 //! mark in the logs of the trail.
+//!
+//! Where a commit needs no sync, a power cut can still take a committed write. So the connection's
+//! next write follows that one too, while its reads need not.
 
 use crate::base::{ShardId, ShardSet};
 
@@ -19,6 +22,8 @@ pub struct Trail {
     extent: Extent,
     shards: ShardSet,
     pub has_writes: bool,
+    /// The shard of its last write, unless that is known to be synced.
+    unsynced: Option<ShardId>,
     /// Whether some of it may wake a client that waits on other shards too.
     pub has_linked_key: bool,
 }
@@ -26,8 +31,21 @@ pub struct Trail {
 impl Trail {
     /// All of the connection's work has been committed.
     #[inline]
-    pub fn clear(&mut self) {
-        *self = Self::default();
+    pub fn clear(&mut self, is_synced: bool) {
+        *self = Self {
+            unsynced: self.unsynced.filter(|_| !is_synced),
+            ..Self::default()
+        };
+    }
+
+    /// Comes before the way of a command is chosen.
+    #[inline]
+    pub fn prepare(&mut self, writes: bool) {
+        if !self.has_writes
+            && let Some(shard) = self.unsynced.filter(|_| writes)
+        {
+            self.add(shard, false);
+        }
     }
 
     pub fn shards(&self) -> ShardSet {
@@ -43,7 +61,9 @@ impl Trail {
     /// A write has been tied to all that came before it, so from then on it stands for all of it.
     #[inline]
     pub fn add(&mut self, shard: ShardId, writes: bool) {
-        self.has_writes |= writes;
+        if writes {
+            (self.has_writes, self.unsynced) = (true, Some(shard));
+        }
         if self.extent == Extent::One(shard) {
             return;
         }

@@ -56,6 +56,12 @@ impl Config {
         !self.peers.is_empty()
     }
 
+    /// Whether a power cut can take a committed write. A group syncs under every policy.
+    #[inline]
+    pub fn commits_without_sync(&self) -> bool {
+        self.appendfsync != super::SyncPolicy::Always && self.appendonly && !self.is_in_group()
+    }
+
     /// How long after the loss of a leader clients are kept waiting for the next one.
     pub fn election_patience_ns(&self) -> u64 {
         (ELECTION_PATIENCE_TIMEOUTS * self.election_timeout_ms).max(2000) * 1_000_000

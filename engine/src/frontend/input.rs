@@ -98,7 +98,9 @@ impl Frontend {
     ) -> usize {
         let client = &mut self.clients[id];
         if client.output.is_settled() && !client.output.is_gated() {
-            client.trail.clear();
+            client
+                .trail
+                .clear(!executor.runner.config.commits_without_sync());
         }
         let mut parser = std::mem::take(&mut client.input.parser);
         let (mut args, mut used) = (Args::new(), 0);

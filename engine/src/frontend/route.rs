@@ -80,6 +80,7 @@ impl Frontend {
         if executor.is_locked() {
             return self.route_keyed(executor, id, request);
         }
+        client.trail.prepare(write_bytes > 0);
         if client.output.is_settled()
             && executor.holds(shard)
             && client.trail.stays_on(shard)
@@ -174,6 +175,7 @@ impl Frontend {
     ) -> Way {
         let (client, runner) = (&mut self.clients[id], &executor.runner);
         let (sole, writes) = (needs.shards.sole(), needs.write_bytes > 0);
+        client.trail.prepare(writes);
         let stays = sole.is_some_and(|shard| client.trail.stays_on(shard));
         // Each shard publishes its own notifications, so those of two shards have no order.
         let notifies = !runner.config.notify_keyspace_events.is_empty();

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use fastrand::Rng;
 use ringtide_engine::SyncPolicy;
 use ringtide_tests::cases::{self, Step};
 use ringtide_tests::key_on;
 
 use crate::client::{Connection, Outcome};
+use crate::disk::Disk;
 use crate::policy_of;
 use crate::seeds::for_each_seed;
-use crate::story::{Story, play, play_among};
+use crate::story::{Story, boot, play, play_among, random_config};
 use crate::workloads::{Announcements, Histories};
-use crate::world::{Fate, MILLISECOND, SECOND, Sim};
+use crate::world::{End, Fate, MILLISECOND, SECOND, Sim};
 
 const THREAD_COUNTS: &[usize] = &[1, 2, 2, 2, 3, 3, 4, 4, 5, 8, 16, 32];
 
@@ -80,6 +82,43 @@ fn a_crash_keeps_a_prefix_of_that_order_with_all_that_was_seen() {
         }
     });
     verdicts.assert_conclusive();
+}
+
+#[test]
+fn a_power_cut_keeps_a_prefix_of_answered_writes_that_were_not_synced() {
+    const CORES: usize = 3;
+    for_each_seed(24, |seed| {
+        let mut random = Rng::with_seed(seed);
+        let policy = [SyncPolicy::EverySecond, SyncPolicy::No][seed as usize % 2];
+        let mut config = random_config(&mut random, &[CORES], Some(policy));
+        config.maxmemory = 0;
+        let keys = [0, 1, 2].map(|shard| key_on(shard, CORES, "count"));
+        let sim = boot(&config, Disk::default(), &mut random).expect("an empty folder is fine");
+        let (own, written) = (sim.clone(), keys.clone());
+        sim.spawn("writer", async move {
+            let mut connection = Connection::open(&own)?;
+            for key in written.iter().cycle().take(60) {
+                connection.call(format!("INCR {key}")).await?;
+            }
+            own.world().die(End::Killed);
+            Ok(())
+        });
+        sim.run();
+        let mut disk = std::mem::take(&mut sim.world().disk);
+        disk.cut_power(&mut random);
+        let sim = boot(&config, disk, &mut random).expect("it starts again");
+        let own = sim.clone();
+        sim.spawn("reader", async move {
+            let (mut connection, mut counts) = (Connection::open(&own)?, Vec::new());
+            for key in keys {
+                counts.push(connection.call(format!("INCRBY {key} 0")).await?.integer());
+            }
+            let is_prefix = counts.is_sorted_by(|a, b| a >= b) && counts[0] <= counts[2] + 1;
+            assert!(is_prefix, "the counts are {counts:?}");
+            Ok(())
+        });
+        sim.run();
+    });
 }
 
 #[test]

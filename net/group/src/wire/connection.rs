@@ -24,6 +24,7 @@ const HEAD_BYTES: usize = 8;
 const BUFFER_STEP_BYTES: usize = 2 << 20;
 /// A shorter frame fits into the kernel's buffer even if nobody reads, so sending it proves nothing.
 const TELLING_BYTES: usize = 64 << 10;
+const SLOWEST_BYTES_PER_MS: usize = 4 << 10;
 
 type Buffered = BufReader<Box<dyn Socket>>;
 
@@ -31,7 +32,7 @@ type Buffered = BufReader<Box<dyn Socket>>;
 pub struct Connection {
     socket: RefCell<Buffered>,
     patience: Duration,
-    progress_at: Cell<Duration>,
+    busy_until: Cell<Duration>,
     frame_limit: usize,
 }
 
@@ -44,7 +45,7 @@ impl Connection {
         Self {
             socket: RefCell::new(BufReader::new(socket)),
             patience,
-            progress_at: Cell::default(),
+            busy_until: Cell::default(),
             frame_limit: STRANGER_FRAME_BYTES,
         }
     }
@@ -62,6 +63,7 @@ impl Connection {
     pub async fn send<T: Serialize + Send + 'static>(&self, message: T) -> io::Result<()> {
         let len: usize = postcard::serialize_with_flavor(&message, Size::default())
             .expect("counting cannot fail");
+        self.note_progress(len);
         let frame = runtime::on_bytes(len, move || frame_of(&message, len)).await;
         let mut rest = &frame[..];
         while !rest.is_empty() {
@@ -69,11 +71,17 @@ impl Connection {
                 0 => return Err(ErrorKind::WriteZero.into()),
                 written => rest = &rest[written..],
             }
-            if len >= TELLING_BYTES {
-                self.progress_at.set(runtime::now());
-            }
+            self.note_progress(len);
         }
         self.patiently(|it, cx| it.poll_flush(cx)).await
+    }
+
+    /// Puts timeouts off, by as long as both ends may take to encode, check and sync such a frame.
+    fn note_progress(&self, frame_len: usize) {
+        if frame_len >= TELLING_BYTES {
+            let work = Duration::from_millis((frame_len / SLOWEST_BYTES_PER_MS) as u64);
+            self.busy_until.update(|it| it.max(runtime::now() + work));
+        }
     }
 
     /// Waits for bytes or the end, however long that takes. It may be dropped at any time.
@@ -127,7 +135,7 @@ impl Connection {
         let work = poll_fn(|cx| poll(Pin::new(&mut *self.socket.borrow_mut()), cx));
         let timer = async {
             let began = runtime::now();
-            let deadline = || began.max(self.progress_at.get()) + self.patience;
+            let deadline = || began.max(self.busy_until.get()) + self.patience;
             while runtime::now() < deadline() {
                 runtime::platform().sleep_until(deadline()).await;
             }

@@ -124,6 +124,11 @@ impl Frontend {
             && let Some(error) = self.objection(&executor.runner, id, command, args)
         {
             error
+        } else if !self.role.is_leading()
+            && self.is_for_next_leader(&executor.runner, id, command, args)
+        {
+            self.clients[id].stage = Stage::Draining;
+            return None;
         } else if self.role.may_object()
             && let Some(error) = self.group_objection(&executor.runner, id, command, args)
         {

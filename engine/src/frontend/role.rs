@@ -13,8 +13,6 @@ use crate::keyspace::ReplyTo;
 use crate::pubsub::{Relay, Timing};
 use crate::replication::{Member, Stance, ToGroup};
 
-const DEMOTED: Error =
-    Error::fixed("TRYAGAIN This server has handed leadership over. Connect to the new leader.");
 const NO_REPLICAS: Error = Error::fixed("NOREPLICAS Not enough good replicas to write.");
 const LOADING: Error = Error::fixed("LOADING This server has yet to catch up with its group.");
 /// How often a core whose clients wait for a leader looks whether there is one.
@@ -199,6 +197,26 @@ impl Frontend {
         waits
     }
 
+    /// Whether the client came for the leader, and this command should go to the next one.
+    ///
+    /// It then gets a closed connection for an answer. Libraries send such a command again, while
+    /// an error would reach the application, where BullMQ marks a finished job as failed.
+    pub(super) fn is_for_next_leader(
+        &self,
+        runner: &Runner,
+        id: ClientId,
+        command: &Command,
+        args: &[&[u8]],
+    ) -> bool {
+        let Stance::Replica { demoted_serial, .. } = self.role.stance else {
+            return false;
+        };
+        let client = &self.clients[id];
+        client.serial <= demoted_serial
+            && uses_keys(command)
+            && !(runner.config.cluster_enabled && redirected_key(client, command, args).is_some())
+    }
+
     /// Why this server's place in its group makes it refuse the command, if it does.
     pub(super) fn group_objection(
         &mut self,
@@ -214,8 +232,7 @@ impl Frontend {
             return (self.role.lacks_replicas && writes(command, args)).then_some(NO_REPLICAS);
         };
         let (client, status) = (&mut self.clients[id], &self.role.status);
-        let is_demoted = client.serial <= demoted_serial;
-        if is_demoted {
+        if client.serial <= demoted_serial {
             // It may have been on its way from another core when the others were told.
             client.stage = client.stage.max(Stage::InputEnded);
         }
@@ -232,10 +249,7 @@ impl Frontend {
         if writes(command, args) {
             return Some(explained(READ_ONLY));
         }
-        if self.role.is_loading() && uses_keys(command) {
-            return Some(explained(LOADING));
-        }
-        (is_demoted && uses_keys(command)).then_some(DEMOTED)
+        (self.role.is_loading() && uses_keys(command)).then(|| explained(LOADING))
     }
 
     /// Sends the other hosts what has been published here.

@@ -153,11 +153,7 @@ impl Connection {
             );
             return Err(Cut);
         };
-        if self.sim.is_demoted()
-            && ["READONLY", "TRYAGAIN"]
-                .iter()
-                .any(|it| is_refusal(&reply, it))
-        {
+        if self.sim.is_demoted() && is_refusal(&reply, "READONLY") {
             return Err(Cut);
         }
         if is_refusal(&reply, "OOM") {

@@ -66,11 +66,7 @@ fn converse(history: &Mutex<History>, mut client: Client, mut goes_on: impl FnMu
         }
         for _ in lines {
             match client.try_read() {
-                Ok(reply)
-                    if !["-READONLY ...", "-TRYAGAIN ..."]
-                        .iter()
-                        .any(|it| reply.matches(it)) =>
-                {
+                Ok(reply) if !reply.matches("-READONLY ...") => {
                     history.lock().unwrap().receive(connection, reply);
                 }
                 _ => return,

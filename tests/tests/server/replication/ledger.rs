@@ -141,7 +141,7 @@ fn selected(mut client: Client) -> Option<Client> {
 
 /// Whether the host says that it does not lead. Any other error fails the test.
 pub fn is_refusal(reply: &Reply) -> bool {
-    let is_refusal = ["-READONLY ...", "-TRYAGAIN ...", "-LOADING ..."]
+    let is_refusal = ["-READONLY ...", "-LOADING ..."]
         .iter()
         .any(|it| reply.is_error() && reply.matches(it));
     assert!(is_refusal || !reply.is_error(), "{reply}");

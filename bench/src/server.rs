@@ -31,6 +31,8 @@ pub struct Launch {
 #[derive(Clone, Copy)]
 pub enum Protocol {
     Resp,
+    /// The host of a group serves no reads until the others run too.
+    RespInGroup,
     Nats,
 }
 
@@ -141,7 +143,7 @@ impl Server {
                 .connect()
                 .and_then(|server| match self.launch.protocol {
                     Protocol::Resp => server.call(&["XLEN", "none"]).map(drop),
-                    Protocol::Nats => Ok(()),
+                    Protocol::RespInGroup | Protocol::Nats => Ok(()),
                 });
             ensure!(!interrupted(), "interrupted");
             if read.is_ok() || start.elapsed() > LONGEST_START {
@@ -174,7 +176,7 @@ fn spawn(launch: &Launch, port: u16, dir: &Path) -> Result<Child> {
         .args(&launch.args)
         .args(["--port", &port.to_string()])
         .arg(match launch.protocol {
-            Protocol::Resp => "--dir",
+            Protocol::Resp | Protocol::RespInGroup => "--dir",
             Protocol::Nats => "--store_dir",
         })
         .arg(dir);

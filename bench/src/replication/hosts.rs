@@ -25,7 +25,11 @@ pub fn start(args: &Args, program: PathBuf, protocol: Protocol, flags: &[&str]) 
 
 fn start_synced(args: &Args, product: Product, flags: &[&str]) -> Result<Server> {
     let flags = Vec::from_iter(SYNCED.split(' ').chain(flags.iter().copied()));
-    start(args, args.programs.find(product)?, Protocol::Resp, &flags)
+    let protocol = match flags.contains(&"--peers") {
+        true => Protocol::RespInGroup,
+        false => Protocol::Resp,
+    };
+    start(args, args.programs.find(product)?, protocol, &flags)
 }
 
 /// An address for each host, at which the others reach it.

@@ -131,7 +131,8 @@ fn ping(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let reply = &mut session.reply;
     match args[1..] {
         [_, _, ..] => return Err(Error::arity("ping")),
-        _ if session.client.is_in_subscriber_mode() => {
+        // A script's calls are in RESP2, whatever its client speaks.
+        _ if session.client.is_in_subscriber_mode() && !session.hub.holds_back => {
             reply.array(2);
             reply.bulk("pong");
             reply.bulk(args.get(1).copied().unwrap_or_default());

@@ -72,7 +72,7 @@ fn parse_release<'a>(args: &'a [&'a [u8]]) -> Result<Release<'a>, Error> {
                 });
             }
             [word, len, tail @ ..] if is(word, "IDS") => {
-                let len = canonical_integer(len).filter(|len| *len > 0);
+                let len = canonical_integer(len).filter(|len| (1..=i32::MAX.into()).contains(len));
                 let len = len.ok_or(error::NACK_BAD_ID_COUNT)? as usize;
                 let (texts, tail) = tail.split_at_checked(len).ok_or(error::NACK_TOO_FEW_IDS)?;
                 (ids, rest) = (Some(texts), tail);

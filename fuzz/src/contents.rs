@@ -30,14 +30,14 @@ pub fn bytes(reply: &Value) -> &[u8] {
 
 pub fn read(rig: &mut Rig) -> Vec<Key> {
     let (link, mut keys) = (rig.connect(), Vec::new());
-    let dbs = (0..Config::DATABASES).map(|db| db.to_string());
+    let dbs = (0..Config::default().databases).map(|db| db.to_string());
     for db in dbs.clone() {
         rig.send(link, &["SELECT", &db]);
         rig.send(link, &["KEYS", "*"]);
     }
     rig.settle();
     let replies = rig.receive(link);
-    assert_eq!(replies.len(), 2 * Config::DATABASES);
+    assert_eq!(replies.len(), 2 * Config::default().databases);
     for (db, replies) in dbs.zip(replies.chunks(2)) {
         let mut names: Vec<_> = items(&replies[1]).iter().map(bytes).collect();
         names.sort();

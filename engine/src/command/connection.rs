@@ -42,7 +42,7 @@ pub const COMMANDS: &[Spec] = &[
     Spec::session("select", 2, select)
         .flags(flags!(Flags: LOADING | STALE | FAST))
         .categories(Categories::CONNECTION)
-        .doc("index", "Switches to one of the 16 databases."),
+        .doc("index", "Switches to another database."),
     Spec::session("reset", 1, reset)
         .flags(ENDING)
         .categories(Categories::CONNECTION)
@@ -152,7 +152,8 @@ fn select(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let number = i32::try_from(integer(args[1])?).map_err(|_| {
         Error::fixed("ERR value is out of range, value must between -2147483648 and 2147483647")
     })?;
-    session.client.db = Db::new(number.into()).ok_or(Error::DB_OUT_OF_RANGE)?;
+    let db = Db::among(number.into(), session.config.databases);
+    session.client.db = db.ok_or(Error::DB_OUT_OF_RANGE)?;
     session.reply.ok();
     Ok(())
 }

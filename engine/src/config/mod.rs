@@ -107,6 +107,7 @@ pub struct Config {
     pub(crate) maxmemory_clients: ClientMemory,
     /// What the machine or container allows the process. Zero if that is unknown.
     pub machine_memory_bytes: u64,
+    pub databases: usize,
     pub hash_max_listpack_entries: usize,
     pub hash_max_listpack_value: usize,
     pub set_max_intset_entries: usize,
@@ -179,8 +180,8 @@ impl Config {
         (self.memory_limit() > 0).then(|| self.memory_limit() / self.threads as u64)
     }
 
-    /// How many databases `SELECT` can choose from.
-    pub const DATABASES: usize = 16;
+    /// The most that `databases` can be.
+    pub const MOST_DATABASES: usize = 1 << 16;
 }
 
 impl Default for Config {
@@ -246,6 +247,7 @@ impl Default for Config {
             maxmemory: 0,
             maxmemory_clients: ClientMemory::Auto,
             machine_memory_bytes: 0,
+            databases: 16,
             hash_max_listpack_entries: 512,
             hash_max_listpack_value: 64,
             set_max_intset_entries: 512,

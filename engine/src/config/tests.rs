@@ -87,5 +87,5 @@ fn bind_takes_up_to_sixteen_addresses() {
 #[test]
 fn values_that_would_have_no_effect_are_refused() {
     assert!(outcome("appendfsync", "often").contains("everysec, always, no"));
-    assert!(outcome("databases", "4").contains("always 16"));
+    assert!(outcome("databases", "65537").contains("between 1 and 65536"));
 }

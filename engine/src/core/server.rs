@@ -62,6 +62,11 @@ impl Server {
     ) -> Result<(Self, Vec<Core>), StorageError> {
         config.appendonly = true;
         let recovered = recover(folder, &config, now, folder_id(seed))?;
+        let used = (recovered.cores.iter()).flat_map(|(shard, _)| shard.databases());
+        let highest = used.map(|(db, _)| db.index()).max().unwrap_or(0);
+        if highest >= config.databases {
+            return Err(StorageError::TooFewDatabases(highest));
+        }
         config.threads = recovered.cores.len();
         let shared = Shared::new(TABLE.signatures(), config, host, now, seed);
         Ok(Self::with_storage(shared, recovered, now))

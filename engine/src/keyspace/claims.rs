@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ahash::AHashMap;
 
 use super::Db;
-use crate::config::Config;
+use super::PerDb;
 
 /// Its bytes are part of a total for as long as it lives.
 pub struct Claim {
@@ -32,11 +32,11 @@ impl Drop for Claim {
 
 /// By database and position.
 #[derive(Default)]
-pub struct Claims([AHashMap<u32, Claim>; Config::DATABASES]);
+pub struct Claims(PerDb<AHashMap<u32, Claim>>);
 
 impl Claims {
     pub(super) fn add(&mut self, db: Db, position: u32, mut claim: Claim) {
-        let claims = &mut self.0[db.index()];
+        let claims = &mut self.0[db];
         if let Some(mut earlier) = claims.remove(&position) {
             claim.bytes += mem::take(&mut earlier.bytes);
         }
@@ -45,24 +45,23 @@ impl Claims {
 
     #[inline]
     pub(super) fn release(&mut self, db: Db, position: u32) {
-        let claims = &mut self.0[db.index()];
-        if !claims.is_empty() {
-            claims.remove(&position);
+        if !self.0[db].is_empty() {
+            self.0[db].remove(&position);
         }
     }
 
     pub(super) fn release_database(&mut self, db: Db) {
-        self.0[db.index()] = AHashMap::new();
+        self.0.take(db);
     }
 
     pub(super) fn swap_databases(&mut self, a: Db, b: Db) {
-        self.0.swap(a.index(), b.index());
+        self.0.swap(a, b);
     }
 
     pub fn take(&mut self) -> impl Iterator<Item = Claim> {
         self.0
             .iter_mut()
-            .flat_map(mem::take)
+            .flat_map(|(_, claims)| mem::take(claims))
             .map(|(_, claim)| claim)
     }
 }

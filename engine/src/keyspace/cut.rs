@@ -3,7 +3,7 @@
 //! A cursor walks the positions that existed at the cut. A key ahead of it is cloned just before
 //! its first change, and the cursor then steps over that position.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::{Database, Db, Record, Shard};
 use crate::lazy_free::LazyFree;
@@ -66,7 +66,7 @@ pub struct Cut {
     /// The last batch before the cut.
     batch: u64,
     /// By each database's present number. The cursor is in the last that is left.
-    unsaved: Vec<Option<Unsaved>>,
+    unsaved: BTreeMap<Db, Unsaved>,
     preserved: VecDeque<Step>,
 }
 
@@ -96,23 +96,20 @@ impl Cut {
     /// Keeps the cursor off a position. If it was still to go there, returns the database's number
     /// at the cut.
     pub fn pass(&mut self, db: Db, position: u32) -> Option<Db> {
-        let rest = self.unsaved.get_mut(db.index())?.as_mut()?;
+        let rest = self.unsaved.get_mut(&db)?;
         (rest.flushed.is_none() && rest.pass(position)).then_some(rest.db)
     }
 
     /// Follows two databases that trade their numbers.
     pub fn swap(&mut self, a: Db, b: Db) {
-        if !self.unsaved.is_empty() {
-            let len = self.unsaved.len().max(a.max(b).index() + 1);
-            self.unsaved.resize_with(len, || None);
-            self.unsaved.swap(a.index(), b.index());
-        }
+        let moved = [(a, b), (b, a)].map(|(from, to)| Some((to, self.unsaved.remove(&from)?)));
+        self.unsaved.extend(moved.into_iter().flatten());
     }
 
     /// Takes a flushed database, and frees it when it is no longer needed.
     pub fn discard(&mut self, db: Db, database: Database, lazy_free: &mut LazyFree) {
-        match self.unsaved.get_mut(db.index()) {
-            Some(Some(rest)) if rest.flushed.is_none() => rest.flushed = Some(database),
+        match self.unsaved.get_mut(&db) {
+            Some(rest) if rest.flushed.is_none() => rest.flushed = Some(database),
             _ => database.discard(lazy_free),
         }
     }
@@ -123,7 +120,7 @@ impl Shard {
     pub fn cut_for(&mut self, generation: u64) {
         if self.cut.generation < generation {
             self.journal.close_batch();
-            let unsaved = Db::all().map(|db| Some(Unsaved::new(db, self.database(db))));
+            let unsaved = self.databases().map(|(db, it)| (db, Unsaved::new(db, it)));
             self.cut = Cut {
                 generation,
                 batch: self.journal.position(),
@@ -138,24 +135,21 @@ impl Shard {
         if let Some(step) = self.cut.preserved.pop_front() {
             return step;
         }
-        let mut rest = match self.cut.unsaved.pop() {
-            Some(Some(rest)) => rest,
-            Some(None) => return Step::Vacant,
-            None => return Step::End,
+        let Some(mut last) = self.cut.unsaved.last_entry() else {
+            return Step::End;
         };
+        let (db, rest) = (*last.key(), last.get_mut());
         let position = rest.next;
         if position == rest.end {
-            if let Some(database) = rest.flushed {
+            if let Some(database) = last.remove().flushed {
                 database.discard(&mut self.lazy_free);
             }
             return Step::Vacant;
         }
-        let db = Db::new(self.cut.unsaved.len() as i64).expect("one entry a database");
         let is_unchanged = rest.pass(position);
-        let database = rest.flushed.as_ref().unwrap_or(self.database(db));
+        let database = rest.flushed.as_ref().unwrap_or(&self.databases[db]);
         let step = is_unchanged.then(|| Step::at(rest.db, database, position));
         rest.next += 1;
-        self.cut.unsaved.push(Some(rest));
         step.unwrap_or(Step::Vacant)
     }
 }

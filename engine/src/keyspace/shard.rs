@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::claims::Claims;
 use super::database::Database;
+use super::databases::Databases;
 use super::journal::Journal;
 use super::subscribed::{Interest, StreamSnapshot, SubscribedKeys};
 use super::timers::Timers;
@@ -14,7 +15,6 @@ use super::undo::Undo;
 use super::waiters::Waiters;
 use super::watches::Watches;
 use super::{Content, Cut, Db, Effect, Value};
-use crate::config::Config;
 use crate::disk::cold::{Age, Catalog};
 use crate::driver::ShardId;
 use crate::lazy_free::LazyFree;
@@ -30,7 +30,7 @@ pub struct ShardCounts {
 
 pub struct Shard {
     pub id: ShardId,
-    pub(super) databases: [Database; Config::DATABASES],
+    pub(super) databases: Databases,
     pub waiters: Waiters,
     pub watches: Watches,
     pub timers: Timers,
@@ -69,7 +69,17 @@ impl Shard {
 
     #[inline]
     pub fn database(&self, db: Db) -> &Database {
-        &self.databases[db.index()]
+        &self.databases[db]
+    }
+
+    /// Those that hold keys, in ascending order.
+    pub fn databases(&self) -> impl Iterator<Item = (Db, &Database)> {
+        self.databases.all().iter().filter(|(_, it)| it.len() > 0)
+    }
+
+    /// For a cursor: the next database that may hold keys.
+    pub fn database_after(&self, db: Db) -> Option<Db> {
+        self.databases.all().after(db)
     }
 
     /// The earliest time of expiry in any database. None is due while it could not be logged.
@@ -77,12 +87,7 @@ impl Shard {
         if !self.journal.admits_expiry() {
             return None;
         }
-        let first_of = |db| {
-            self.database(db)
-                .next_expiry()
-                .map(|(at_ms, position)| (at_ms, db, position))
-        };
-        Db::all().filter_map(first_of).min()
+        self.databases.next_expiry()
     }
 
     /// Makes a key, or replaces it, and returns its position.
@@ -105,7 +110,7 @@ impl Shard {
         };
         let needs_maintenance =
             matches!(&value, Value::Stream(stream) if stream.needs_maintenance());
-        let database = &mut self.databases[db.index()];
+        let database = &mut self.databases[db];
         let position = match database.find(name) {
             Some(position) => {
                 self.claims.release(db, position);
@@ -137,7 +142,7 @@ impl Shard {
 
     #[inline]
     pub fn apply(&mut self, db: Db, position: u32, effect: &Effect) {
-        let database = &mut self.databases[db.index()];
+        let database = &mut self.databases[db];
         self.cut.preserve(db, position, database);
         self.undo.preserve(db, position, database);
         let record = database.record_mut(position);
@@ -184,7 +189,7 @@ impl Shard {
         age: Age,
         budget_bytes: &mut u64,
     ) {
-        let record = self.databases[db.index()].record_mut(position);
+        let record = self.databases[db].record_mut(position);
         if let Value::Stream(stream) = &mut record.value {
             stream.cool(catalog, age, budget_bytes);
             // The snapshot that a slow subscriber has would keep the blocks.
@@ -195,7 +200,7 @@ impl Shard {
     /// Notes when a command used a key. No log records that.
     #[inline]
     pub(super) fn mark_used(&mut self, db: Db, position: u32, at_s: u32) {
-        self.databases[db.index()].record_mut(position).used_s = at_s;
+        self.databases[db].record_mut(position).used_s = at_s;
     }
 
     /// Makes two databases trade their keys. Clients that wait, watch or subscribe keep their number.
@@ -205,7 +210,7 @@ impl Shard {
             return;
         }
         for (db, other) in [(a, b), (b, a)] {
-            let (old, new) = (&self.databases[db.index()], &self.databases[other.index()]);
+            let (old, new) = (&self.databases[db], &self.databases[other]);
             let changes = |name: &[u8]| old.find(name).or_else(|| new.find(name)).is_some();
             self.watches.touch_where(db, changes);
             self.waiters.signal_where(db, changes);
@@ -215,14 +220,25 @@ impl Shard {
         self.timers.swap_databases(a, b);
         self.cut.swap(a, b);
         self.claims.swap_databases(a, b);
-        self.databases.swap(a.index(), b.index());
+        self.databases.swap(a, b);
         self.copies += 1;
     }
 
     /// Removes every key of one database.
     pub fn flush(&mut self, db: Db) {
+        self.journal.flush(db);
+        self.clear(db);
+    }
+
+    pub fn flush_all(&mut self) {
+        self.journal.flush_all();
+        let dbs: Vec<Db> = self.databases.all().iter().map(|(db, _)| db).collect();
+        dbs.into_iter().for_each(|db| self.clear(db));
+    }
+
+    fn clear(&mut self, db: Db) {
         assert!(!self.undo.is_on(), "who holds all shards needs no undo");
-        let database = std::mem::take(&mut self.databases[db.index()]);
+        let database = std::mem::take(&mut self.databases[db]);
         let exists = |name: &[u8]| database.find(name).is_some();
         self.watches.touch_where(db, exists);
         self.waiters.signal_where(db, exists);
@@ -230,7 +246,6 @@ impl Shard {
         self.subscribed.end_all(db, |name| {
             Some(&database.record(database.find(name)?).value)
         });
-        self.journal.flush(db);
         self.claims.release_database(db);
         self.cut.discard(db, database, &mut self.lazy_free);
     }
@@ -238,7 +253,7 @@ impl Shard {
     /// Shows one key that has changed to all its subscribers, if there is one.
     pub fn show_next_change(&mut self, show: impl FnMut(Interest, Arc<StreamSnapshot>)) -> bool {
         let value_of = |db: Db, name: &[u8]| {
-            let database = &self.databases[db.index()];
+            let database = &self.databases[db];
             Some(&database.record(database.find(name)?).value)
         };
         self.subscribed.show_next(value_of, show)
@@ -252,7 +267,7 @@ impl Shard {
     ) -> Option<Arc<super::Waiter>> {
         let databases = &self.databases;
         self.waiters.next_woken(now_ms, mistyped, |db, name| {
-            let database = &databases[db.index()];
+            let database = &databases[db];
             database
                 .find(name)
                 .map(|position| &database.record(position).value)

@@ -9,8 +9,8 @@ use std::sync::{Arc, Weak};
 use ahash::AHashMap;
 use smallvec::SmallVec;
 
+use super::PerDb;
 use super::{Db, Value};
-use crate::config::Config;
 use crate::driver::CoreId;
 use crate::value::stream::entries::Entries;
 use crate::value::stream::{Stream, StreamEffect, StreamId};
@@ -75,7 +75,7 @@ struct SubscribedKey {
 
 #[derive(Default)]
 pub struct SubscribedKeys {
-    keys: [AHashMap<Name, SubscribedKey>; Config::DATABASES],
+    keys: PerDb<AHashMap<Name, SubscribedKey>>,
     changed: VecDeque<(Db, Name)>,
     last_version: u64,
     /// Interests that outlived the last sweep, and those added since.
@@ -88,7 +88,7 @@ pub struct SubscribedKeys {
 impl SubscribedKeys {
     /// Returns the version after which snapshots are newer than this moment.
     pub fn add(&mut self, db: Db, name: &Name, interest: &Arc<Interest>) -> u64 {
-        let subscribed = self.keys[db.index()]
+        let subscribed = self.keys[db]
             .entry(name.clone())
             .or_insert_with(|| SubscribedKey {
                 name: name.clone(),
@@ -111,13 +111,13 @@ impl SubscribedKeys {
     /// Asks for a new snapshot of the key, if it has subscribers.
     #[inline]
     pub fn touch(&mut self, db: Db, name: &[u8]) {
-        if !self.keys[db.index()].is_empty() {
+        if !self.keys[db].is_empty() {
             self.mark(db, name);
         }
     }
 
     fn mark(&mut self, db: Db, name: &[u8]) {
-        if let Some(subscribed) = self.keys[db.index()].get_mut(name)
+        if let Some(subscribed) = self.keys[db].get_mut(name)
             && !std::mem::replace(&mut subscribed.is_changed, true)
         {
             self.changed.push_back((db, subscribed.name.clone()));
@@ -143,7 +143,7 @@ impl SubscribedKeys {
     }
 
     fn end_ids(&mut self, db: Db, name: &[u8], stream: &Stream, restart: StreamId) {
-        let Some(followed) = self.keys[db.index()].get(name) else {
+        let Some(followed) = self.keys[db].get(name) else {
             return;
         };
         let mut snapshot = StreamSnapshot::of(stream, &mut self.last_version);
@@ -171,7 +171,7 @@ impl SubscribedKeys {
     }
 
     fn add_ending(&mut self, db: Db, name: &[u8], mut snapshot: StreamSnapshot) {
-        let followed = self.keys[db.index()].get_mut(name);
+        let followed = self.keys[db].get_mut(name);
         let endings = &mut followed.expect("the key is followed").endings;
         if endings.len() >= ENDINGS_KEPT {
             snapshot.last_trimmed = snapshot.end();
@@ -187,7 +187,7 @@ impl SubscribedKeys {
 
     /// Comes before all keys of a database are removed or replaced.
     pub(super) fn end_all<'v>(&mut self, db: Db, value_of: impl Fn(&[u8]) -> Option<&'v Value>) {
-        let mut names: Vec<Name> = self.keys[db.index()].keys().cloned().collect();
+        let mut names: Vec<Name> = self.keys[db].keys().cloned().collect();
         names.sort_unstable();
         for name in names {
             if let Some(value) = value_of(&name) {
@@ -211,7 +211,7 @@ impl SubscribedKeys {
         let Some((db, name)) = self.changed.pop_front() else {
             return false;
         };
-        let subscribed = self.keys[db.index()].get_mut(&name);
+        let subscribed = self.keys[db].get_mut(&name);
         let subscribed = subscribed.expect("a changed key is kept");
         subscribed.is_changed = false;
         let present = match value_of(db, &name) {
@@ -229,7 +229,7 @@ impl SubscribedKeys {
     /// Drops the interests that have ended.
     pub fn sweep(&mut self) {
         (self.kept, self.added) = (0, 0);
-        for keys in &mut self.keys {
+        self.keys.retain(|_, keys| {
             keys.retain(|_, subscribed| {
                 subscribed.interests.retain(|it| it.strong_count() > 0);
                 self.kept += subscribed.interests.len();
@@ -237,6 +237,7 @@ impl SubscribedKeys {
             });
             let room = 2 * keys.len();
             keys.shrink_to(room);
-        }
+            !keys.is_empty()
+        });
     }
 }

@@ -104,7 +104,7 @@ impl Shard {
         let saved = std::mem::take(&mut self.undo.saved);
         for &Saved { seat, .. } in &saved {
             self.timers.forget(seat);
-            let database = &mut self.databases[seat.0.index()];
+            let database = &mut self.databases[seat.0];
             if database.at(seat.1).is_some() {
                 database.remove(seat.1).value.discard(&mut self.lazy_free);
             }
@@ -114,7 +114,7 @@ impl Shard {
                 if matches!(&record.value, Value::Stream(stream) if stream.needs_maintenance()) {
                     self.timers.touch(seat);
                 }
-                self.databases[seat.0.index()].reinsert(seat.1, record, expires_at_ms);
+                self.databases[seat.0].reinsert(seat.1, record, expires_at_ms);
             }
         }
         self.watches.forget_held();

@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ahash::AHashMap;
 use ringtide_resp::Protocol;
 
+use super::PerDb;
 use super::{Db, Value};
 use crate::base::UserId;
-use crate::config::Config;
 use crate::driver::{ClientId, CoreId};
 use crate::routing::ShardSet;
 use crate::value::{Kind, Want};
@@ -162,7 +162,7 @@ const UNDATED: u64 = u64::MAX;
 
 #[derive(Default)]
 pub struct Waiters {
-    lines: [AHashMap<Name, Line>; Config::DATABASES],
+    lines: PerDb<AHashMap<Name, Line>>,
     /// Each with its date, which orders the keys of several shards.
     signalled: VecDeque<(Db, Name, u64)>,
     /// Lines whose first waiter needs shards that were not at hand.
@@ -177,7 +177,7 @@ impl Waiters {
     /// `met_at_ms` is when time alone will meet the want.
     pub fn add(&mut self, name: &[u8], want: Want, met_at_ms: Option<u64>, waiter: Arc<Waiter>) {
         let db = waiter.db;
-        let lines = &mut self.lines[db.index()];
+        let lines = &mut self.lines[db];
         let line = match lines.get_mut(name) {
             Some(line) => line,
             None => lines.entry(name.into()).or_default(),
@@ -196,13 +196,13 @@ impl Waiters {
     /// Notes that a key changed.
     #[inline]
     pub(super) fn signal(&mut self, db: Db, name: &[u8]) {
-        if !self.lines[db.index()].is_empty() {
+        if !self.lines[db].is_empty() {
             self.signal_line(db, name);
         }
     }
 
     fn signal_line(&mut self, db: Db, name: &[u8]) {
-        let lines = &mut self.lines[db.index()];
+        let lines = &mut self.lines[db];
         let Some((name, _)) = lines.get_key_value(name) else {
             return;
         };
@@ -215,7 +215,7 @@ impl Waiters {
     }
 
     pub(super) fn signal_where(&mut self, db: Db, has_changed: impl Fn(&[u8]) -> bool) {
-        let names = self.lines[db.index()].keys();
+        let names = self.lines[db].keys();
         let changed: Vec<Name> = names.filter(|name| has_changed(name)).cloned().collect();
         changed.iter().for_each(|name| self.signal_line(db, name));
     }
@@ -241,7 +241,7 @@ impl Waiters {
     /// Sets the first signal aside until [`Self::resume`].
     pub fn postpone(&mut self) {
         let (db, name, _) = self.signalled.pop_front().expect("a waiter was woken");
-        let line = self.lines[db.index()].get_mut(&name);
+        let line = self.lines[db].get_mut(&name);
         line.expect("a signalled line is kept").is_signalled = false;
         self.postponed.insert((db, name));
     }
@@ -261,7 +261,7 @@ impl Waiters {
         let Wake::By(at_ms) = wake else {
             return self.signal(db, name);
         };
-        if let Some(line) = self.lines[db.index()].get_mut(name)
+        if let Some(line) = self.lines[db].get_mut(name)
             && line.alarm_ms.is_none_or(|set_ms| at_ms < set_ms)
         {
             set_alarm(&mut self.alarms, line, at_ms, db, &name.into());
@@ -272,7 +272,7 @@ impl Waiters {
     pub fn ring_alarms(&mut self, now_ms: u64) {
         while self.next_alarm_ms().is_some_and(|at_ms| at_ms <= now_ms) {
             let (_, db, name) = self.alarms.pop_first().expect("there is a first");
-            if let Some(line) = self.lines[db.index()].get_mut(&name) {
+            if let Some(line) = self.lines[db].get_mut(&name) {
                 line.alarm_ms = None;
                 self.signal_line(db, &name);
             }
@@ -287,7 +287,7 @@ impl Waiters {
         value_of: impl Fn(Db, &[u8]) -> Option<&'v Value>,
     ) -> Option<Arc<Waiter>> {
         while let Some((db, name, _)) = self.signalled.front() {
-            let lines = &mut self.lines[db.index()];
+            let lines = &mut self.lines[*db];
             let line = lines.get_mut(name).expect("a signalled line is kept");
             let value = value_of(*db, name);
             if value.is_some_and(|it| bit(it.kind()) != line.kinds) {
@@ -319,7 +319,7 @@ impl Waiters {
     /// How many keys a client waits on, and on how many of those a deletion would end a wait.
     pub fn count_keys(&self) -> (u64, u64) {
         let (mut keys, mut needed_keys) = (0, 0);
-        for line in self.lines.iter().flat_map(|lines| lines.values()) {
+        for line in self.lines.iter().flat_map(|(_, lines)| lines.values()) {
             let mut waiting = line.places.iter().filter(|(_, waiter)| waiter.is_waiting());
             keys += u64::from(waiting.clone().next().is_some());
             let is_needed =
@@ -332,7 +332,7 @@ impl Waiters {
     /// Drops the places of clients that no longer wait.
     pub fn sweep(&mut self) {
         (self.kept, self.added) = (0, 0);
-        for (db, lines) in Db::all().zip(&mut self.lines) {
+        self.lines.retain(|db, lines| {
             lines.retain(|name, line| {
                 line.places.retain(|(_, waiter)| waiter.is_waiting());
                 line.passed = 0;
@@ -345,7 +345,8 @@ impl Waiters {
             });
             let room = 2 * lines.len();
             lines.shrink_to(room);
-        }
+            !lines.is_empty()
+        });
     }
 }
 

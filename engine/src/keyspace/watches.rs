@@ -10,7 +10,7 @@ use ahash::AHashMap;
 use smallvec::SmallVec;
 
 use super::Db;
-use crate::config::Config;
+use super::PerDb;
 
 /// Whether any key that one client watches has changed.
 ///
@@ -29,7 +29,7 @@ type Held = (Db, Box<[u8]>, Watchers);
 
 #[derive(Default)]
 pub struct Watches {
-    keys: [AHashMap<Box<[u8]>, Watchers>; Config::DATABASES],
+    keys: PerDb<AHashMap<Box<[u8]>, Watchers>>,
     /// Entries that outlived the last sweep, and those added since.
     kept: usize,
     added: usize,
@@ -39,7 +39,7 @@ pub struct Watches {
 
 impl Watches {
     pub fn add(&mut self, db: Db, name: &[u8], watch: &Arc<Watch>) {
-        self.keys[db.index()]
+        self.keys[db]
             .entry(name.into())
             .or_default()
             .push(Arc::downgrade(watch));
@@ -51,9 +51,8 @@ impl Watches {
 
     #[inline]
     pub(super) fn touch(&mut self, db: Db, name: &[u8]) {
-        let keys = &mut self.keys[db.index()];
-        if !keys.is_empty()
-            && let Some((name, watchers)) = keys.remove_entry(name)
+        if !self.keys[db].is_empty()
+            && let Some((name, watchers)) = self.keys[db].remove_entry(name)
         {
             match &mut self.held {
                 Some(held) => held.push((db, name, watchers)),
@@ -76,26 +75,26 @@ impl Watches {
 
     pub(super) fn forget_held(&mut self) {
         for (db, name, watchers) in self.held.take().unwrap_or_default() {
-            self.keys[db.index()].insert(name, watchers);
+            self.keys[db].insert(name, watchers);
         }
     }
 
     pub(super) fn touch_where(&mut self, db: Db, is_touched: impl Fn(&[u8]) -> bool) {
-        let touched = self.keys[db.index()].extract_if(|name, _| is_touched(name));
+        let touched = self.keys[db].extract_if(|name, _| is_touched(name));
         touched.for_each(|(_, watchers)| break_all(&watchers));
     }
 
     /// How many keys a client watches whose transaction can still succeed.
     pub fn count_keys(&self) -> u64 {
         let is_live = |watch: &Weak<Watch>| watch.upgrade().is_some_and(|it| !it.is_broken());
-        let all = self.keys.iter().flat_map(|keys| keys.values());
+        let all = self.keys.iter().flat_map(|(_, keys)| keys.values());
         all.filter(|watchers| watchers.iter().any(is_live)).count() as u64
     }
 
     /// Drops the entries of clients that no longer watch.
     pub fn sweep(&mut self) {
         (self.kept, self.added) = (0, 0);
-        for keys in &mut self.keys {
+        self.keys.retain(|_, keys| {
             keys.retain(|_, watchers| {
                 watchers.retain(|watch| watch.strong_count() > 0);
                 self.kept += watchers.len();
@@ -103,7 +102,8 @@ impl Watches {
             });
             let room = 2 * keys.len();
             keys.shrink_to(room);
-        }
+            !keys.is_empty()
+        });
     }
 }
 

@@ -57,6 +57,7 @@ pub struct Reader<'a> {
     router: Router,
     dump: Dump,
     database: u64,
+    database_count: usize,
     /// Of the next key.
     expires_at_ms: Option<u64>,
     /// The key that is being read.
@@ -76,6 +77,7 @@ impl<'a> Reader<'a> {
             },
             router,
             database: 0,
+            database_count: config.databases,
             expires_at_ms: None,
             name: None,
         }
@@ -172,7 +174,8 @@ impl<'a> Reader<'a> {
                 self.database
             )
         };
-        match (found, self.database.try_into().ok().and_then(Db::new)) {
+        let number = self.database.try_into().unwrap_or(i64::MAX);
+        match (found, Db::among(number, self.database_count)) {
             _ if expires_at_ms.is_some_and(|at_ms| at_ms < self.now_ms) => summary.expired += 1,
             // No command can see an empty collection, in Redis either.
             (Found::Value(value), _) if value.is_void() => {}

@@ -102,10 +102,9 @@ fn policies(sheet: &mut Sheet, stats: &Stats) {
 
 #[rustfmt::skip]
 fn keys(sheet: &mut Sheet, parts: &[&Part]) {
-    let by_db = Db::all().map(Db::index).filter_map(|db| {
-        let keys = sum(parts, |part| part.shard.databases[db].keys);
-        (keys > 0 || db == 0).then(|| (vec![("db", db.to_string())], gauge(keys)))
-    });
+    let mut databases = super::ShardReport::join_databases(parts.iter().map(|part| &part.shard));
+    databases.entry(Db::default()).or_default();
+    let by_db = databases.iter().map(|(db, it)| (vec![("db", db.index().to_string())], gauge(it.keys)));
     sheet.many("keys", "Keys of any type.", by_db);
     sheet.one("expired_keys_total", "Keys removed because their time was up.", counter(sum(parts, |part| part.shard.expired_keys)));
 }

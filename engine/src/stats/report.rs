@@ -1,9 +1,10 @@
 //! What each core reports about itself to a command such as `INFO` or `CLIENT LIST`.
 
+use std::collections::BTreeMap;
+
 use super::roster::{memory_bytes, watched_keys};
 use super::{ClientReport, Scope, Stats};
 use crate::client::{Client, Clients};
-use crate::config::Config;
 use crate::driver::{CoreId, Time};
 use crate::keyspace::{Db, Shard};
 
@@ -19,7 +20,8 @@ pub struct DatabaseReport {
 
 #[derive(Default)]
 pub struct ShardReport {
-    pub databases: [DatabaseReport; Config::DATABASES],
+    /// Those that hold keys.
+    pub databases: Vec<(Db, DatabaseReport)>,
     pub hits: u64,
     pub misses: u64,
     pub expired_keys: u64,
@@ -31,20 +33,34 @@ pub struct ShardReport {
 }
 
 impl ShardReport {
+    /// The sums of all shards, for each database that holds keys.
+    pub fn join_databases<'a>(
+        shards: impl Iterator<Item = &'a Self>,
+    ) -> BTreeMap<Db, DatabaseReport> {
+        let mut sums = BTreeMap::<Db, DatabaseReport>::new();
+        for (db, part) in shards.flat_map(|shard| &shard.databases) {
+            let sum = sums.entry(*db).or_default();
+            sum.keys += part.keys;
+            sum.expiring_keys += part.expiring_keys;
+            sum.expiring_hashes += part.expiring_hashes;
+            sum.expiry_sum_ms += part.expiry_sum_ms;
+        }
+        sums
+    }
+
     pub fn of(shard: &Shard) -> Self {
-        let mut databases = [DatabaseReport::default(); Config::DATABASES];
-        for (db, report) in Db::all().zip(&mut databases) {
-            let database = shard.database(db);
-            *report = DatabaseReport {
+        let databases = shard.databases().map(|(db, database)| {
+            let report = DatabaseReport {
                 keys: database.len() as u64,
                 expiring_keys: database.expiring_len() as u64,
                 expiring_hashes: database.expiring_hash_len() as u64,
                 expiry_sum_ms: database.expiry_sum_ms(),
             };
-        }
+            (db, report)
+        });
         let (blocking_keys, needed_keys) = shard.waiters.count_keys();
         Self {
-            databases,
+            databases: databases.collect(),
             watched_keys: shard.watches.count_keys(),
             blocking_keys,
             needed_keys,

@@ -78,7 +78,7 @@ impl Walk {
         while let Some(db) = self.db.filter(|_| self.steps_left > 0) {
             let (database, bookmark) = (shard.database(db), self.bookmark.take());
             if self.position >= database.end() {
-                (self.db, self.position) = (Db::new(db.index() as i64 + 1), 0);
+                (self.db, self.position) = (shard.database_after(db), 0);
                 continue;
             }
             if let Some(record) = database.at(self.position)

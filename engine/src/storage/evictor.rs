@@ -179,7 +179,7 @@ impl Evictor {
                 self.consider(shard, catalog, db, position);
                 Some((db, position + 1))
             } else {
-                Db::new(db.index() as i64 + 1).map(|next| (next, 0))
+                shard.database_after(db).map(|next| (next, 0))
             };
         }
         if self.cursor.is_none() {

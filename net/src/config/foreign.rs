@@ -5,8 +5,6 @@
 
 use std::path::Path;
 
-use ringtide_engine::Config;
-
 /// Those that do not apply, whatever their value.
 const INAPPLICABLE: &str = include_str!("inapplicable.txt");
 
@@ -90,16 +88,6 @@ pub const GUARDS: &[Guard] = &[
         is_harmless: str::is_empty,
         reason: "the socket would belong to another group; run the server in this one",
     },
-    Guard {
-        names: &["databases"],
-        accumulates: false,
-        is_harmless: |value| {
-            value
-                .parse()
-                .is_ok_and(|count: usize| count <= Config::DATABASES)
-        },
-        reason: "there are always 16 databases",
-    },
 ];
 
 fn is_bundled_module(value: &str) -> bool {
@@ -120,7 +108,6 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 /// Whether Redis has this value for a setting that has only one in ringtide.
 pub fn is_other_choice(name: &str, value: &str) -> bool {
     match name {
-        "databases" => value.parse().is_ok_and(|count: usize| count > 0),
         // Without eviction, a full server refuses writes. That loses nothing.
         "maxmemory-policy" => value.split_once('-').is_some_and(|(keys, order)| {
             ["volatile", "allkeys"].contains(&keys)

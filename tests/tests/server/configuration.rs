@@ -131,7 +131,7 @@ fn a_flag_takes_words_that_start_with_one_dash() {
 #[test]
 fn what_does_not_apply_is_listed_in_one_warning() {
     let files = Files::new(
-        "hz 10\nhz 20\nmaxmemory-policy allkeys-lru\ndatabases 4\n\
+        "hz 10\nhz 20\nmaxmemory-policy allkeys-lru\n\
          replicaof 127.0.0.1 1\nslaveof no one\nloadmodule ./modules/rejson.so\n\
          list-max-ziplist-size 5\nlist-max-listpack-size 7",
     );
@@ -139,7 +139,7 @@ fn what_does_not_apply_is_listed_in_one_warning() {
         .start(&["--supervised", "systemd", "--daemonize", "no"])
         .log();
     let warnings: Vec<_> = log.lines().filter(|it| it.contains("not apply")).collect();
-    let names = ": hz, maxmemory-policy allkeys-lru, databases 4, replicaof, \
+    let names = ": hz, maxmemory-policy allkeys-lru, replicaof, \
                  slaveof, loadmodule, list-max-listpack-size, supervised, daemonize";
     assert!(matches!(warnings[..], [it] if it.ends_with(names)), "{log}");
 }
@@ -174,7 +174,6 @@ fn a_directive_that_guards_data_or_access_is_refused_in_a_file_and_as_a_flag() {
         "min-replicas-to-write 1",
         "loadmodule auth.so",
         "tls-protocols TLSv1.3",
-        "databases 17",
         "sentinel",
     ] {
         let name = line.split(' ').next().unwrap().to_lowercase();

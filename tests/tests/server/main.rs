@@ -12,6 +12,7 @@ mod cases;
 mod client_memory;
 mod configuration;
 mod conflation;
+mod databases;
 mod dumps;
 mod durability;
 mod expiry;

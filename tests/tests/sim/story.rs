@@ -21,6 +21,7 @@ pub fn random_config(
 ) -> Config {
     let mut config = Config::default();
     let mut pick = |values: &[usize]| values[random.usize(..values.len())];
+    config.databases = 1025;
     config.threads = pick(thread_counts);
     config.ring_capacity = pick(&[1, 1, 2, 3, 64]);
     config.checkpoint_slice_bytes = pick(&[1, 200, 64 << 10]);

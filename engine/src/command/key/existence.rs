@@ -4,7 +4,7 @@ use super::errors;
 use crate::command::parse::{integer, is};
 use crate::command::{Context, Error};
 use crate::config::EventClasses;
-use crate::keyspace::{Db, Effect, Key, Keyspace};
+use crate::keyspace::{Db, Effect, Key, Keyspace, Shard};
 
 /// Removes a key, and sends the `del` notification.
 #[inline]
@@ -79,39 +79,45 @@ pub fn dbsize(Context { keys, reply, .. }: &mut Context, _: &[&[u8]]) -> Result<
 }
 
 pub fn flushdb(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
-    flush(context, args, std::iter::once(context.keys.db))
+    let db = context.keys.db;
+    flush(context, args, |shard| shard.flush(db))
 }
 
 pub fn flushall(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
-    flush(context, args, Db::all())
+    flush(context, args, Shard::flush_all)
 }
 
-pub fn swapdb(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
+pub fn swapdb(
+    Context {
+        keys,
+        reply,
+        config,
+        ..
+    }: &mut Context,
+    args: &[&[u8]],
+) -> Result<(), Error> {
     let number = |arg| integer(arg).ok().filter(|it| i32::try_from(*it).is_ok());
     let a = number(args[1]).ok_or(errors::INVALID_FIRST_DB)?;
     let b = number(args[2]).ok_or(errors::INVALID_SECOND_DB)?;
-    let (a, b) = Db::new(a).zip(Db::new(b)).ok_or(Error::DB_OUT_OF_RANGE)?;
+    let db = |number| Db::among(number, config.databases);
+    let (a, b) = db(a).zip(db(b)).ok_or(Error::DB_OUT_OF_RANGE)?;
     keys.shards.iter_mut().for_each(|shard| shard.swap(a, b));
     reply.ok();
     Ok(())
 }
 
 /// In either mode the keys are gone at once, and their memory is freed in slices.
-fn flush(
-    context: &mut Context,
-    args: &[&[u8]],
-    dbs: impl Iterator<Item = Db>,
-) -> Result<(), Error> {
+fn flush(context: &mut Context, args: &[&[u8]], empty: impl Fn(&mut Shard)) -> Result<(), Error> {
     match args[1..] {
         [] => {}
         [mode] if is(mode, "SYNC") || is(mode, "ASYNC") => {}
         _ => return Err(Error::SYNTAX),
     }
-    for db in dbs {
-        for shard in context.keys.shards.iter_mut() {
-            shard.flush(db);
-        }
-    }
+    context
+        .keys
+        .shards
+        .iter_mut()
+        .for_each(|shard| empty(shard));
     context.reply.ok();
     Ok(())
 }

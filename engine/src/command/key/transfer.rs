@@ -5,7 +5,7 @@ use crate::command::parse::{integer, is};
 use crate::command::persistence::claim_room;
 use crate::command::stream::policy::drop_dead_letters;
 use crate::command::{Context, Error};
-use crate::config::EventClasses;
+use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Db, Effect, Key, Keyspace, Value};
 
 /// Sends the notifications for a key whose value was replaced by another.
@@ -52,7 +52,7 @@ fn move_value(keys: &mut Keyspace, source: Key, target: Option<Key>, args: &[&[u
 pub fn copy(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let (keys, reply) = (&mut context.keys, &mut context.reply);
     let (source_db, from, to) = (keys.db, args[1], args[2]);
-    let options = CopyOptions::parse(&args[3..], source_db)?;
+    let options = CopyOptions::parse(&args[3..], source_db, context.config)?;
     if options.db == source_db && from == to {
         return Err(errors::SAME_KEY);
     }
@@ -85,8 +85,16 @@ pub fn copy(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn move_to_db(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
-    let (name, source_db, target_db) = (args[1], keys.db, parse_db(args[2])?);
+pub fn move_to_db(
+    Context {
+        keys,
+        reply,
+        config,
+        ..
+    }: &mut Context,
+    args: &[&[u8]],
+) -> Result<(), Error> {
+    let (name, source_db, target_db) = (args[1], keys.db, parse_db(args[2], config)?);
     if source_db == target_db {
         return Err(errors::SAME_KEY);
     }
@@ -106,10 +114,10 @@ pub fn move_to_db(Context { keys, reply, .. }: &mut Context, args: &[&[u8]]) -> 
     Ok(())
 }
 
-fn parse_db(arg: &[u8]) -> Result<Db, Error> {
+fn parse_db(arg: &[u8], config: &Config) -> Result<Db, Error> {
     let number = integer(arg)?;
     i32::try_from(number).map_err(|_| errors::NOT_32_BITS)?;
-    Db::new(number).ok_or(Error::DB_OUT_OF_RANGE)
+    Db::among(number, config.databases).ok_or(Error::DB_OUT_OF_RANGE)
 }
 
 /// Puts the value and the expiry of `source` under the name `to`. Returns the value's type.
@@ -137,14 +145,14 @@ struct CopyOptions {
 }
 
 impl CopyOptions {
-    fn parse(words: &[&[u8]], mut db: Db) -> Result<Self, Error> {
+    fn parse(words: &[&[u8]], mut db: Db, config: &Config) -> Result<Self, Error> {
         let mut may_replace = false;
         let mut words = words.iter();
         while let Some(word) = words.next() {
             if is(word, "REPLACE") {
                 may_replace = true;
             } else if is(word, "DB") {
-                db = parse_db(words.next().ok_or(Error::SYNTAX)?)?;
+                db = parse_db(words.next().ok_or(Error::SYNTAX)?, config)?;
             } else {
                 return Err(Error::SYNTAX);
             }

@@ -1,21 +1,20 @@
 //! Keys and streams.
 
-use super::{I32_MAX, Setting};
+use super::Setting;
+use crate::config::Config;
 use crate::config::value::{integer, memory};
-use crate::config::{Config, SettingError};
 
 pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "databases",
         aliases: &[],
         syntax: "COUNT",
-        help: "The number of databases, which is fixed",
+        help: "How many databases SELECT can choose from; one that is not used costs nothing",
         is_mutable: false,
-        parse: |_, text| match integer(text, 1..=I32_MAX)? {
-            Config::DATABASES => Ok(()),
-            _ => Err(SettingError::Unsupported("there are always 16 databases")),
+        parse: |config, text| {
+            integer(text, 1..=Config::MOST_DATABASES as i64).map(|value| config.databases = value)
         },
-        show: |_| Config::DATABASES.to_string(),
+        show: |config| config.databases.to_string(),
     },
     Setting {
         name: "stream-node-max-entries",

@@ -16,30 +16,9 @@ use std::collections::BTreeSet;
 pub use record::Record;
 
 use super::Value;
-use crate::config::Config;
 use crate::lazy_free::{Garbage, LazyFree};
 use index::Index;
 use page::{PAGE_LEN, Page};
-
-/// The number that `SELECT` takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Db(u8);
-
-impl Db {
-    pub fn new(number: i64) -> Option<Self> {
-        (0..Config::DATABASES as i64)
-            .contains(&number)
-            .then_some(Self(number as u8))
-    }
-
-    pub fn all() -> impl Iterator<Item = Self> {
-        (0..Config::DATABASES as u8).map(Self)
-    }
-
-    pub fn index(self) -> usize {
-        usize::from(self.0)
-    }
-}
 
 /// The number of a page, and a slot in it.
 #[inline]

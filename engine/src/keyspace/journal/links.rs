@@ -1,5 +1,6 @@
 //! What a batch holds beside effects: the records that tie the logs of several shards together.
 
+use super::record::{read_db, write_db};
 use crate::base::ShardSet;
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 use crate::driver::ShardId;
@@ -43,9 +44,15 @@ pub struct KeyHeader<'a> {
 
 impl<'a> KeyHeader<'a> {
     const EXPIRES: u8 = 0x80;
+    /// In place of a database that is this high or higher, whose number then follows.
+    const HIGH_DB: u8 = 0x7e;
 
     pub fn write(&self, out: &mut Vec<u8>) {
-        out.push(self.db.index() as u8 | self.expires_at_ms.map_or(0, |_| Self::EXPIRES));
+        let db = self.db.index().min(Self::HIGH_DB.into()) as u8;
+        out.push(db | self.expires_at_ms.map_or(0, |_| Self::EXPIRES));
+        if db == Self::HIGH_DB {
+            write_db(out, self.db);
+        }
         put_bytes(out, self.name);
         if let Some(at_ms) = self.expires_at_ms {
             put_number(out, at_ms);
@@ -56,7 +63,11 @@ impl<'a> KeyHeader<'a> {
         let lead = input.byte()?;
         let expires = lead & Self::EXPIRES != 0;
         Ok(Self {
-            db: Db::new((lead & !Self::EXPIRES).into()).ok_or(Malformed("no such database"))?,
+            db: match lead & !Self::EXPIRES {
+                Self::HIGH_DB => read_db(input)?,
+                low @ ..Self::HIGH_DB => read_db(&mut Input(&[low]))?,
+                _ => return Err(Malformed("no such database")),
+            },
             name: input.bytes()?,
             expires_at_ms: expires.then(|| input.number()).transpose()?,
         })

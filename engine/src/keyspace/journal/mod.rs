@@ -149,6 +149,12 @@ impl Journal {
         }
     }
 
+    pub fn flush_all(&mut self) {
+        if self.is_on {
+            record::encode_flush_all(self.batch());
+        }
+    }
+
     pub fn swap(&mut self, a: Db, b: Db) {
         if self.is_on {
             record::encode_swap(self.batch(), a, b);

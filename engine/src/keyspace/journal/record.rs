@@ -1,7 +1,7 @@
 //! The log's records: one for each change to a shard, and each complete in itself.
 //!
-//! A record is a tag byte, a database byte, the key's name as bytes, and a body. Only `FLUSH` and
-//! `SWAP` have no name. Each type has a range of tags for its effects, below 0xE0.
+//! A record is a tag byte, a database's number, the key's name as bytes, and a body. Only `FLUSH`,
+//! `FLUSH_ALL` and `SWAP` have no name. Each type has a range of tags for its effects, below 0xE0.
 //!
 //! | tag | record | body |
 //! | --- | --- | --- |
@@ -10,10 +10,11 @@
 //! | a type's `PUT_TAG` | an empty value | an option of the expiry |
 //! | 0x05 | `DELETE` | |
 //! | 0x06 | `EXPIRE_AT` | an option of the expiry |
-//! | 0xf0 | `SWAP` | the other database's byte |
+//! | 0xf0 | `SWAP` | the other database's number |
 //! | 0xf1 | `RESTORE` | an option of the expiry; [settings](Settings); a payload of `DUMP` as bytes |
+//! | 0xf2 | `FLUSH_ALL`, whose database is 0 | |
 
-use crate::disk::wire::{Input, Malformed, put_bytes};
+use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 use crate::keyspace::{Content, Db, Effect, Kind, Shard};
 use crate::rdb_value::payload::Payload;
 use crate::rdb_value::{Found, Settings};
@@ -22,13 +23,22 @@ use crate::value::codec::Field;
 const FLUSH: u8 = 0x01;
 const SWAP: u8 = 0xF0;
 const RESTORE: u8 = 0xF1;
+const FLUSH_ALL: u8 = 0xF2;
 
 pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
-    out.extend_from_slice(&[FLUSH, db.index() as u8]);
+    out.push(FLUSH);
+    write_db(out, db);
+}
+
+pub fn encode_flush_all(out: &mut Vec<u8>) {
+    out.push(FLUSH_ALL);
+    write_db(out, Db::default());
 }
 
 pub fn encode_swap(out: &mut Vec<u8>, a: Db, b: Db) {
-    out.extend_from_slice(&[SWAP, a.index() as u8, b.index() as u8]);
+    out.push(SWAP);
+    write_db(out, a);
+    write_db(out, b);
 }
 
 /// A copy has no record of this kind: the log ties it to its source.
@@ -67,11 +77,12 @@ pub fn encode_effect(out: &mut Vec<u8>, db: Db, name: &[u8], effect: &Effect) {
 
 #[inline(always)]
 fn write_head(out: &mut Vec<u8>, tag: u8, db: Db, name: &[u8]) {
-    if name.len() < 0x80 {
+    if name.len() | db.index() < 0x80 {
         out.extend_from_slice(&[tag, db.index() as u8, name.len() as u8]);
         out.extend_from_slice(name);
     } else {
-        out.extend_from_slice(&[tag, db.index() as u8]);
+        out.push(tag);
+        write_db(out, db);
         put_bytes(out, name);
     }
 }
@@ -86,8 +97,10 @@ pub struct Misfit<'a> {
 /// The name in the next record, unless that is for whole databases.
 #[inline]
 pub fn key_of(mut input: Input<'_>) -> Result<Option<&[u8]>, Malformed> {
-    match input.take(2)?[0] {
-        FLUSH | SWAP => Ok(None),
+    let tag = input.byte()?;
+    read_db(&mut input)?;
+    match tag {
+        FLUSH | FLUSH_ALL | SWAP => Ok(None),
         _ => input.bytes().map(Some),
     }
 }
@@ -101,6 +114,10 @@ pub fn replay<'a>(
     let db = read_db(input)?;
     if tag == FLUSH {
         shard.flush(db);
+        return Ok(None);
+    }
+    if tag == FLUSH_ALL {
+        shard.flush_all();
         return Ok(None);
     }
     if tag == SWAP {
@@ -145,9 +162,13 @@ fn restore(input: &mut Input, shard: &mut Shard, db: Db, name: &[u8]) -> Result<
     Ok(())
 }
 
+pub(super) fn write_db(out: &mut Vec<u8>, db: Db) {
+    put_number(out, db.index() as u64);
+}
+
 #[inline]
-fn read_db(input: &mut Input) -> Result<Db, Malformed> {
-    Db::new(input.byte()?.into()).ok_or(Malformed("a record names no database"))
+pub(super) fn read_db(input: &mut Input) -> Result<Db, Malformed> {
+    Db::new(input.narrow()?).ok_or(Malformed("a record names no database"))
 }
 
 #[inline]

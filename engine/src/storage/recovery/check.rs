@@ -12,7 +12,7 @@ use crate::disk::frame::FolderId;
 use crate::disk::manifest::{Manifest, SegmentUse};
 use crate::disk::{FileName, Folder};
 use crate::driver::Time;
-use crate::keyspace::{Db, Shard};
+use crate::keyspace::Shard;
 use crate::storage::checkpoint::Plan;
 
 /// What a folder holds, and what is wrong with it.
@@ -51,7 +51,7 @@ impl Findings {
 
     /// How many keys could be read.
     pub fn key_count(&self) -> usize {
-        let keys = |shard: &Shard| Db::all().map(|db| shard.database(db).len()).sum::<usize>();
+        let keys = |shard: &Shard| shard.databases().map(|(_, it)| it.len()).sum::<usize>();
         self.shards.iter().map(keys).sum()
     }
 

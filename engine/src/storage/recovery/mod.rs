@@ -41,7 +41,7 @@ use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskError, DiskOp, FileName, Folder};
 use crate::driver::Time;
-use crate::keyspace::{Cut, Db, Shard};
+use crate::keyspace::{Cut, Shard};
 use crate::replication::{Checkpoint, Member};
 use crate::routing::Router;
 
@@ -257,7 +257,7 @@ fn raise_format(folder: &dyn Folder, manifest: &Manifest) -> Result<(), StorageE
 
 fn member_of(manifest: &Manifest, resumed: &[Resumed]) -> Option<Member> {
     let progress = manifest.progress.clone()?;
-    let has_keys = |it: &Resumed| Db::all().any(|db| it.shard.database(db).len() > 0);
+    let has_keys = |it: &Resumed| it.shard.databases().next().is_some();
     let is_blank = progress.position == Position::default() && !resumed.iter().any(has_keys);
     let checkpoint = Checkpoint::of(
         manifest,

@@ -43,6 +43,9 @@ pub enum StorageError {
         /// Its format.
         format: u32,
     },
+    /// No client could reach the keys of the database with this number.
+    #[error("database {0} holds keys, so --databases must be at least {least}", least = .0 + 1)]
+    TooFewDatabases(usize),
 }
 
 /// Decides what damage leads to.

@@ -8,7 +8,7 @@ use crate::base::Progress;
 use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
 use crate::disk::{DiskOp, FileName, Folder};
-use crate::keyspace::{Content, Db, Shard};
+use crate::keyspace::{Content, Shard};
 use crate::routing::Router;
 use crate::storage::checkpoint::{Plan, Report, Saver};
 use crate::storage::log::head;
@@ -18,8 +18,7 @@ pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
     let router = Router::new(shard_count);
     let mut shards: Vec<Shard> = router.shards().map(Shard::new).collect();
     for shard in old {
-        for db in Db::all() {
-            let database = shard.database(db);
+        for (db, database) in shard.databases() {
             for position in database.positions(0) {
                 let record = database.record(position);
                 let content = Content::restored(record.value.clone());

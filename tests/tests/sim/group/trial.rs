@@ -16,7 +16,7 @@ use crate::workloads::{Operator, Witness, Workload};
 use crate::world::{End, Fate, MILLISECOND, SECOND, Sim};
 
 /// Those whose keys do not expire.
-const DATABASES: [u8; 4] = [0, 7, 8, Witness::DATABASE];
+const DATABASES: [u8; 4] = [0, 7, 200, Witness::DATABASE];
 /// The hosts beyond the founders, which can be added.
 const SPARE_COUNT: usize = 2;
 

@@ -7,7 +7,7 @@ use super::{Workload, repeat};
 use crate::client::{Connection, Outcome};
 use crate::world::{Sim, TaskId};
 
-const DATABASES: [u8; 2] = [7, 8];
+const DATABASES: [u8; 2] = [7, 200];
 
 pub struct Swaps {
     keys: Vec<String>,
@@ -21,7 +21,7 @@ impl Swaps {
 
     async fn change(&self, sim: &Sim, connection: &mut Connection) -> Outcome {
         if sim.one_in(2) {
-            connection.call("SWAPDB 7 8").await?;
+            connection.call("SWAPDB 7 200").await?;
         } else {
             let mut commands = vec![format!("SELECT {}", sim.choose(&DATABASES))];
             commands.extend(self.keys.iter().map(|key| format!("INCRBY {key} 2")));

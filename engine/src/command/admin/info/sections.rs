@@ -3,7 +3,6 @@
 use super::Text;
 use crate::command::admin::server_mode;
 use crate::command::{Order, Session, TABLE};
-use crate::keyspace::Db;
 use crate::pubsub::index::TopicKind;
 use crate::server::REDIS_VERSION;
 use crate::stats::{CoreReport, ShardReport, Stats};
@@ -169,7 +168,7 @@ pub fn cpu(text: &mut Text, session: &Session) {
 pub fn cores(text: &mut Text, session: &Session) {
     text.field("threads", session.reports.len());
     for (index, (core, shard)) in session.reports.iter().enumerate() {
-        let keys: u64 = shard.databases.iter().map(|database| database.keys).sum();
+        let keys: u64 = shard.databases.iter().map(|(_, it)| it.keys).sum();
         text.field(
             format_args!("core{index}"),
             format_args!(
@@ -228,22 +227,12 @@ pub fn latency_stats(text: &mut Text, session: &Session) {
 }
 
 pub fn keyspace(text: &mut Text, session: &Session) {
-    for index in Db::all().map(Db::index) {
-        let parts = session
-            .reports
-            .iter()
-            .map(|(_, shard)| shard.databases[index]);
-        let keys: u64 = parts.clone().map(|part| part.keys).sum();
-        if keys == 0 {
-            continue;
-        }
-        let expiring: u64 = parts.clone().map(|part| part.expiring_keys).sum();
-        let hashes: u64 = parts.clone().map(|part| part.expiring_hashes).sum();
-        let expiry_sum_ms: u128 = parts.map(|part| part.expiry_sum_ms).sum();
-        let mean_expiry_ms = (expiry_sum_ms / u128::from(expiring.max(1))) as u64;
+    for (db, sum) in ShardReport::join_databases(session.reports.iter().map(|(_, shard)| *shard)) {
+        let (keys, expiring, hashes) = (sum.keys, sum.expiring_keys, sum.expiring_hashes);
+        let mean_expiry_ms = (sum.expiry_sum_ms / u128::from(expiring.max(1))) as u64;
         let ttl_ms = mean_expiry_ms.saturating_sub(session.now.unix_ms());
         text.field(
-            format_args!("db{index}"),
+            format_args!("db{}", db.index()),
             format_args!("keys={keys},expires={expiring},avg_ttl={ttl_ms},subexpiry={hashes}"),
         );
     }

@@ -27,13 +27,12 @@ const KEYS: [(i64, usize, Kind); 10] = [
     (0, 4, Kind::Stream),
     (0, 1, Kind::Hash),
     (0, 2, Kind::Set),
-    (15, 2, Kind::SortedSet),
+    (1024, 2, Kind::SortedSet),
 ];
 
 /// Every key, with its time of expiry.
 pub fn keys(shard: &Shard) -> impl Iterator<Item = (Db, &[u8], &Value, Option<u64>)> {
-    Db::all().flat_map(move |db| {
-        let database = shard.database(db);
+    shard.databases().flat_map(move |(db, database)| {
         NAMES.into_iter().filter_map(move |name| {
             let position = database.find(name)?;
             let value = &database.record(position).value;

@@ -102,7 +102,7 @@ fn kill_under(server: &mut Server, actors: Vec<Actor>, turns: usize) {
     );
 }
 
-/// All of them run at once. The shuffles have databases 1 to 4, and the others share 0.
+/// All of them run at once. The shuffles have databases 1, 2, 127 and 128, and the others share 0.
 fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
     vec![
         Box::new(capped::Capped::default()),
@@ -114,7 +114,7 @@ fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
         Box::new(subscribers::Subscribers::default()),
         Box::new(tallies::Tallies::default()),
         Box::new(shuffle::Shuffle::new(random.u64(..), 1)),
-        Box::new(shuffle::Shuffle::new(random.u64(..), 3)),
+        Box::new(shuffle::Shuffle::new(random.u64(..), 127)),
     ]
 }
 
@@ -140,7 +140,9 @@ type Loads = fn(&mut Client, &mut Rng) -> Vec<Box<dyn Load>>;
 
 /// One data folder, through a kill for each pair of thread counts.
 fn kill_loop(policy: &str, seed: u64, loads: Loads, maxmemory: &str) {
-    let launch = |threads, policy| launch(threads, policy).flags(&["--maxmemory", maxmemory]);
+    let launch = |threads, policy| {
+        launch(threads, policy).flags(&["--maxmemory", maxmemory, "--databases", "129"])
+    };
     let mut random = Rng::with_seed(seed);
     let mut server = launch(1, policy).start();
     let mut loads = loads(&mut server.client(), &mut random);

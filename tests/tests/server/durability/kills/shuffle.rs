@@ -32,7 +32,14 @@ impl Shuffle {
     }
 }
 
-const TWIN_FLAGS: &[&str] = &["--appendonly", "no", "--stream-node-max-entries", "8"];
+const TWIN_FLAGS: &[&str] = &[
+    "--appendonly",
+    "no",
+    "--stream-node-max-entries",
+    "8",
+    "--databases",
+    "129",
+];
 
 impl Load for Shuffle {
     fn actors(&mut self) -> Vec<Actor<'_>> {

@@ -129,6 +129,7 @@ fn show(reply: &Reply) -> Vec<String> {
     let line = match reply {
         _ if reply.is_null() => "(nil)".to_owned(),
         Reply::Line(line) if reply.is_error() => format!("(error) {}", &line[1..]),
+        Reply::Line(line) if line.starts_with(',') => format!("(double) {}", &line[1..]),
         Reply::Line(line) => line[1..].to_owned(),
         Reply::Integer(value) => format!("(integer) {value}"),
         Reply::Bulk(bytes) => format!("\"{}\"", bytes.escape_ascii()).replace(r"\'", "'"),

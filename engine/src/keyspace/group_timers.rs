@@ -64,7 +64,9 @@ impl GroupTimers {
     pub(super) fn follow(&mut self, stream: &Stream, effect: &StreamEffect) {
         match *effect {
             StreamEffect::Group { group, change } => match change {
-                GroupEffect::SeeConsumer { .. } | GroupEffect::SetPosition(_) => {}
+                GroupEffect::SeeConsumer { .. }
+                | GroupEffect::SetPosition(_)
+                | GroupEffect::Count(_) => {}
                 GroupEffect::SetRetry(_) => self.enlist(group).backoff = Backoff::default(),
                 _ => self.wake(group),
             },

@@ -123,7 +123,7 @@ pub enum Place {
     PairsCountedAt(usize),
     /// The first half of what follows the keyword `STREAMS`.
     Streams,
-    /// The value of an option, where options come in pairs from the argument `first` on.
+    /// What follows the first `keyword` from the argument `first` on. The other options take numbers.
     Option {
         keyword: &'static str,
         first: usize,
@@ -150,7 +150,7 @@ impl Place {
                 (index + 1..index + 1 + count * step, step)
             }
             Self::Option { keyword, first } => {
-                let mut values = (first + 1..args.len()).step_by(2);
+                let mut values = first + 1..args.len();
                 let index = values.find(|index| is(args[index - 1], keyword));
                 (index.map_or(0..0, |index| index..index + 1), 1)
             }

@@ -31,6 +31,8 @@ impl CommandStats {
 pub struct PolicyCounts {
     pub redeliveries: u64,
     pub dead_letters: u64,
+    /// Entries that a policy with `DISCARD` gave up on.
+    pub discards: u64,
     /// Attempts that the target of a dead letter could not take.
     pub dead_letter_faults: u64,
     /// Pending entries that had left their stream when they timed out.
@@ -109,6 +111,7 @@ impl Stats {
         self.policies.redeliveries += other.policies.redeliveries;
         self.policies.dead_letters += other.policies.dead_letters;
         self.policies.dead_letter_faults += other.policies.dead_letter_faults;
+        self.policies.discards += other.policies.discards;
         self.policies.vanished_pending += other.policies.vanished_pending;
         self.policies.retention_removals += other.policies.retention_removals;
         self.dropped_subscribers += other.dropped_subscribers;

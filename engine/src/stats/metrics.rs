@@ -96,6 +96,7 @@ fn policies(sheet: &mut Sheet, stats: &Stats) {
     sheet.one("retries_total", "Entries that a retry policy handed out again.", counter(counts.redeliveries));
     sheet.one("dead_letters_total", "Entries that a retry policy gave up on.", counter(counts.dead_letters));
     sheet.one("dead_letter_faults_total", "Times that the target of a dead letter could not take it.", counter(counts.dead_letter_faults));
+    sheet.one("discards_total", "Entries that a retry policy with DISCARD dropped.", counter(counts.discards));
     sheet.one("vanished_pending_total", "Pending entries that had left their stream when a retry was due.", counter(counts.vanished_pending));
     sheet.one("retention_removals_total", "Entries that a retention policy removed.", counter(counts.retention_removals));
 }

@@ -56,6 +56,12 @@ fn a_policy_is_read_back_and_a_bad_one_changes_nothing() {
             ("s g AFTER 5 DEADLETTER d", "-ERR ... together"),
             ("s g MAXDELIVERIES 2 DEADLETTER d", "-ERR ... needs AFTER"),
             ("s g AFTER 5 MAXDELIVERIES 0 DEADLETTER d", "-ERR MAXDEL..."),
+            ("s g AFTER 5 DISCARD", "-ERR ... together"),
+            ("s g AFTER 5 DISCARD DEADLETTER d", "-ERR ... each other"),
+            ("s g AFTER 5 BACKOFF 2", "-ERR syntax error"),
+            ("s g AFTER 5 BACKOFF 0.9 50", "-ERR the factor ..."),
+            ("s g AFTER 5 BACKOFF inf 50", "-ERR the factor ..."),
+            ("s g AFTER 5 BACKOFF 2 4", "-ERR the longest wait ..."),
             ("s g AFTER 5 MAXDELIVERIES 1 DEADLETTER s", "-ERR DEADL..."),
         ] {
             client.check(format!("XRETRY {arguments}"), error);
@@ -94,6 +100,45 @@ fn overdue_entries_come_before_new_ones_and_change_hands() {
         age(client, "s", "4-0", 2);
         client.check("XRETRY s g NONE", "+OK");
         assert!(read(client, "s", "").is_empty());
+    });
+}
+
+#[test]
+fn each_delivery_waits_longer_until_the_last_is_discarded() {
+    at_each_thread_count(|server| {
+        let client = &mut server.client();
+        let growth = format!("AFTER {HOUR} BACKOFF 2.5 {}", 10 * HOUR);
+        queue(client, "s", 5, &format!("{growth} MAXDELIVERIES 5 DISCARD"));
+        read(client, "s", "");
+        // The waits are 1, 2.5, 6.25, 10 and 10 hours. Entry n is on its nth delivery.
+        let idle_for = |client: &mut Client, hours: [u64; 5]| {
+            client.transaction((1..).zip(hours).map(|(n, hours)| {
+                let idle_ms = hours * HOUR;
+                format!("XCLAIM s g lost 0 {n}-0 IDLE {idle_ms} RETRYCOUNT {n}")
+            }));
+        };
+        idle_for(client, [0, 2, 6, 9, 9]);
+        assert!(read(client, "s", "").is_empty());
+        idle_for(client, [3, 3, 6, 11, 9]);
+        assert_eq!(read(client, "s", ""), ["1-0", "4-0", "2-0"]);
+        age(client, "s", "5-0", 11);
+        wait_until("the discard", || pending(client, "s") == 4);
+        assert_eq!(client.info("stats", "stream_discards"), 1);
+
+        client.check("COPY s copy", ":1");
+        let policy = r#"[... "backoff" "2.5" "maxwait" :36000000 "discard" :1]"#;
+        client.check("XRETRY copy g", policy);
+        let dead = server.key_on(1, "dead");
+        let policy = format!("{growth} MAXDELIVERIES 1 DEADLETTER {dead}");
+        let keys = format!(r#"["s" "{dead}"]"#);
+        client.check(format!("COMMAND GETKEYS XRETRY s g {policy}"), &keys);
+
+        queue(client, "quick", 1, "AFTER 5 BACKOFF 3 1000");
+        let began = std::time::Instant::now();
+        for _ in 0..4 {
+            assert_eq!(read(client, "quick", "BLOCK 0"), ["1-0"]);
+        }
+        assert!(began.elapsed().as_millis() >= 5 + 15 + 45 - 1);
     });
 }
 

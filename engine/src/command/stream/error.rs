@@ -31,7 +31,10 @@ errors! {
 // Policies, which Redis lacks.
 errors! {
     NO_AFTER = "ERR a retry policy needs AFTER";
-    HALF_A_DEAD_LETTER = "ERR MAXDELIVERIES and DEADLETTER must be given together";
+    HALF_A_LIMIT = "ERR MAXDELIVERIES and either DEADLETTER or DISCARD must be given together";
+    LETTERS_AND_DISCARD = "ERR DEADLETTER and DISCARD exclude each other";
+    BACKOFF_FACTOR = "ERR the factor of BACKOFF must be a number of at least 1";
+    BACKOFF_LIMIT = "ERR the longest wait of BACKOFF must be an integer of at least AFTER";
     OWN_DEAD_LETTERS = "ERR DEADLETTER must name another key than the stream";
 }
 

@@ -9,7 +9,7 @@ use super::id::StreamId;
 use super::idempotency::IdempotencyLimits;
 use super::progress::{Counters, Position};
 use super::retention::Retention;
-use super::retry::Retry;
+use super::retry::{Retry, RetryCounts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamEffect<'a> {
@@ -63,6 +63,8 @@ pub enum StreamEffect<'a> {
 pub enum GroupEffect<'a> {
     SetPosition(Position),
     SetRetry(Option<Retry<&'a [u8]>>),
+    /// Adds to the counts of what the retry policy has done.
+    Count(RetryCounts),
     SeeConsumer {
         consumer: &'a [u8],
         at_ms: u64,

@@ -9,7 +9,7 @@ use super::entries::Entries;
 use super::id::StreamId;
 use super::pending::{ConsumerId, Delivery, Pending};
 use super::progress::Position;
-use super::retry::Retry;
+use super::retry::{Retry, RetryCounts};
 use crate::lazy_free::{Garbage, LazyFree};
 
 /// How many IDs of a delivery are gathered on the stack before they are made pending.
@@ -21,6 +21,7 @@ pub struct Group {
     pub consumers: Consumers,
     pub pending: Pending,
     pub(super) retry: Option<Box<Retry<Box<[u8]>>>>,
+    pub(super) retry_counts: Option<Box<RetryCounts>>,
 }
 
 impl Group {
@@ -30,6 +31,7 @@ impl Group {
             consumers: Consumers::default(),
             pending: Pending::default(),
             retry: None,
+            retry_counts: None,
         }
     }
 
@@ -41,7 +43,7 @@ impl Group {
         idle_ms: u64,
         by_ms: u64,
     ) -> impl Iterator<Item = (StreamId, Delivery)> {
-        self.pending.idle(stream, None, idle_ms, by_ms)
+        self.pending.idle(stream, idle_ms, by_ms)
     }
 
     /// Frees a small group at once, and leaves a large one in the lazy-free queue.
@@ -66,6 +68,7 @@ impl Group {
         match *effect {
             GroupEffect::SetPosition(position) => self.position = position,
             GroupEffect::SetRetry(retry) => self.set_retry(retry),
+            GroupEffect::Count(counts) => self.count(counts),
             GroupEffect::SeeConsumer { consumer, at_ms } => {
                 self.consumers.see(consumer, at_ms);
             }

@@ -1,5 +1,6 @@
 //! Streams: entries, consumer groups and idempotency records.
 
+mod backoff;
 mod codec;
 mod consumers;
 mod effect;
@@ -24,6 +25,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
+pub use backoff::{Backoff, Factor};
 pub use effect::{CountChange, GroupEffect, StreamEffect};
 pub use group::Group;
 pub use id::StreamId;
@@ -31,7 +33,7 @@ pub use idempotency::{Idempotency, IdempotencyLimits, Remembered};
 pub use pending::{ConsumerId, Delivery, Lane, Stretch};
 pub use progress::{Counters, Position};
 pub use retention::{Retention, RetentionPlan};
-pub use retry::{DeadLetter, Fate, Retry};
+pub use retry::{DeadLetter, Fate, Retry, RetryCounts};
 pub use stored::Draft;
 pub use trim::{Spare, TrimPlan};
 pub use want::StreamWant;

@@ -1,24 +1,34 @@
 //! A group's retry policy: which pending entries are handed out again, and which are given up.
 
 use super::pending::{Delivery, Lane, Stretch};
-use super::{Group, MAX_COUNT, Stream, StreamId};
+use super::{Backoff, Group, MAX_COUNT, Stream, StreamId};
 
 /// `Name` is the name of a key or a user, borrowed or owned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retry<Name> {
     /// Not zero.
     pub after_ms: u64,
+    pub backoff: Option<Backoff>,
+    /// Not zero. Without `dead_letter`, an entry that has had so many is discarded.
+    pub max_deliveries: Option<u64>,
+    /// Only with `max_deliveries`.
     pub dead_letter: Option<DeadLetter<Name>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeadLetter<Name> {
-    /// Not zero.
-    pub max_deliveries: u64,
     /// In the database of the group's own stream.
     pub key: Name,
     /// Who set the policy. Format 1 did not record that.
     pub user: Option<Name>,
+}
+
+/// What the retry policies of one group have done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RetryCounts {
+    pub redeliveries: u64,
+    pub dead_letters: u64,
+    pub discards: u64,
 }
 
 /// What the server does by itself about an entry that is overdue.
@@ -27,37 +37,59 @@ pub enum Fate {
     /// Nothing. A reader may take it.
     Stays,
     Letter,
+    /// It has had its last delivery, and stops being pending.
+    Discarded,
     /// It has left the stream, and stops being pending.
     Dropped,
 }
 
 impl<Name> Retry<Name> {
-    fn with_key<'a, Other>(&'a self, convert: impl Fn(&'a Name) -> Other) -> Retry<Other> {
+    pub fn with_names<'a, Other>(&'a self, convert: impl Fn(&'a Name) -> Other) -> Retry<Other> {
         Retry {
             after_ms: self.after_ms,
+            backoff: self.backoff,
+            max_deliveries: self.max_deliveries,
             dead_letter: self.dead_letter.as_ref().map(|it| DeadLetter {
-                max_deliveries: it.max_deliveries,
                 key: convert(&it.key),
                 user: it.user.as_ref().map(&convert),
             }),
         }
+    }
+
+    pub fn discards(&self) -> bool {
+        self.max_deliveries.is_some() && self.dead_letter.is_none()
+    }
+
+    fn timeout_ms(&self, delivery: Delivery) -> u64 {
+        let grown = |it: Backoff| it.wait_ms(self.after_ms, delivery.count);
+        delivery.idle_at_ms(self.backoff.map_or(self.after_ms, grown))
     }
 }
 
 impl Group {
     #[inline]
     pub fn retry(&self) -> Option<Retry<&[u8]>> {
-        self.retry.as_ref().map(|it| it.with_key(|key| &**key))
+        self.retry.as_ref().map(|it| it.with_names(|key| &**key))
     }
 
     /// Without a limit, only an entry that a consumer has marked as fatal is spent.
     pub fn set_retry(&mut self, retry: Option<Retry<&[u8]>>) {
-        let limit_of = |retry: Retry<_>| {
-            let limit = retry.dead_letter.map(|it| it.max_deliveries);
-            limit.unwrap_or(MAX_COUNT)
-        };
-        self.pending.spend_from(retry.map(limit_of));
-        self.retry = retry.map(|it| Box::new(it.with_key(|key| (*key).into())));
+        let limit = retry.map(|it| it.max_deliveries.unwrap_or(MAX_COUNT));
+        let growth = retry.and_then(|it| Some((it.after_ms, it.backoff?)));
+        self.pending.set_timeouts(limit, growth);
+        self.retry = retry.map(|it| Box::new(it.with_names(|key| (*key).into())));
+    }
+
+    pub fn retry_counts(&self) -> RetryCounts {
+        self.retry_counts.as_deref().copied().unwrap_or_default()
+    }
+
+    pub(super) fn count(&mut self, more: RetryCounts) {
+        let counts = self.retry_counts.get_or_insert_default();
+        let add = |count: &mut u64, more: u64| *count = count.saturating_add(more).min(MAX_COUNT);
+        add(&mut counts.redeliveries, more.redeliveries);
+        add(&mut counts.dead_letters, more.dead_letters);
+        add(&mut counts.discards, more.discards);
     }
 
     pub(super) fn retry_bytes(&self) -> usize {
@@ -87,6 +119,9 @@ impl Group {
         let sends_letters = self.retry().is_some_and(|it| it.dead_letter.is_some());
         match is_present {
             true if sends_letters && lane == Lane::Spent => Fate::Letter,
+            true if lane == Lane::Spent && self.retry().is_some_and(|it| it.discards()) => {
+                Fate::Discarded
+            }
             true => Fate::Stays,
             // Nobody chose this entry to go, so its job must not be lost without a trace.
             false if sends_letters && id <= stream.last_trimmed => Fate::Letter,
@@ -100,9 +135,7 @@ impl Group {
         stream: &'a Stream,
         now_ms: u64,
     ) -> impl Iterator<Item = (StreamId, Delivery)> {
-        let idle = move |retry: &Retry<_>| {
-            (self.pending).idle(stream, Some(Lane::Fresh), retry.after_ms, now_ms)
-        };
+        let idle = move |retry: &Retry<_>| self.pending.timed_out(stream, retry.after_ms, now_ms);
         self.retry.as_deref().into_iter().flat_map(idle)
     }
 
@@ -112,15 +145,14 @@ impl Group {
         if first_ms > now_ms {
             return Some(first_ms);
         }
-        let after_ms = self.retry.as_ref()?.after_ms;
         let (_, delivery) = self.redeliveries(stream, u64::MAX).next()?;
-        Some(delivery.idle_at_ms(after_ms))
+        Some(self.retry.as_ref()?.timeout_ms(delivery))
     }
 
     fn timeouts(&self, lane: Lane) -> impl Iterator<Item = (u64, Stretch<'_>)> {
         self.retry.iter().flat_map(move |retry| {
             let stretches = self.pending.oldest_in(lane);
-            stretches.map(|stretch| (stretch.delivery.idle_at_ms(retry.after_ms), stretch))
+            stretches.map(|stretch| (retry.timeout_ms(stretch.delivery), stretch))
         })
     }
 }

@@ -251,11 +251,12 @@ fn stir(stream: &mut Stream, rng: &mut Rng, now_ms: u64) {
         36 => GroupEffect::SetPosition(to(start)),
         37..39 => GroupEffect::SetRetry(rng.bool().then(|| Retry {
             after_ms: 20,
-            dead_letter: Some(DeadLetter {
-                max_deliveries: rng.u64(1..4),
-                key: &b"dead"[..],
-                user: None,
+            backoff: rng.bool().then(|| Backoff {
+                factor: Factor::new(3.0).unwrap(),
+                max_ms: 100,
             }),
+            max_deliveries: Some(rng.u64(1..6)),
+            dead_letter: None,
         })),
         39..60 if from.last_delivered < id(last) => GroupEffect::Deliver {
             consumer,
@@ -306,11 +307,18 @@ fn what_searches_remember_never_changes_what_they_find() {
                 let all = group.pending.oldest_first().filter(idle);
                 let all: Vec<_> = all.flat_map(Stretch::entries).filter(exists).collect();
                 assert_eq!(Vec::from_iter(group.claim_order(&stream, 20, now_ms)), all);
-                let limit = group
-                    .retry()
-                    .map_or(0, |it| it.dead_letter.unwrap().max_deliveries);
-                let fresh = all.into_iter().filter(|(_, it)| it.count < limit);
-                assert!(group.redeliveries(&stream, now_ms).eq(fresh));
+                let limit = group.retry().map_or(0, |it| it.max_deliveries.unwrap());
+                let backoff = group.retry().and_then(|it| it.backoff);
+                let due_ms = |it: &Delivery| {
+                    it.idle_at_ms(backoff.map_or(20, |backoff| backoff.wait_ms(20, it.count)))
+                };
+                let mut fresh = all;
+                fresh.retain(|(_, it)| it.count < limit && due_ms(it) <= now_ms);
+                let found: Vec<_> = group.redeliveries(&stream, now_ms).collect();
+                assert!(found.is_sorted_by_key(|(_, it)| due_ms(it)));
+                let turn = |id| found.iter().position(|it| it.0 == id);
+                fresh.sort_by_key(|(id, _)| backoff.map(|_| turn(*id)));
+                assert_eq!(found, fresh);
             }
             let mut needed = all_ids(&stream);
             needed.retain(|id| {

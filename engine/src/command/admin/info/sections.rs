@@ -149,6 +149,7 @@ pub fn stats(text: &mut Text, session: &Session) {
     text.field("stream_redeliveries", policies.redeliveries);
     text.field("stream_dead_letters", policies.dead_letters);
     text.field("stream_dead_letter_faults", policies.dead_letter_faults);
+    text.field("stream_discards", policies.discards);
     text.field("stream_vanished_pending", policies.vanished_pending);
     text.field("stream_retention_removals", policies.retention_removals);
     let denials = session.server.denials().counts;

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::disk::cold::{BlockCache, BlockPin, Fault};
 use crate::keyspace::Keyspace;
 use crate::value::stream::entries::Thaw;
-use crate::value::stream::{Fate, GroupEffect, Lane, StreamEffect, StreamId};
+use crate::value::stream::{Fate, GroupEffect, Lane, RetryCounts, StreamEffect, StreamId};
 
 /// One move takes no further entry once it has this many, or this many bytes.
 const SLICE_LEN: usize = 64;
@@ -74,6 +74,11 @@ impl Route<'_> {
         }
         let acknowledge = GroupEffect::Acknowledge { ids: &sent };
         self.source.apply(keys, acknowledge);
+        let counts = RetryCounts {
+            dead_letters: sent.len() as u64,
+            ..RetryCounts::default()
+        };
+        self.source.apply(keys, GroupEffect::Count(counts));
         let letters = &letters[..sent.len()];
         Ok(Sent {
             letters: letters.len(),

@@ -36,7 +36,8 @@ pub const XRETRY: Spec = command("xretry", -3, retry::xretry, SOURCE_AND_DEAD_LE
     .flags(flags!(Flags: WRITE))
     .query_len(3)
     .doc(
-        "key group [NONE | AFTER milliseconds [MAXDELIVERIES count DEADLETTER key]]",
+        "key group [NONE | AFTER milliseconds [BACKOFF factor max-milliseconds] \
+         [MAXDELIVERIES count <DEADLETTER key | DISCARD>]]",
         "Sets, removes or returns a group's policy for redelivery and dead letters.",
     );
 

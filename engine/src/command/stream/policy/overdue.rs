@@ -5,7 +5,7 @@ use super::maintenance::{Maintenance, Progress, earlier};
 use crate::command::stream::ids::Ids;
 use crate::command::stream::target::{GroupTarget, Target};
 use crate::keyspace::{Backoff, Clock, GroupTimer, Seat, Wait};
-use crate::value::stream::{Fate, GroupEffect, Lane};
+use crate::value::stream::{Fate, GroupEffect, Lane, RetryCounts};
 
 const GROUP_STEPS: usize = 8;
 const LETTER_STEPS: usize = 8;
@@ -87,6 +87,10 @@ impl Maintenance<'_> {
                     *due_ms = earlier(*due_ms, Some(at_ms));
                 }
                 Fate::Letter => lane_of_letters = Some(lane),
+                Fate::Discarded => {
+                    progress.steps += self.discard_spent(target);
+                    return Outcome::Worked;
+                }
                 Fate::Dropped => {
                     progress.steps += self.drop_vanished(target, lane, timer);
                     return Outcome::Worked;
@@ -104,18 +108,33 @@ impl Maintenance<'_> {
         Outcome::Waits(wait)
     }
 
-    /// Ends the wait for overdue entries that have left the stream, from the front of a lane.
-    /// Returns how many there were.
-    fn drop_vanished(&mut self, target: GroupTarget, lane: Lane, timer: &mut GroupTimer) -> usize {
+    /// A slice of the overdue entries at the front of a lane that share a fate.
+    fn leading(&self, target: GroupTarget, lane: Lane, fate: Fate) -> Ids {
         let (stream, group) = target.get(&self.keys);
         let mut reader = stream.entries().reader();
         let overdue = group.overdue(lane, self.keys.now_ms).map(|(id, _)| id);
-        let is_dropped =
-            |id: &_| group.fate(stream, lane, *id, reader.contains(*id)) == Fate::Dropped;
-        let ids: Ids = overdue
-            .take_while(is_dropped)
-            .take(DROPPED_AT_ONCE)
-            .collect();
+        let shares = |id: &_| group.fate(stream, lane, *id, reader.contains(*id)) == fate;
+        overdue.take_while(shares).take(DROPPED_AT_ONCE).collect()
+    }
+
+    /// Returns how many entries there were.
+    fn discard_spent(&mut self, target: GroupTarget) -> usize {
+        let ids = self.leading(target, Lane::Spent, Fate::Discarded);
+        let counts = RetryCounts {
+            discards: ids.len() as u64,
+            ..RetryCounts::default()
+        };
+        self.counts.discards += counts.discards;
+        target.apply(&mut self.keys, GroupEffect::Acknowledge { ids: &ids });
+        target.apply(&mut self.keys, GroupEffect::Count(counts));
+        ids.len()
+    }
+
+    /// Ends the wait for overdue entries that have left the stream, from the front of a lane.
+    /// Returns how many there were.
+    fn drop_vanished(&mut self, target: GroupTarget, lane: Lane, timer: &mut GroupTimer) -> usize {
+        let ids = self.leading(target, lane, Fate::Dropped);
+        let stream = target.key.stream(&self.keys);
         if ids.iter().any(|id| *id <= stream.last_trimmed())
             && !std::mem::replace(&mut timer.has_logged_loss, true)
         {

@@ -13,7 +13,9 @@ use crate::command::stream::target::GroupTarget;
 use crate::command::{Context, Error, Role};
 use crate::keyspace::{Keyspace, Want};
 use crate::stats::PolicyCounts;
-use crate::value::stream::{ConsumerId, CountChange, GroupEffect, StreamId, StreamWant};
+use crate::value::stream::{
+    ConsumerId, CountChange, GroupEffect, RetryCounts, StreamId, StreamWant,
+};
 
 pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;
@@ -137,6 +139,11 @@ impl<'a> Read<'a, '_, '_> {
         };
         if !overdue.is_empty() {
             self.target.apply(self.keys, change);
+            let counts = RetryCounts {
+                redeliveries: overdue_len as u64,
+                ..RetryCounts::default()
+            };
+            self.target.apply(self.keys, GroupEffect::Count(counts));
         }
         self.policies.redeliveries += overdue_len as u64;
         if let Some(last) = new.last() {

@@ -8,8 +8,8 @@ use crate::keyspace::{Content, Db, Effect, Kind, Shard, Value};
 use crate::value::list::{End, List, ListEffect};
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{
-    CountChange, Counters, DeadLetter, GroupEffect, IdempotencyLimits, MAX_COUNT, Position,
-    Retention, Retry, Stream, StreamEffect, StreamId,
+    Backoff, CountChange, Counters, DeadLetter, Factor, GroupEffect, IdempotencyLimits, MAX_COUNT,
+    Position, Retention, Retry, RetryCounts, Stream, StreamEffect, StreamId,
 };
 use crate::value::string::StringEffect;
 
@@ -248,13 +248,20 @@ impl History {
 
     fn retry(&mut self) -> Option<Retry<&'static [u8]>> {
         let dead_letter = DeadLetter {
-            max_deliveries: self.rng.u64(1..4),
             key: self.name(),
             user: self.rng.bool().then(|| self.name()),
         };
+        let after_ms = self.any().max(1);
+        let backoff = Backoff {
+            factor: Factor::new(1.0 + self.rng.f64()).unwrap(),
+            max_ms: self.any().max(after_ms),
+        };
+        let max_deliveries = self.rng.bool().then(|| self.rng.u64(1..4));
         let retry = Retry {
-            after_ms: self.any().max(1),
-            dead_letter: self.rng.bool().then_some(dead_letter),
+            after_ms,
+            backoff: self.rng.bool().then_some(backoff),
+            max_deliveries,
+            dead_letter: (max_deliveries.is_some() && self.rng.bool()).then_some(dead_letter),
         };
         (self.rng.u8(..4) > 0).then_some(retry)
     }
@@ -270,7 +277,12 @@ impl History {
         let counts = [Keep, Increment, Decrement, Set(self.any()), Set(MAX_COUNT)];
         let count = self.rng.choice(counts).unwrap();
         let delivered_ms = at_ms.saturating_sub(self.rng.u64(..3));
-        match self.rng.u8(..17) {
+        match self.rng.u8(..18) {
+            17 => GroupEffect::Count(RetryCounts {
+                redeliveries: self.any(),
+                dead_letters: self.any(),
+                discards: self.any(),
+            }),
             16 => GroupEffect::SetRetry(self.retry()),
             0 => GroupEffect::SetPosition(position),
             1 => GroupEffect::SeeConsumer { consumer, at_ms },

@@ -130,7 +130,7 @@ fn group(group: &Group) -> Vec<String> {
         show(&mut pending.by_id(None, StreamId::MIN)),
         show(&mut pending.oldest_first()),
         show(&mut pending.oldest_in(Lane::Spent)),
-        format!("{:?}", group.retry()),
+        format!("{:?} {:?}", group.retry(), group.retry_counts()),
     ];
     for (id, consumer) in group.consumers.iter() {
         lines.push(format!("{consumer:?} {}", pending.len_of(Some(id))));

@@ -10,14 +10,17 @@
 //! | counters | the last id; the number of entries ever added; the highest deleted id |
 //! | idempotency limits | the numbers of seconds and of messages (not 0), each below 2^32 |
 //! | retention | options of the most entries, milliseconds and bytes, each below 2^63; the byte 1 to spare needed entries, or 0. All unset is no policy |
-//! | retry | the count of milliseconds, or 0 and nothing more for no policy; the count of deliveries, or 0 and nothing more for no limit; the key of dead letters as bytes |
+//! | retry | the count of milliseconds, or 0 and nothing more for no policy; the longest wait, or 0 for no backoff; with a backoff, its factor as the 8 bytes of a double, lowest first; the count of deliveries, or 0 and nothing more for no limit; the number of names, and those as bytes: none to discard, else the key of dead letters and, if known, its user |
+//! | retry of format 1 | the count of milliseconds, or 0 and nothing more for no policy; the count of deliveries, or 0 and nothing more for no limit; the key of dead letters as bytes |
+//! | retry counts | the counts of redeliveries, dead letters and discards |
 
 use smallvec::SmallVec;
 
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 use crate::value::codec::{Field, read_bounded, require};
 use crate::value::stream::{
-    CountChange, Counters, DeadLetter, IdempotencyLimits, Position, Retention, Retry, StreamId,
+    Backoff, CountChange, Counters, DeadLetter, Factor, IdempotencyLimits, Position, Retention,
+    Retry, RetryCounts, StreamId,
 };
 
 pub type Ids = SmallVec<[StreamId; 16]>;
@@ -131,9 +134,20 @@ impl Field for Option<Retention> {
     }
 }
 
-/// Whether a policy is written with its user, which its tag has to say.
-pub fn has_user(retry: Option<Retry<&[u8]>>) -> bool {
-    retry.is_some_and(|it| it.dead_letter.is_some_and(|it| it.user.is_some()))
+impl Field for RetryCounts {
+    fn put(self, out: &mut Vec<u8>) {
+        for count in [self.redeliveries, self.dead_letters, self.discards] {
+            put_number(out, count);
+        }
+    }
+
+    fn read(input: &mut Input) -> Result<Self, Malformed> {
+        Ok(Self {
+            redeliveries: read_bounded(input)?,
+            dead_letters: read_bounded(input)?,
+            discards: read_bounded(input)?,
+        })
+    }
 }
 
 pub fn write_retry(out: &mut Vec<u8>, retry: Option<Retry<&[u8]>>) {
@@ -141,34 +155,65 @@ pub fn write_retry(out: &mut Vec<u8>, retry: Option<Retry<&[u8]>>) {
         return out.push(0);
     };
     put_number(out, retry.after_ms);
-    let Some(dead_letter) = retry.dead_letter else {
+    put_number(out, retry.backoff.map_or(0, |it| it.max_ms));
+    if let Some(backoff) = retry.backoff {
+        out.extend_from_slice(&backoff.factor.get().to_le_bytes());
+    }
+    let Some(max_deliveries) = retry.max_deliveries else {
         return out.push(0);
     };
-    put_number(out, dead_letter.max_deliveries);
-    put_bytes(out, dead_letter.key);
-    if let Some(user) = dead_letter.user {
-        put_bytes(out, user);
-    }
+    put_number(out, max_deliveries);
+    let names = retry.dead_letter.map(|it| [Some(it.key), it.user]);
+    let names = names.into_iter().flatten().flatten();
+    put_number(out, names.clone().count() as u64);
+    names.for_each(|name| put_bytes(out, name));
 }
 
-pub fn read_retry<'a>(
+pub fn read_retry<'a>(input: &mut Input<'a>) -> Result<Option<Retry<&'a [u8]>>, Malformed> {
+    let after_ms @ 1.. = read_bounded(input)? else {
+        return Ok(None);
+    };
+    let backoff = read_backoff(input, after_ms)?;
+    let max_deliveries = Some(read_bounded(input)?).filter(|count| *count > 0);
+    let dead_letter = match max_deliveries.map_or(Ok(0), |_| input.number())? {
+        0 => None,
+        names @ (1 | 2) => Some(DeadLetter {
+            key: input.bytes()?,
+            user: (names == 2).then(|| input.bytes()).transpose()?,
+        }),
+        _ => return Err(Malformed("a retry policy has too many names")),
+    };
+    Ok(Some(Retry {
+        after_ms,
+        backoff,
+        max_deliveries,
+        dead_letter,
+    }))
+}
+
+fn read_backoff(input: &mut Input, after_ms: u64) -> Result<Option<Backoff>, Malformed> {
+    let max_ms @ 1.. = read_bounded(input)? else {
+        return Ok(None);
+    };
+    let bytes = input.take(8)?.try_into().expect("it has eight bytes");
+    let factor = Factor::new(f64::from_le_bytes(bytes)).filter(|_| max_ms >= after_ms);
+    let factor = factor.ok_or(Malformed("a backoff is out of range"))?;
+    Ok(Some(Backoff { factor, max_ms }))
+}
+
+pub fn read_format_1_retry<'a>(
     input: &mut Input<'a>,
-    has_user: bool,
 ) -> Result<Option<Retry<&'a [u8]>>, Malformed> {
     let after_ms @ 1.. = read_bounded(input)? else {
         return Ok(None);
     };
-    let dead_letter = match read_bounded(input)? {
-        0 => None,
-        max_deliveries => Some(DeadLetter {
-            max_deliveries,
-            key: input.bytes()?,
-            user: has_user.then(|| input.bytes()).transpose()?,
-        }),
-    };
+    let max_deliveries = Some(read_bounded(input)?).filter(|count| *count > 0);
+    let key = max_deliveries.map(|_| input.bytes()).transpose()?;
     Ok(Some(Retry {
         after_ms,
-        dead_letter,
+        backoff: None,
+        max_deliveries,
+        dead_letter: key.map(|key| DeadLetter { key, user: None }),
     }))
 }
 

@@ -29,14 +29,15 @@
 //! | 0x85 | `CLAIM` | consumer; ids; the time of delivery; a change of count |
 //! | 0x86 | `RELEASE` | ids; a change of count |
 //! | 0x87 | `ACKNOWLEDGE` | ids |
-//! | 0x88 | `SET_RETRY` | retry |
-//! | 0x89 | `SET_USER_RETRY` | since format 2: a retry with dead letters; the name of its user as bytes |
+//! | 0x88 | `SET_FORMAT_1_RETRY` | retry of format 1 |
+//! | 0x89 | `SET_RETRY` | since format 2: retry |
+//! | 0x8a | `COUNT` | since format 2: the retry counts that are added |
 //!
 //! # Parts
 //!
 //! ```text
 //! stream = STREAM (TRIMMED | FIRST_ADDED)? RETENTION? SEALED_BLOCK* OPEN_BLOCK? (PRODUCER MESSAGE*)*
-//!          (GROUP (RETRY | USER_RETRY)? CONSUMER* PENDING*)* END
+//!          (GROUP (FORMAT_1_RETRY | RETRY)? COUNTS? CONSUMER* PENDING*)* END
 //! ```
 //!
 //! | tag | part | body |
@@ -52,8 +53,9 @@
 //! | 0x60 | `GROUP` | its name as bytes; position |
 //! | 0x61 | `CONSUMER` | its name as bytes; the time it was seen; an option of when it was active |
 //! | 0x62 | `PENDING` | the owner's number; the time of delivery; the count of deliveries; ids |
-//! | 0x63 | `RETRY` | retry |
-//! | 0x64 | `USER_RETRY` | since format 2: a retry with dead letters; the name of its user as bytes |
+//! | 0x63 | `FORMAT_1_RETRY` | retry of format 1 |
+//! | 0x64 | `RETRY` | since format 2: retry |
+//! | 0x65 | `COUNTS` | since format 2: retry counts |
 //!
 //! `entries/outline.rs` describes an outline, and `entries/codec.rs` a block.
 //!
@@ -104,8 +106,9 @@ mod record_tag {
     pub const CLAIM: u8 = 0x85;
     pub const RELEASE: u8 = 0x86;
     pub const ACKNOWLEDGE: u8 = 0x87;
-    pub const SET_RETRY: u8 = 0x88;
-    pub const SET_USER_RETRY: u8 = 0x89;
+    pub const SET_FORMAT_1_RETRY: u8 = 0x88;
+    pub const SET_RETRY: u8 = 0x89;
+    pub const COUNT: u8 = 0x8a;
 }
 
 mod part_tag {
@@ -121,8 +124,9 @@ mod part_tag {
     pub const GROUP: u8 = 0x60;
     pub const CONSUMER: u8 = 0x61;
     pub const PENDING: u8 = 0x62;
-    pub const RETRY: u8 = 0x63;
-    pub const USER_RETRY: u8 = 0x64;
+    pub const FORMAT_1_RETRY: u8 = 0x63;
+    pub const RETRY: u8 = 0x64;
+    pub const COUNTS: u8 = 0x65;
 }
 
 impl Type for Box<Stream> {

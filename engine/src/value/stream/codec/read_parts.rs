@@ -1,13 +1,13 @@
 //! Puts a stream together from its parts. Sealed blocks are taken as they are, without decoding.
 
-use super::fields::{Ids, read_ids, read_retry};
+use super::fields::{Ids, read_format_1_retry, read_ids, read_retry};
 use super::part_tag as tag;
 use crate::disk::bulk::{Place, Source};
 use crate::disk::cold::Age;
 use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::{Field, UNKNOWN_PART as UNKNOWN, load_blob, read_bounded, require};
 use crate::value::stream::entries::{self, Outline, SealedBlock};
-use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered, Stream};
+use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered, Retry, Stream};
 
 impl From<entries::Malformed> for Malformed {
     fn from(error: entries::Malformed) -> Self {
@@ -55,7 +55,9 @@ impl StreamReader {
             tag::PRODUCER => self.read_producer(input),
             tag::MESSAGE => self.read_message(input),
             tag::GROUP => self.read_group(input),
-            tag::RETRY | tag::USER_RETRY => self.read_retry(tag, input),
+            tag::FORMAT_1_RETRY => self.restore_retry(read_format_1_retry(input)?),
+            tag::RETRY => self.restore_retry(read_retry(input)?),
+            tag::COUNTS => self.read_counts(input),
             tag::CONSUMER => self.read_consumer(input),
             tag::PENDING => self.read_pending(input),
             _ => Err(UNKNOWN),
@@ -143,9 +145,14 @@ impl StreamReader {
         require(is_last, "a group is out of order")
     }
 
-    fn read_retry(&mut self, tag: u8, input: &mut Input) -> Result<(), Malformed> {
+    fn read_counts(&mut self, input: &mut Input) -> Result<(), Malformed> {
         let group = self.draft.last_group().ok_or(UNKNOWN)?;
-        let retry = read_retry(input, tag == tag::USER_RETRY)?;
+        group.count(Field::read(input)?);
+        Ok(())
+    }
+
+    fn restore_retry(&mut self, retry: Option<Retry<&[u8]>>) -> Result<(), Malformed> {
+        let group = self.draft.last_group().ok_or(UNKNOWN)?;
         let fits = retry.is_some() && group.retry().is_none();
         group.set_retry(retry);
         require(fits, "a retry policy is empty or comes twice")

@@ -1,6 +1,6 @@
 //! From records to a stream's effects.
 
-use super::fields::{Ids, read_ids, read_retry};
+use super::fields::{Ids, read_format_1_retry, read_ids, read_retry};
 use super::record_tag as tag;
 use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::{
@@ -85,8 +85,9 @@ fn read_group<'a: 'b, 'b>(
 ) -> Result<GroupEffect<'b>, Malformed> {
     Ok(match tag {
         tag::SET_POSITION => GroupEffect::SetPosition(Field::read(input)?),
-        tag::SET_RETRY => GroupEffect::SetRetry(read_retry(input, false)?),
-        tag::SET_USER_RETRY => GroupEffect::SetRetry(read_retry(input, true)?),
+        tag::SET_FORMAT_1_RETRY => GroupEffect::SetRetry(read_format_1_retry(input)?),
+        tag::SET_RETRY => GroupEffect::SetRetry(read_retry(input)?),
+        tag::COUNT => GroupEffect::Count(Field::read(input)?),
         tag::SEE_CONSUMER => GroupEffect::SeeConsumer {
             consumer: input.bytes()?,
             at_ms: read_bounded(input)?,

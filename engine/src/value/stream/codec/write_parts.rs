@@ -2,12 +2,12 @@
 
 use std::iter;
 
-use super::fields::{has_user, write_ids, write_retry};
+use super::fields::{write_ids, write_retry};
 use super::part_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
 use crate::value::codec::{END, Field, Slice};
 use crate::value::stream::entries::Body;
-use crate::value::stream::{ConsumerId, Group, Idempotency, Stream, StreamId};
+use crate::value::stream::{ConsumerId, Group, Idempotency, RetryCounts, Stream, StreamId};
 
 /// What is written next, if there is any of it.
 #[derive(Clone, Copy, Default)]
@@ -80,12 +80,12 @@ impl StreamCursor {
         put_bytes(out, name);
         group.position.put(out);
         if group.retry().is_some() {
-            out.push(if has_user(group.retry()) {
-                tag::USER_RETRY
-            } else {
-                tag::RETRY
-            });
+            out.push(tag::RETRY);
             write_retry(out, group.retry());
+        }
+        if group.retry_counts() != RetryCounts::default() {
+            out.push(tag::COUNTS);
+            group.retry_counts().put(out);
         }
         self.group = Some(name.into());
         self.consumers.clear();

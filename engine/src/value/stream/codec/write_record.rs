@@ -1,6 +1,6 @@
 //! From a stream's effects to records. Each writer of a body returns its tag.
 
-use super::fields::{has_user, write_ids, write_retry};
+use super::fields::{write_ids, write_retry};
 use super::record_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
 use crate::value::codec::Field;
@@ -122,11 +122,11 @@ fn write_group(out: &mut Vec<u8>, change: &GroupEffect) -> u8 {
         }
         GroupEffect::SetRetry(retry) => {
             write_retry(out, retry);
-            if has_user(retry) {
-                tag::SET_USER_RETRY
-            } else {
-                tag::SET_RETRY
-            }
+            tag::SET_RETRY
+        }
+        GroupEffect::Count(counts) => {
+            counts.put(out);
+            tag::COUNT
         }
         GroupEffect::SeeConsumer { consumer, at_ms } => {
             write_consumer(out, consumer, at_ms);

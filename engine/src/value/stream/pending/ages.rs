@@ -1,7 +1,14 @@
 //! The index of runs by age. Under a retry policy it has two lanes, so that neither the search for
 //! a redelivery nor that for a dead letter passes over entries of the other kind.
 
+use super::Run;
 use super::chunks::ChunkMap;
+use super::idle::Passed;
+use crate::value::stream::Backoff;
+use crate::value::stream::memo::Memo;
+
+/// The wait after a first delivery, and how it grows.
+pub type Growth = (u64, Backoff);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
@@ -43,9 +50,45 @@ struct Spent {
 pub struct Ages {
     fresh: ChunkMap<u128>,
     spent: Option<Box<Spent>>,
+    pub passed: Memo<Passed>,
+}
+
+/// The same runs in the order in which they time out, where that is not the order of their age.
+/// Each is filed as if it were younger by what its wait has grown.
+#[derive(Clone, Debug)]
+pub struct Timeouts {
+    pub ages: Ages,
+    pub growth: Growth,
+}
+
+impl Timeouts {
+    pub(super) fn age_key(&self, run: &Run) -> u128 {
+        let (first_ms, backoff) = self.growth;
+        let grown = |_| backoff.wait_ms(first_ms, run.delivery.count) - first_ms;
+        run.age_key() + (u128::from(run.delivery.owner.map_or(0, grown)) << 64)
+    }
+
+    pub(super) fn file(&mut self, run: &Run, key: u128) {
+        let age_key = self.age_key(run);
+        self.ages.unpass(run, age_key);
+        self.ages.lane_mut(run.delivery.count).insert(age_key, key);
+    }
+
+    pub(super) fn unfile(&mut self, run: &Run) {
+        let age_key = self.age_key(run);
+        self.ages.lane_mut(run.delivery.count).remove(age_key);
+    }
 }
 
 impl Ages {
+    /// Has the next search start no later than at a run that is about to be filed.
+    pub(super) fn unpass(&mut self, run: &Run, age_key: u128) {
+        let lane = Lane::of(run.delivery.count, self.spent_from());
+        let of_lane = &mut self.passed.get_mut()[lane as usize];
+        let passed = &mut of_lane[usize::from(run.delivery.owner.is_some())];
+        *passed = age_key.min(*passed);
+    }
+
     /// Runs with at least `from_count` deliveries will be spent. Those whose lane that changes
     /// must have been taken out.
     pub fn set_spent_from(&mut self, from_count: Option<u64>) {

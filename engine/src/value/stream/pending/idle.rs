@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use super::ages::merge;
-use super::{Delivery, FIRST_OWNED_AGE, Lane, Pending, Run, Stretch};
+use super::ages::{Ages, merge};
+use super::{Delivery, FIRST_OWNED_AGE, Lane, Pending, Stretch};
 use crate::value::stream::{Stream, StreamId};
 
 /// For each lane, and in it for the released runs and for the owned ones: the runs with a lower age
@@ -15,12 +15,37 @@ use crate::value::stream::{Stream, StreamId};
 pub type Passed = [[u128; 2]; 2];
 
 impl Pending {
-    /// The entries of one lane or both that are still in the stream and have been idle for
-    /// `idle_ms` by `by_ms`, in the order of [`Self::oldest_first`].
+    /// The entries that are still in the stream and have been idle for `idle_ms` by `by_ms`, in the
+    /// order of [`Self::oldest_first`].
     pub fn idle<'a>(
         &'a self,
         stream: &'a Stream,
-        only: Option<Lane>,
+        idle_ms: u64,
+        by_ms: u64,
+    ) -> impl Iterator<Item = (StreamId, Delivery)> {
+        self.search(stream, (&self.by_age, None), idle_ms, by_ms)
+    }
+
+    /// The fresh entries that are still in the stream and have timed out by `by_ms`, where a first
+    /// delivery does so after `first_ms`.
+    pub fn timed_out<'a>(
+        &'a self,
+        stream: &'a Stream,
+        first_ms: u64,
+        by_ms: u64,
+    ) -> impl Iterator<Item = (StreamId, Delivery)> {
+        self.search(
+            stream,
+            (self.timeouts(), Some(Lane::Fresh)),
+            first_ms,
+            by_ms,
+        )
+    }
+
+    fn search<'a>(
+        &'a self,
+        stream: &'a Stream,
+        (index, only): (&'a Ages, Option<Lane>),
         idle_ms: u64,
         by_ms: u64,
     ) -> impl Iterator<Item = (StreamId, Delivery)> {
@@ -30,11 +55,11 @@ impl Pending {
         ];
         let lanes = Lane::BOTH.map(|lane| {
             let spans = match only.is_none_or(|only| only == lane) {
-                true => self.pass_vanished(stream, lane, ages.clone()),
+                true => self.pass_vanished(stream, (index, lane), ages.clone()),
                 false => [None, None],
             };
             let spans = spans.into_iter().flatten();
-            spans.flat_map(move |span| self.runs_aged(lane, span))
+            spans.flat_map(move |span| runs_aged(index, lane, span))
         });
         let first = stream.entries.first_id().unwrap_or(StreamId::MAX).to_u128();
         let mut reader = stream.entries.reader();
@@ -47,25 +72,20 @@ impl Pending {
 
     /// For when entries that have left the stream may come back.
     pub fn forget_passed(&mut self) {
-        *self.passed.get_mut() = Passed::default();
-    }
-
-    /// Has the next search start no later than at a run that is about to be filed.
-    pub(super) fn unpass(&mut self, run: &Run) {
-        let lane = Lane::of(run.delivery.count, self.by_age.spent_from());
-        let of_lane = &mut self.passed.get_mut()[lane as usize];
-        let passed = &mut of_lane[usize::from(run.delivery.owner.is_some())];
-        *passed = run.age_key().min(*passed);
+        *self.by_age.passed.get_mut() = Passed::default();
+        if let Some(timeouts) = &mut self.by_timeout {
+            *timeouts.ages.passed.get_mut() = Passed::default();
+        }
     }
 
     /// What is left of each span of age keys, from its first run that may have an entry.
     fn pass_vanished(
         &self,
         stream: &Stream,
-        lane: Lane,
+        (index, lane): (&Ages, Lane),
         spans: [Range<u128>; 2],
     ) -> [Option<Range<u128>>; 2] {
-        if self.runs_aged(lane, 0..spans[1].end).next().is_none() {
+        if runs_aged(index, lane, 0..spans[1].end).next().is_none() {
             return [None, None];
         }
         let (entries, last_id) = (&stream.entries, stream.counters.last_id);
@@ -75,10 +95,10 @@ impl Pending {
             let mut may_exist = |id: &StreamId| *id > last_id || reader.contains(*id);
             key >= first && self.run(key).ids.iter().any(&mut may_exist)
         };
-        let mut passed = self.passed.lock();
-        [0, 1].map(|index| {
-            let (span, passed) = (&spans[index], &mut passed[lane as usize][index]);
-            for (age_key, key) in self.runs_aged(lane, span.start.max(*passed)..span.end) {
+        let mut passed = index.passed.lock();
+        [0, 1].map(|part| {
+            let (span, passed) = (&spans[part], &mut passed[lane as usize][part]);
+            for (age_key, key) in runs_aged(index, lane, span.start.max(*passed)..span.end) {
                 if may_have_entry(key) {
                     return Some(age_key..span.end);
                 }
@@ -87,11 +107,11 @@ impl Pending {
             None
         })
     }
+}
 
-    fn runs_aged(&self, lane: Lane, span: Range<u128>) -> impl Iterator<Item = (u128, u128)> {
-        let runs = self.by_age.lane_from(lane, span.start);
-        runs.take_while(move |(age_key, _)| *age_key < span.end)
-    }
+fn runs_aged(index: &Ages, lane: Lane, span: Range<u128>) -> impl Iterator<Item = (u128, u128)> {
+    let runs = index.lane_from(lane, span.start);
+    runs.take_while(move |(age_key, _)| *age_key < span.end)
 }
 
 /// The lowest age key of a run that has not been idle for `idle_ms` by `by_ms`.

@@ -19,10 +19,9 @@ mod tests;
 use smallvec::SmallVec;
 
 use super::id::StreamId;
-use super::memo::Memo;
 use crate::lazy_free::{Garbage, LazyFree};
-use ages::Ages;
 pub use ages::Lane;
+use ages::{Ages, Growth, Timeouts};
 use chunks::{CHUNK_LEN, ChunkMap};
 
 /// Bounds what an acknowledgement out of order has to move.
@@ -116,13 +115,14 @@ struct Holding {
 pub struct Pending {
     runs: ChunkMap<Run>,
     by_age: Ages,
+    /// Only under a backoff.
+    by_timeout: Option<Box<Timeouts>>,
     /// Indexed by [`ConsumerId`].
     holdings: Vec<Holding>,
     len: u64,
     released: u64,
     run_count: usize,
     next_turn: u64,
-    passed: Memo<idle::Passed>,
 }
 
 impl Pending {
@@ -173,14 +173,34 @@ impl Pending {
         runs.map(|run| run.stretch(0))
     }
 
-    /// The part of [`Self::oldest_first`] that is in one lane.
+    /// The entries of one lane, in the order in which they time out.
     pub fn oldest_in(&self, lane: Lane) -> impl Iterator<Item = Stretch<'_>> {
-        let runs = self.by_age.lane_from(lane, 0).map(|(_, key)| self.run(key));
-        runs.map(|run| run.stretch(0))
+        let runs = self.timeouts().lane_from(lane, 0);
+        runs.map(|(_, key)| self.run(key).stretch(0))
     }
 
-    /// Sets from how many deliveries on an entry is spent. A change looks at each run.
-    pub fn spend_from(&mut self, limit: Option<u64>) {
+    fn timeouts(&self) -> &Ages {
+        self.by_timeout.as_ref().map_or(&self.by_age, |it| &it.ages)
+    }
+
+    /// Sets from how many deliveries on an entry is spent, and how waits grow. A change looks at
+    /// each run.
+    pub fn set_timeouts(&mut self, limit: Option<u64>, growth: Option<Growth>) {
+        let old_growth = self.by_timeout.as_ref().map(|it| it.growth);
+        if (self.by_age.spent_from(), old_growth) == (limit, growth) {
+            return;
+        }
+        self.spend_from(limit);
+        self.by_timeout = growth.map(|growth| {
+            let ages = Ages::default();
+            let mut timeouts = Box::new(Timeouts { ages, growth });
+            timeouts.ages.set_spent_from(limit);
+            (self.runs.iter_from(0)).for_each(|(key, run)| timeouts.file(run, key));
+            timeouts
+        });
+    }
+
+    fn spend_from(&mut self, limit: Option<u64>) {
         let old_limit = self.by_age.spent_from();
         if old_limit == limit {
             return;
@@ -217,7 +237,8 @@ impl Pending {
     pub fn memory_bytes(&self) -> usize {
         const RUN_BYTES: usize =
             size_of::<(u128, Run)>() + size_of::<(u128, u128)>() + size_of::<u128>();
-        self.run_count * RUN_BYTES
+        let timeout_bytes = (self.by_timeout.as_ref()).map_or(0, |_| size_of::<(u128, u128)>());
+        self.run_count * (RUN_BYTES + timeout_bytes)
             + (self.len as usize - self.run_count) * size_of::<StreamId>()
             + self.holdings.capacity() * size_of::<Holding>()
     }
@@ -233,7 +254,7 @@ impl Pending {
                 delivery: change(before),
                 turn: self.next_turn,
             };
-            self.unpass(&run);
+            self.by_age.unpass(&run, run.age_key());
             self.file(run);
             self.next_turn += len as u64;
             ids = rest;
@@ -283,7 +304,8 @@ impl Pending {
             next_turn: self.next_turn,
             ..Self::default()
         };
-        rest.by_age.set_spent_from(self.by_age.spent_from());
+        let growth = self.by_timeout.as_ref().map(|it| it.growth);
+        rest.set_timeouts(self.by_age.spent_from(), growth);
         let by_age = self.by_age.iter();
         let released =
             by_age.map_while(|(age_key, key)| (age_key < FIRST_OWNED_AGE).then_some(key));
@@ -361,6 +383,9 @@ impl Pending {
         self.by_age
             .lane_mut(run.delivery.count)
             .insert(run.age_key(), key);
+        if let Some(timeouts) = &mut self.by_timeout {
+            timeouts.file(&run, key);
+        }
         self.runs.insert(key, run);
     }
 
@@ -375,6 +400,9 @@ impl Pending {
         self.by_age
             .lane_mut(run.delivery.count)
             .remove(run.age_key());
+        if let Some(timeouts) = &mut self.by_timeout {
+            timeouts.unfile(&run);
+        }
         run
     }
 
@@ -392,7 +420,8 @@ impl Garbage for Pending {
             let holding = self.holdings.last_mut();
             let holding_freed = holding.is_some_and(|holding| holding.runs.free_chunk())
                 || self.holdings.pop().is_some();
-            !(holding_freed | self.by_age.free_chunk() | self.runs.free_chunk())
+            let timeouts_freed = (self.by_timeout.as_mut()).is_some_and(|it| it.ages.free_chunk());
+            !(holding_freed | timeouts_freed | self.by_age.free_chunk() | self.runs.free_chunk())
         })
     }
 }

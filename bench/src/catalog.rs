@@ -5,6 +5,10 @@ use serde::Serialize;
 
 use crate::workload::Workload::{self, Fixed, Owned, Shaped};
 use crate::workload::cores::{self, Core};
+use crate::workload::delay::{
+    self,
+    Method::{PolledSet, Xdelay},
+};
 use crate::workload::latency::{self, Delays, beside, to_consumer, to_subscriber};
 use crate::workload::spread::{
     self,
@@ -112,6 +116,7 @@ pub fn rows() -> Vec<Row> {
         ("commands", commands()),
         ("values", values()),
         ("follow", following()),
+        ("pipeline", pipeline()),
         ("latency", latencies()),
         ("cores", across_cores()),
         ("shards", across_shards()),
@@ -201,6 +206,31 @@ fn following() -> Vec<Row> {
             Shape::new(100, 64)),
         fan_out("xsubscribe-100x1", "XSUBSCRIBE or blocked XREAD, 100 readers, 1 at a time",
             Shape::new(100, 1)),
+    ]
+}
+
+/// The peers have no `XDELAY`, so a script moves what is due from a sorted set to the stream.
+#[rustfmt::skip]
+fn pipeline() -> Vec<Row> {
+    let delays = |name, title, built_in, polled| {
+        let mut row = row(name, title, polled);
+        row.contenders[0].workload = built_in;
+        row
+    };
+    let lateness = |name, title, built_in, polled| {
+        let row = delays(name, title, Owned(built_in), Owned(polled));
+        Row { default_rounds: 1, ..row.appendfsync("always") }
+    };
+    vec![
+        delays("delays", "XDELAY or a polled sorted set, by 1 to 50 ms, 16 × 128",
+            Shaped(|session, shape| delay::rate(session, Xdelay, shape), append::BULK),
+            Shaped(|session, shape| delay::rate(session, PolledSet, shape), append::BULK)).target(5.0),
+        lateness("delays-late-10k", "Lateness of a delayed entry, 10,000 waiting",
+            |session| delay::lateness(session, Xdelay, 10_000),
+            |session| delay::lateness(session, PolledSet, 10_000)),
+        lateness("delays-late", "Lateness of a delayed entry, 10 million waiting",
+            |session| delay::lateness(session, Xdelay, 10_000_000),
+            |session| delay::lateness(session, PolledSet, 10_000_000)),
     ]
 }
 

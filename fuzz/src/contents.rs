@@ -67,6 +67,7 @@ fn read_key(rig: &mut Rig, link: Link, db: &str, name: &[u8]) -> Key {
         b"stream" => {
             replies.push(ask(&[b"XRANGE", name, b"-", b"+"]));
             replies.push(ask(&[b"XRETAIN", name]));
+            replies.push(ask(&[b"XDELAYED", name, b"COUNT", b"100000"]));
             items(&ask(&[b"XINFO", b"STREAM", name, b"FULL", b"COUNT", b"0"]));
             let described = ask(&[b"XINFO", b"GROUPS", name]);
             for group in items(&described) {

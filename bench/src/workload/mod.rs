@@ -2,6 +2,7 @@
 
 pub mod append;
 pub mod cores;
+pub mod delay;
 pub mod durability;
 pub mod entry;
 pub mod follow;

@@ -1,4 +1,5 @@
-//! Work on the shard that no request asks for: expiry, lazy freeing, retention and dead letters.
+//! Work on the shard that no request asks for: expiry, lazy freeing, delayed entries, retention
+//! and dead letters.
 //!
 //! A dead letter for another shard is written under a lock, like a command on several shards. So it
 //! and its acknowledgement are seen together, and recover together.
@@ -15,6 +16,10 @@ const REVIEW_INTERVAL_NS: u64 = 10_000_000;
 const DISK_PAUSE_NS: u64 = 5_000_000;
 const NS_PER_MS: u64 = 1_000_000;
 const STEPS_PER_TURN: usize = 2048;
+/// A turn does this many times the work that clients have delayed since the last, on top of its own
+/// steps. So however fast they write, the entries that are due do not pile up.
+const DELAY_PACE: usize = 2;
+const MAX_PACED_STEPS: usize = 32 * STEPS_PER_TURN;
 const EXPIRIES_PER_TURN: usize = 64;
 
 #[derive(Default)]
@@ -85,8 +90,14 @@ impl Executor {
     }
 
     fn tend_policies(&mut self) {
-        let shard = self.shard.as_ref().expect("the shard is here");
-        if self.next_policy_ns(shard) > self.runner.now.monotonic_ns {
+        let now_ns = self.runner.now.monotonic_ns;
+        let is_due = (self.shard.as_ref()).is_some_and(|it| self.next_policy_ns(it) <= now_ns);
+        if !is_due {
+            if let Some(shard) = &mut self.shard
+                && self.timers.paused_until_ns <= now_ns
+            {
+                shard.timers.delayed_steps = 0;
+            }
             return;
         }
         let missing = self.follow_policies();
@@ -123,6 +134,8 @@ impl Executor {
         self.has_worked = true;
         let (runner, state) = (&mut self.runner, &mut self.timers);
         let (now, config) = (runner.now, &*runner.config);
+        let paced_steps = DELAY_PACE * std::mem::take(&mut shards[own].timers.delayed_steps);
+        let most_steps = STEPS_PER_TURN + paced_steps.min(MAX_PACED_STEPS);
         let changed_len = shards[own].timers.changed_len();
         state.unreviewed = state.unreviewed.min(changed_len);
         if state.unreviewed == 0 && changed_len > 0 && state.next_review_ns <= now.monotonic_ns {
@@ -146,7 +159,7 @@ impl Executor {
 
         // Deadlines and changes take turns, so that neither starves the other.
         let (mut steps, mut missing) = (0, ShardSet::default());
-        while steps < STEPS_PER_TURN && missing.is_empty() {
+        while steps < most_steps && missing.is_empty() {
             let timers = maintenance.timers();
             let due = |clock, now_ms| {
                 timers

@@ -26,7 +26,7 @@ pub use db::{Db, PerDb};
 pub use group_timers::{Backoff, GroupTimer, GroupTimers, Wait};
 pub use shard::Shard;
 pub use subscribed::{FeedId, Interest, StreamSnapshot, SubscribedKeys};
-pub use timers::{Clock, Seat, Timers};
+pub use timers::{Clock, Seat, Timers, append_steps};
 pub use view::{Key, Keyspace, Notification};
 pub use waiters::{Mistyped, ReplyTo, WaitToken, Waiter};
 pub use watches::Watch;

@@ -1,4 +1,4 @@
-//! When each of a shard's streams with a policy or idempotency records has to be looked at.
+//! When to look at each of a shard's streams that has a policy, delayed entries or idempotency records.
 //!
 //! A stream is here if it has changed since it was last looked at, or has a deadline. Whoever looks
 //! at it sets the next deadline. So nothing is ever searched for, and a needless look does no harm.
@@ -10,6 +10,12 @@ use ahash::AHashMap;
 use super::waiters::Wake;
 use super::{Db, GroupTimers};
 use crate::value::stream::{GroupEffect, Stream, StreamEffect};
+
+/// The work of appending a delayed entry, in steps, each of which is about that of finding one entry.
+#[inline]
+pub fn append_steps(fields: &[&[u8]]) -> usize {
+    2 + fields.iter().map(|text| text.len() + 16).sum::<usize>() / 256
+}
 
 /// A database, and a key's position in it.
 pub type Seat = (Db, u32);
@@ -37,6 +43,8 @@ pub struct Timers {
     deadlines: [BTreeSet<(u64, Seat)>; 2],
     /// Each item that has changed, once. Such an item stays until it has left this queue.
     changed: VecDeque<Seat>,
+    /// What it will take to append the entries that were delayed since this was last reset.
+    pub delayed_steps: usize,
 }
 
 impl Timers {
@@ -125,6 +133,16 @@ impl Timers {
         item.groups.as_deref_mut()
     }
 
+    /// Sets the deadline at once, since a review of changed streams could come too late for it.
+    fn follow_delay(&mut self, seat: Seat, stream: &Stream, due_ms: u64) {
+        if stream.first_due_ms().is_none_or(|first| due_ms < first) {
+            let item = self.items.entry(seat).or_default();
+            if item.due_ms[Clock::Wall as usize].is_none_or(|planned| due_ms < planned) {
+                self.plan(seat, Clock::Wall, Some(due_ms));
+            }
+        }
+    }
+
     /// Follows an effect that is about to be applied to `stream`. If it may bring a redelivery
     /// nearer, returns when blocked readers should look again.
     #[inline(never)]
@@ -134,6 +152,11 @@ impl Timers {
         stream: &Stream,
         effect: &StreamEffect,
     ) -> Option<Wake> {
+        if let StreamEffect::Delay { id, fields, .. } = *effect {
+            self.delayed_steps += append_steps(fields);
+            self.follow_delay(seat, stream, id.ms);
+            return None;
+        }
         if let Some(groups) = self.touch(seat) {
             groups.follow(stream, effect);
         }

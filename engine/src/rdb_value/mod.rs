@@ -3,6 +3,7 @@
 //! Memory grows only with bytes that were really read, and each turn of each loop takes at least
 //! one byte, so no length or count has to be trusted.
 
+pub mod delays;
 mod encoding;
 mod fault;
 pub mod foreign;

@@ -5,7 +5,7 @@ use crc::{Digest, Table};
 
 use super::input::CHECKSUM;
 use super::{Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Settings};
-use super::{VALKEY_FORMAT, foreign, require};
+use super::{VALKEY_FORMAT, delays, foreign, require};
 
 pub const FOOTER_BYTES: usize = 10;
 
@@ -42,12 +42,15 @@ impl<'a> Payload<'a> {
             code = input.byte()?;
         }
         let encoding = Encoding::of(code, self.dialect);
-        let found =
+        let mut found =
             (encoding.ok_or(Fault::Damage("its type is unknown"))?).read(input, settings)?;
         require(
             !matches!(&found, Found::Value(value) if value.is_void()),
             "it is empty",
         )?;
+        if let Found::Value(value) = &mut found {
+            delays::read(body, value).map_err(|it| Fault::Damage(it.0))?;
+        }
         Ok(found)
     }
 }

@@ -39,6 +39,8 @@ pub struct PolicyCounts {
     pub vanished_pending: u64,
     /// Entries that a retention policy removed.
     pub retention_removals: u64,
+    /// Delayed entries that were appended when they were due.
+    pub delayed_appends: u64,
 }
 
 /// How fast a count has grown between its last two samples.
@@ -114,6 +116,7 @@ impl Stats {
         self.policies.discards += other.policies.discards;
         self.policies.vanished_pending += other.policies.vanished_pending;
         self.policies.retention_removals += other.policies.retention_removals;
+        self.policies.delayed_appends += other.policies.delayed_appends;
         self.dropped_subscribers += other.dropped_subscribers;
     }
 

@@ -24,8 +24,6 @@ pub trait Type: Clone + Default {
     const PART_TAGS: Range<u8>;
     /// Whether clients wait for a key to hold this type, with [`super::Want::Holds`].
     const IS_POPPED: bool = false;
-    /// Whether a short record can change one of its blobs, which a checkpoint must then write again.
-    const REWRITES_BLOBS: bool = true;
 
     /// A decided fact: it holds the ID that was chosen and the time that was read. Applying it
     /// consults no clock and no setting, so it does the same live and in recovery.
@@ -46,6 +44,11 @@ pub trait Type: Clone + Default {
     }
 
     fn memory_bytes(&self) -> usize;
+
+    /// How much of its `blob_bytes` short records can change, which a checkpoint must then write again.
+    fn rewritable_bytes(&self, blob_bytes: u64) -> u64 {
+        blob_bytes
+    }
 
     /// Frees a small value at once, and leaves the bulk of a large one in the lazy-free queue.
     fn discard(self, lazy_free: &mut LazyFree);

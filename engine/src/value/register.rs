@@ -50,12 +50,6 @@ macro_rules! types {
                 }
             }
 
-            pub fn rewrites_blobs(self) -> bool {
-                match self {
-                    $(Self::$name => <$type>::REWRITES_BLOBS,)+
-                }
-            }
-
             pub fn put_tag(self) -> u8 {
                 match self {
                     $(Self::$name => <$type>::PUT_TAG,)+
@@ -110,6 +104,12 @@ macro_rules! types {
             pub fn memory_bytes(&self) -> usize {
                 match self {
                     $(Self::$name(it) => Type::memory_bytes(it),)+
+                }
+            }
+
+            pub fn rewritable_bytes(&self, blob_bytes: u64) -> u64 {
+                match self {
+                    $(Self::$name(it) => Type::rewritable_bytes(it, blob_bytes),)+
                 }
             }
 

@@ -7,6 +7,7 @@
 
 #![no_main]
 
+mod delays;
 mod groups;
 mod keys;
 mod lists;

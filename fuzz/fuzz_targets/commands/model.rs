@@ -6,7 +6,7 @@ use ringtide_fuzz::choices::Choices;
 use ringtide_resp::Value;
 
 use crate::streams::Stream;
-use crate::{groups, keys, lists, members, policies, streams};
+use crate::{delays, groups, keys, lists, members, policies, streams};
 
 pub type Args = Vec<Vec<u8>>;
 /// An error is known by its first word.
@@ -66,6 +66,7 @@ impl Model {
             members::hash_command,
             members::set_command,
             members::sorted_set_command,
+            delays::command,
         ]);
         self.command_of(family, choices)
     }

@@ -3,6 +3,7 @@
 use ringtide_engine::fuzzing::StreamId;
 use ringtide_resp::Value;
 
+use crate::delays;
 use crate::groups::Group;
 use crate::model::{Data, Draft, Model, Reply, array, bulk, integer, ok};
 use crate::streams::{Stream, id_reply, stream};
@@ -24,6 +25,7 @@ pub struct Retention {
 /// What is due on a stream.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
+    AppendDue,
     Trim { is_by_age: bool },
     Group(&'static str),
 }
@@ -161,11 +163,13 @@ fn streams(model: &Model) -> impl Iterator<Item = (&'static str, &Stream)> {
 
 pub fn are_in_use(model: &Model) -> bool {
     let retries = |it: &Stream| it.groups.values().any(|group| group.retry.is_some());
-    streams(model).any(|(_, it)| it.retention.is_some() || retries(it))
+    streams(model).any(|(_, it)| it.retention.is_some() || retries(it) || !it.delays.is_empty())
 }
 
 pub fn tasks(model: &Model) -> Vec<(&'static str, Task)> {
-    let mut tasks = Vec::new();
+    // These come first, since a trim may let time pass.
+    let due = streams(model).filter(|(_, it)| delays::has_due(it, model.now_ms));
+    let mut tasks = Vec::from_iter(due.map(|(key, _)| (key, Task::AppendDue)));
     for (key, stream) in streams(model) {
         if !unwanted(stream, model.now_ms).is_empty() {
             let is_by_age = stream.retention.is_some_and(|it| it.limits[1].is_some());
@@ -203,12 +207,15 @@ fn is_trimmed_letter(stream: &Stream, group: &Group, id: StreamId) -> bool {
     id <= stream.trimmed && group.retry.is_some_and(|it| it.dead_letter.is_some())
 }
 
-/// Does all of a trim, or the first step of a group's work.
+/// Does all of a trim, or the first step of other work.
 pub fn perform(model: &mut Model, key: &'static str, task: Task) {
     let now_ms = model.now_ms;
     let Task::Group(name) = task else {
         let stream = stream(model, key).unwrap().unwrap();
-        return stream.trim(&unwanted(stream, now_ms));
+        return match task {
+            Task::AppendDue => delays::append_first(stream, now_ms),
+            _ => stream.trim(&unwanted(stream, now_ms)),
+        };
     };
     let (_, source) = streams(model).find(|it| it.0 == key).unwrap();
     let id = next_to_go(model, key, source, name).unwrap();

@@ -55,7 +55,7 @@ pub fn meddles(args: &Args) -> bool {
 pub fn command(choices: &mut Choices) -> Args {
     // The table starts with the stream commands, which have the most options.
     let index = match choices.below(3) {
-        0 => choices.below(28),
+        0 => choices.below(31),
         _ => choices.below(256) + 256 * choices.below(2),
     };
     let (name, docs) = &TABLE.commands[index % TABLE.commands.len()];

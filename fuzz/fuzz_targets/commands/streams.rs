@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ringtide_engine::fuzzing::StreamId;
 use ringtide_resp::Value;
 
+use crate::delays::Delays;
 use crate::groups::Group;
 use crate::model::{Data, Draft, Model, Reply, array, integer};
 use crate::policies::Retention;
@@ -16,6 +17,7 @@ pub struct Stream {
     pub groups: BTreeMap<&'static str, Group>,
     pub trimmed: StreamId,
     pub retention: Option<Retention>,
+    pub delays: Delays,
 }
 
 impl Stream {

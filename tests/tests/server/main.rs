@@ -13,6 +13,7 @@ mod client_memory;
 mod configuration;
 mod conflation;
 mod databases;
+mod delays;
 mod dumps;
 mod durability;
 mod expiry;

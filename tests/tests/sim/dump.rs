@@ -12,6 +12,9 @@ use crate::world::{MILLISECOND, Sim};
 /// The one consumer group of each stream that has any.
 pub const GROUP: &str = "group";
 
+/// An entry that is delayed until this time or later never comes due.
+pub const PARKED_MS: u64 = 9_000_000_000_000;
+
 /// For each key, the replies to the commands that read all of it.
 #[derive(Default, PartialEq)]
 pub struct Dump(BTreeMap<String, Vec<Reply>>);
@@ -25,7 +28,7 @@ impl Dump {
     /// `None` if the server goes away meanwhile.
     pub fn of_database(sim: &Sim, db: u8) -> Option<Self> {
         let mut dump = Self::take_once(sim, db)?;
-        while dump.has_policies() {
+        while dump.has_policies() || dump.has_due_entries() {
             for _ in 0..3 {
                 let own = sim.clone();
                 sim.spawn("pause", async move {
@@ -47,6 +50,11 @@ impl Dump {
         policies.any(|policy| matches!(policy, Reply::Array(_)))
     }
 
+    fn has_due_entries(&self) -> bool {
+        let mut delayed = self.0.keys().flat_map(|key| self.delayed(key));
+        delayed.any(|entry| (entry[1].integer() as u64) < PARKED_MS)
+    }
+
     fn take_once(sim: &Sim, db: u8) -> Option<Self> {
         let result = Rc::new(Cell::new(None));
         let (slot, own) = (result.clone(), sim.clone());
@@ -66,6 +74,14 @@ impl Dump {
         // These are about to expire.
         keys.retain(|key| !key.ends_with(":brief"));
         keys.sort_unstable();
+        let mut dump = Self::default();
+        // Before the entries, so that one that is appended meanwhile shows as due here.
+        for key in keys.iter().filter(|key| key.contains("delayed")) {
+            let listed = connection
+                .call(format!("XDELAYED {key} COUNT 100000"))
+                .await?;
+            (dump.0).insert(format!("{key} delayed"), vec![listed[5].clone()]);
+        }
         keys.iter()
             .for_each(|key| connection.send(format!("TYPE {key}")));
         let mut counts = Vec::new();
@@ -88,7 +104,6 @@ impl Dump {
             commands.iter().for_each(|command| connection.send(command));
             counts.push(commands.len());
         }
-        let mut dump = Self::default();
         for (key, count) in keys.into_iter().zip(counts) {
             let mut replies = Vec::new();
             for _ in 0..count {
@@ -112,6 +127,11 @@ impl Dump {
     /// The items of a list, the entries of a stream, or the members of another type.
     pub fn items(&self, key: &str) -> &[Reply] {
         self.value(key).map_or(&[], Reply::items)
+    }
+
+    /// The entries that wait for a stream with `delayed` in its name.
+    pub fn delayed(&self, key: &str) -> &[Reply] {
+        self.items(&format!("{key} delayed"))
     }
 
     /// The last ID that a stream's group has handed out, and its pending entries.

@@ -8,6 +8,7 @@ use ringtide_resp::Writer as Reply;
 use crate::client::{Readiness, StreamedReply, write_fault};
 use crate::command::{Context, Error};
 use crate::disk::cold::{BlockCache, Catalog, Fault};
+use crate::rdb_value::delays::Trailer;
 use crate::rdb_value::payload::{FOOTER_BYTES, Footer};
 use crate::rdb_value::{Source, Writer};
 
@@ -18,13 +19,17 @@ pub fn dump(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         context.reply.null_bulk();
         return Ok(());
     };
-    let mut writer = Writer::new(context.keys.value(key).clone(), context.keys.now_ms);
-    let mut bytes = vec![writer.type_code()];
-    if !writer.reads_disk() && writer.write_some(&mut bytes) {
+    let value = context.keys.value(key);
+    let mut body = Body {
+        writer: Writer::new(value.clone(), context.keys.now_ms),
+        trailer: Trailer::of(value),
+    };
+    let mut bytes = vec![body.writer.type_code()];
+    if !body.writer.reads_disk() && body.write_some(&mut bytes) {
         write_whole(&mut context.reply, bytes);
     } else {
         context.continue_with(Unsent {
-            writer,
+            body,
             len: bytes.len(),
             footer: None,
             fault: None,
@@ -40,8 +45,28 @@ fn write_whole(reply: &mut Reply, mut bytes: Vec<u8>) {
     reply.bulk(bytes);
 }
 
-struct Unsent {
+/// The value, and then a stream's delayed entries.
+struct Body {
     writer: Writer,
+    trailer: Option<Trailer>,
+}
+
+impl Body {
+    /// Returns whether that was the last slice.
+    fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
+        let is_past_value = self.trailer.as_ref().is_some_and(Trailer::has_begun);
+        (is_past_value || self.writer.write_some(out))
+            && self.trailer.as_mut().is_none_or(|it| it.write_some(out))
+    }
+
+    fn rewind(&mut self) {
+        self.writer.rewind();
+        self.trailer.iter_mut().for_each(Trailer::rewind);
+    }
+}
+
+struct Unsent {
+    body: Body,
     /// The bytes that are counted so far, and later those that are yet to be sent.
     len: usize,
     /// From when the sending begins.
@@ -52,17 +77,17 @@ struct Unsent {
 impl Unsent {
     fn count_some(&mut self, out: &mut Vec<u8>) {
         let start = out.len();
-        let is_counted = self.writer.write_some(out);
+        let is_counted = self.body.write_some(out);
         self.len += out.len() - start;
         out.truncate(start);
         if is_counted {
             self.len += FOOTER_BYTES;
             out.extend_from_slice(format!("${}\r\n", self.len).as_bytes());
-            let code = self.writer.type_code();
+            let code = self.body.writer.type_code();
             out.push(code);
             self.len -= 1;
             self.footer.insert(Footer::new()).cover(&[code]);
-            self.writer.rewind();
+            self.body.rewind();
         }
     }
 }
@@ -70,7 +95,7 @@ impl Unsent {
 impl StreamedReply for Unsent {
     fn prepare(&mut self, block_cache: &mut BlockCache) -> Readiness {
         if self.fault.is_none() {
-            match self.writer.prepare(block_cache) {
+            match self.body.writer.prepare(block_cache) {
                 Source::Ready => {}
                 Source::Waiting => return Readiness::Waiting,
                 Source::Failed(fault) => self.fault = Some(fault),
@@ -93,7 +118,7 @@ impl StreamedReply for Unsent {
                 return true;
             }
             (Some(footer), None) => {
-                let is_last = self.writer.write_some(out);
+                let is_last = self.body.write_some(out);
                 footer.cover(&out[start..]);
                 if is_last {
                     footer.write(out);
@@ -110,10 +135,10 @@ impl StreamedReply for Unsent {
     }
 
     fn shed(&mut self, catalog: &Catalog, budget_bytes: &mut u64) {
-        self.writer.shed(catalog, budget_bytes);
+        self.body.writer.shed(catalog, budget_bytes);
     }
 
     fn reads_disk(&self) -> bool {
-        self.writer.reads_disk()
+        self.body.writer.reads_disk()
     }
 }

@@ -38,6 +38,15 @@ errors! {
     OWN_DEAD_LETTERS = "ERR DEADLETTER must name another key than the stream";
 }
 
+// Delayed entries, which Redis lacks.
+errors! {
+    DELAY_SYNTAX = "ERR syntax error, XDELAY takes AFTER or AT, then perhaps ID, and then FIELDS before the fields";
+    AFTER_OR_AT = "ERR XDELAY needs either AFTER or AT";
+    DELAY_TOO_LONG = "ERR AFTER reaches beyond the last possible time";
+    EMPTY_DELAY_NAME = "ERR the name after ID must not be empty";
+    BAD_DELAY_CURSOR = "ERR FROM must be a time in Unix milliseconds, or the next of an earlier reply";
+}
+
 // Idempotency.
 errors! {
     IDMP_TWICE = "ERR syntax error, IDMP/IDMPAUTO specified multiple times";

@@ -3,6 +3,7 @@
 mod ack;
 mod add;
 mod claim;
+mod delay;
 mod delete;
 mod error;
 mod group;
@@ -79,6 +80,9 @@ pub const COMMANDS: &[Spec] = &[
             "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]",
             "Returns the entries after an ID in each stream, or waits for some.",
         ),
+    delay::XDELAY,
+    delay::XUNDELAY,
+    delay::XDELAYED,
     subscribe::XSUBSCRIBE,
     subscribe::XUNSUBSCRIBE,
     command("xdel", -3, delete::xdel, DELETE)

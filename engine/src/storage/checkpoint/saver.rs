@@ -148,9 +148,7 @@ impl Saver {
                 value.into_value(),
                 mem::take(&mut self.segments.placed_bytes),
             );
-            if value.kind().rewrites_blobs() {
-                self.rewritable_bytes += placed_bytes;
-            }
+            self.rewritable_bytes += value.rewritable_bytes(placed_bytes);
             value.discard(&mut shard.lazy_free);
         } else {
             self.value = Some(value);

@@ -37,6 +37,7 @@ impl Shared {
             Value::Hash(hash) if has_blobs => hash.share_leaves(&mut lock(&self.leaves)),
             Value::Set(set) if has_blobs => set.share_leaves(&mut lock(&self.leaves)),
             Value::SortedSet(set) if has_blobs => set.share_leaves(&mut lock(&self.leaves)),
+            Value::Stream(it) if it.delayed_len() > 0 => it.share_leaves(&mut lock(&self.leaves)),
             _ => return self.string(value),
         }
         value

@@ -205,9 +205,7 @@ impl Loader<'_> {
                 name,
                 expires_at_ms,
             } = &self.blobs.key;
-            if value.kind().rewrites_blobs() {
-                self.rewritable_bytes += self.blobs.loaded_bytes;
-            }
+            self.rewritable_bytes += value.rewritable_bytes(self.blobs.loaded_bytes);
             if !value.is_void() {
                 let value = self.blobs.shared.value(value, self.blobs.loaded_bytes > 0);
                 shard.put(*db, name, Content::restored(value), *expires_at_ms);

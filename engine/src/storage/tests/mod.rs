@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod damage;
+mod delays;
 mod log;
 pub mod memory;
 pub mod rig;

@@ -22,7 +22,7 @@ fn with_value(command: &str, number: usize) -> String {
 }
 
 /// Writes until waiting no longer helps. Returns how many writes were taken.
-fn fill(rig: &mut Rig, command: &str) -> usize {
+pub fn fill(rig: &mut Rig, command: &str) -> usize {
     let is_refused = |number: &usize| {
         (0..3).all(|_| {
             rig.pass_ms(100);

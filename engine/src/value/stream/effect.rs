@@ -4,6 +4,7 @@
 //! same effects build the same stream, live and in recovery.
 
 use super::MAX_COUNT;
+use super::delays::DelayId;
 use super::entries::BlockLimits;
 use super::id::StreamId;
 use super::idempotency::IdempotencyLimits;
@@ -30,6 +31,16 @@ pub enum StreamEffect<'a> {
     /// Removes entries that exist, and remembers the highest ID among them.
     Delete {
         ids: &'a [StreamId],
+    },
+    /// Keeps an entry to be appended later. Its name, if one is given, is not empty and not taken.
+    Delay {
+        id: DelayId,
+        name: Option<&'a [u8]>,
+        fields: &'a [&'a [u8]],
+    },
+    /// Removes delayed entries that have been cancelled, replaced or appended.
+    Undelay {
+        ids: &'a [DelayId],
     },
     SetCounters(Counters),
     /// Sets the limits, and forgets every idempotent ID.

@@ -3,6 +3,7 @@
 mod backoff;
 mod codec;
 mod consumers;
+pub mod delays;
 mod effect;
 pub mod entries;
 mod group;
@@ -39,6 +40,7 @@ pub use trim::{Spare, TrimPlan};
 pub use want::StreamWant;
 
 use crate::lazy_free::{Garbage, LazyFree};
+use delays::Delays;
 use entries::Entries;
 use memo::Memo;
 use needs::{Need, Needs};
@@ -60,6 +62,8 @@ pub struct Stream {
     groups: BTreeMap<GroupName, Group>,
     group_bytes: usize,
     idempotency: Idempotency,
+    /// From the first delayed entry on, so that no serial number is given twice.
+    delays: Option<Box<Delays>>,
     retention: Option<Box<Retention>>,
     /// The retention policy and the groups' retry policies.
     policy_count: usize,
@@ -89,6 +93,21 @@ impl Stream {
         &self.idempotency
     }
 
+    #[inline]
+    pub fn delays(&self) -> Option<&Delays> {
+        self.delays.as_deref()
+    }
+
+    /// How many delayed entries wait to be appended.
+    pub fn delayed_len(&self) -> usize {
+        self.delays().map_or(0, Delays::len)
+    }
+
+    /// When the first of them is due.
+    pub fn first_due_ms(&self) -> Option<u64> {
+        self.delays()?.first_due_ms()
+    }
+
     pub fn retention(&self) -> Option<Retention> {
         self.retention.as_deref().copied()
     }
@@ -104,7 +123,7 @@ impl Stream {
 
     /// Whether it has work to be done that no command asks for.
     pub fn needs_maintenance(&self) -> bool {
-        self.has_policies() || self.idempotency.last_expiry_ms().is_some()
+        self.has_policies() || self.idempotency.last_expiry_ms().is_some() || self.delayed_len() > 0
     }
 
     /// Whether the effect, which is yet to be applied, calls for a look at that maintenance.
@@ -112,7 +131,7 @@ impl Stream {
     pub fn may_change_maintenance(&self, effect: &StreamEffect) -> bool {
         self.has_policies()
             || match effect {
-                StreamEffect::SetRetention(_) => true,
+                StreamEffect::SetRetention(_) | StreamEffect::Delay { .. } => true,
                 StreamEffect::Group { change, .. } => matches!(change, GroupEffect::SetRetry(_)),
                 // Later records only put the deadline off, which a look at that time finds out.
                 StreamEffect::Remember { .. } => self.idempotency.last_expiry_ms().is_none(),
@@ -144,7 +163,8 @@ impl Stream {
     }
 
     pub fn bytes_beside_entries(&self) -> usize {
-        size_of::<Self>() + self.group_bytes + self.idempotency.memory_bytes()
+        let delay_bytes = self.delays().map_or(0, Delays::memory_bytes);
+        size_of::<Self>() + self.group_bytes + self.idempotency.memory_bytes() + delay_bytes
     }
 
     /// The one way in which a stream changes.
@@ -178,6 +198,14 @@ impl Stream {
                     self.counters.max_deleted_id = self.counters.max_deleted_id.max(*id);
                 }
             }
+            StreamEffect::Delay { id, name, fields } => {
+                self.delays.get_or_insert_default().add(id, name, fields);
+            }
+            StreamEffect::Undelay { ids } => {
+                if let Some(delays) = &mut self.delays {
+                    ids.iter().for_each(|id| delays.remove(*id));
+                }
+            }
             StreamEffect::SetCounters(counters) => self.set_counters(counters),
             StreamEffect::LimitIdempotency(limits) => {
                 self.idempotency.set_limits(limits, lazy_free)
@@ -206,6 +234,9 @@ impl Stream {
             lazy_free.defer(self.entries.into_garbage());
         }
         self.idempotency.discard(lazy_free);
+        if let Some(delays) = self.delays {
+            delays.discard(lazy_free);
+        }
         if self.groups.len() > GROUPS_FREED_AT_ONCE {
             return lazy_free.defer(self.groups);
         }

@@ -2,10 +2,12 @@
 
 use std::ops::Bound;
 
+use super::delays::Delays;
 use super::entries::Entries;
 use super::idempotency::Idempotency;
 use super::{ConsumerId, Counters, Group, Position, Retention, Stream, StreamId};
 use crate::disk::cold::{Age, Catalog};
+use crate::value::members::LeafPool;
 
 impl Counters {
     /// Whether a stream with these entries can have these counters.
@@ -18,6 +20,17 @@ impl Stream {
     /// See [`Entries::cool`].
     pub fn cool(&mut self, catalog: &Catalog, age: Age, budget_bytes: &mut u64) {
         self.entries.cool(catalog, age, budget_bytes);
+    }
+
+    /// For a stream that is being loaded. Returns whether they are given for the first time.
+    pub fn restore_delays(&mut self, delays: Delays) -> bool {
+        self.delays.replace(Box::new(delays)).is_none()
+    }
+
+    pub fn share_leaves(&mut self, pool: &mut LeafPool) {
+        if let Some(delays) = &mut self.delays {
+            delays.share_leaves(pool);
+        }
     }
 
     /// What stands for [`Self::first_added`] where that is not stored. Once entries have gone, any ID
@@ -67,6 +80,15 @@ impl Draft {
     /// Returns whether it is given for the first time.
     pub fn restore_retention(&mut self, retention: Retention) -> bool {
         self.0.retention.replace(Box::new(retention)).is_none()
+    }
+
+    /// Returns whether they are begun for the first time.
+    pub fn begin_delays(&mut self, next_serial: u64) -> bool {
+        self.0.restore_delays(Delays::starting_at(next_serial))
+    }
+
+    pub fn delays(&mut self) -> Option<&mut Delays> {
+        self.0.delays.as_deref_mut()
     }
 
     pub fn idempotency(&mut self) -> &mut Idempotency {

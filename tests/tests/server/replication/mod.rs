@@ -1,6 +1,7 @@
 //! Groups of real processes: what their clients and operators see, and what they outlive.
 
 mod cluster;
+mod delays;
 mod faults;
 mod founding;
 mod ledger;

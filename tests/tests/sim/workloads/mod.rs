@@ -6,6 +6,7 @@
 mod announcements;
 mod carousel;
 mod counters;
+mod delays;
 mod histories;
 mod line;
 mod operator;
@@ -56,6 +57,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     vec![
         Rc::new(counters::Counters::new(sim)),
         Rc::new(carousel::Carousel::new(sim)),
+        Rc::new(delays::Delays::new(sim)),
         Rc::new(subscribers::Subscribers::new(sim)),
         Rc::new(queues::Queues::new(sim)),
         Rc::new(schedule::Schedule::new(sim)),
@@ -69,6 +71,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
 pub fn of_streams(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     vec![
         Rc::new(carousel::Carousel::new(sim)),
+        Rc::new(delays::Delays::new(sim)),
         Rc::new(subscribers::Subscribers::new(sim)),
         Rc::new(retries::Retries::new(sim)),
         Rc::new(streams::Streams::new(sim)),

@@ -152,6 +152,7 @@ pub fn stats(text: &mut Text, session: &Session) {
     text.field("stream_discards", policies.discards);
     text.field("stream_vanished_pending", policies.vanished_pending);
     text.field("stream_retention_removals", policies.retention_removals);
+    text.field("stream_delayed_appends", policies.delayed_appends);
     let denials = session.server.denials().counts;
     for (kind, count) in ["auth", "cmd", "key", "channel"].iter().zip(denials) {
         text.field(format!("acl_access_denied_{kind}"), count);

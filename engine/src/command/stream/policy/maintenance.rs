@@ -1,5 +1,5 @@
-//! One look at a stream whose timer is due: doing a slice of what its policies ask for, and deciding
-//! when to look again. Redelivery needs no look, since a read does it.
+//! One look at a stream whose timer is due: doing a slice of what its policies and its delayed
+//! entries ask for, and deciding when to look again. Redelivery needs no look, since a read does it.
 
 use super::retain;
 use crate::acl::Users;
@@ -84,6 +84,12 @@ impl Maintenance<'_> {
         };
         self.tend_groups(seat, target, &mut progress);
         self.retain(target, &mut progress);
+        // After retention, so that blocked readers get these entries as they would after `XADD`.
+        self.append_due(target, &mut progress);
+        if !target.stream(&self.keys).needs_maintenance() {
+            self.timers().forget(seat);
+            return progress;
+        }
         if !progress.missing.is_empty() {
             progress.look_again(Clock::Monotonic, Some(0));
         }

@@ -1,8 +1,9 @@
 //! The policies of streams: the commands that set them, and the work that they cause.
 
+mod due;
 mod letters;
 mod maintenance;
-mod options;
+pub(super) mod options;
 mod overdue;
 mod retain;
 mod retry;

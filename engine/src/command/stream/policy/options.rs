@@ -1,4 +1,4 @@
-//! What the options of `XRETRY` and `XRETAIN` have in common.
+//! What the options of the stream commands that Redis lacks have in common.
 
 use ringtide_resp::Writer;
 

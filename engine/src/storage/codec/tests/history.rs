@@ -6,6 +6,7 @@ use super::new_shard;
 use crate::keyspace::journal::{encode_effect, encode_flush, encode_put};
 use crate::keyspace::{Content, Db, Effect, Kind, Shard, Value};
 use crate::value::list::{End, List, ListEffect};
+use crate::value::stream::delays::Delayed;
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{
     Backoff, CountChange, Counters, DeadLetter, Factor, GroupEffect, IdempotencyLimits, MAX_COUNT,
@@ -190,6 +191,27 @@ impl History {
         self.apply(Effect::Stream(StreamEffect::Append { id, fields, limits }));
     }
 
+    fn change_delays(&mut self, stream: &Stream) {
+        let delays = stream.delays().cloned().unwrap_or_default();
+        let name = Some(self.name()).filter(|name| !name.is_empty() && self.rng.bool());
+        let drawn = delays.run().get(self.rng.usize(..4 * delays.len() + 1));
+        let (text, due_ms) = (self.text(), self.any());
+        let fields = &[NAMES[1], &text];
+        let old = name.and_then(|name| delays.find(name));
+        self.apply(Effect::Stream(
+            match &old.or(drawn.map(|entry| Delayed::of(entry).id)) {
+                Some(id) => StreamEffect::Undelay {
+                    ids: std::slice::from_ref(id),
+                },
+                None => StreamEffect::Delay {
+                    id: delays.next_id(due_ms, name.is_some()).unwrap(),
+                    name,
+                    fields,
+                },
+            },
+        ));
+    }
+
     fn change_stream(&mut self, stream: &Stream) {
         let (ids, at_ms) = (&self.live_ids(stream), self.now_ms);
         let (group, producer, message) = (NAMES[self.rng.usize(..3)], self.name(), self.name());
@@ -223,7 +245,8 @@ impl History {
                     at_ms,
                 },
             },
-            20..60 => return self.append(last),
+            20..52 => return self.append(last),
+            52..60 => return self.change_delays(stream),
             _ if stream.group(group).is_none() => StreamEffect::CreateGroup { group, position },
             60 => StreamEffect::DestroyGroup { group },
             _ => {

@@ -3,6 +3,7 @@
 use super::history::{NAMES, keys};
 use crate::keyspace::{Shard, Value};
 use crate::value::list::End;
+use crate::value::members::Entry;
 use crate::value::stream::entries::Direction;
 use crate::value::stream::{Group, Lane, Stream, StreamId, Stretch};
 
@@ -76,6 +77,12 @@ fn stream(stream: &Stream) -> Vec<String> {
             drop,
         );
         lines.push(format!("entries {}", hash(&resp)));
+    }
+    if let Some(delays) = stream.delays() {
+        let show = |entry: Entry| (hash(entry.name), hash(entry.tail));
+        let all = Vec::from_iter(delays.run().iter().map(show));
+        let found = NAMES.map(|name| delays.find(name));
+        lines.push(format!("{} {all:?} {found:?}", delays.next_serial()));
     }
     // At time 0 even the expired records show, unless they were freed.
     let expiry = |producer| {

@@ -13,6 +13,10 @@ pub fn check(effect: &StreamEffect, stream: &Stream) -> Result<(), Malformed> {
             id > stream.counters().last_id,
             "an entry's ID does not rise",
         ),
+        StreamEffect::Delay { id, name, .. } => require(
+            (stream.delays()).map_or(id.seq < u64::MAX, |delays| delays.admits(id, name)),
+            "a delayed entry's name or serial number is taken",
+        ),
         StreamEffect::SetCounters(counters) => require(
             counters.cover(stream.entries()),
             "a stream's counters are behind its entries",
@@ -43,6 +47,7 @@ pub fn check(effect: &StreamEffect, stream: &Stream) -> Result<(), Malformed> {
         StreamEffect::Trim { .. }
         | StreamEffect::TrimEach { .. }
         | StreamEffect::Delete { .. }
+        | StreamEffect::Undelay { .. }
         | StreamEffect::LimitIdempotency(_)
         | StreamEffect::SetRetention(_)
         | StreamEffect::CountDuplicate => Ok(()),

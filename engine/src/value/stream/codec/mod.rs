@@ -15,6 +15,8 @@
 //! | 0x48 | `CREATE_GROUP` | the group as bytes; position |
 //! | 0x49 | `DESTROY_GROUP` | the group as bytes |
 //! | 0x4a | `SET_RETENTION` | retention |
+//! | 0x50 | `DELAY` | since format 2: the time it is due; its serial number; its name as bytes, or none for a made-up one; items, which are names and values in turn |
+//! | 0x51 | `UNDELAY` | since format 2: ids, each of a time and a serial number |
 //!
 //! The body of a change to a group starts with the group's name as bytes. A consumer is its name as
 //! bytes, and the time at which it was seen.
@@ -36,7 +38,8 @@
 //! # Parts
 //!
 //! ```text
-//! stream = STREAM (TRIMMED | FIRST_ADDED)? RETENTION? SEALED_BLOCK* OPEN_BLOCK? (PRODUCER MESSAGE*)*
+//! stream = STREAM (TRIMMED | FIRST_ADDED)? RETENTION? SEALED_BLOCK* OPEN_BLOCK?
+//!          (DELAYS DELAY_LEAF*)? (PRODUCER MESSAGE*)*
 //!          (GROUP (FORMAT_1_RETRY | RETRY)? COUNTS? CONSUMER* PENDING*)* END
 //! ```
 //!
@@ -50,6 +53,8 @@
 //! | 0x45 | `RETENTION` | retention |
 //! | 0x4e | `FIRST_ADDED` | since format 2, and only if entries were deleted and none was trimmed: the lowest id that an entry has had |
 //! | 0x4f | `TRIMMED` | the highest id that a trim has removed |
+//! | 0x50 | `DELAYS` | since format 2: the serial number of the next delayed entry |
+//! | 0x51 | `DELAY_LEAF` | since format 2: the place of a leaf of delayed entries, as `delays/stored.rs` describes |
 //! | 0x60 | `GROUP` | its name as bytes; position |
 //! | 0x61 | `CONSUMER` | its name as bytes; the time it was seen; an option of when it was active |
 //! | 0x62 | `PENDING` | the owner's number; the time of delivery; the count of deliveries; ids |
@@ -96,6 +101,8 @@ mod record_tag {
     pub const CREATE_GROUP: u8 = 0x48;
     pub const DESTROY_GROUP: u8 = 0x49;
     pub const SET_RETENTION: u8 = 0x4a;
+    pub const DELAY: u8 = 0x50;
+    pub const UNDELAY: u8 = 0x51;
 
     pub const OF_GROUPS: Range<u8> = 0x80..0xA0;
     pub const SET_POSITION: u8 = 0x80;
@@ -120,6 +127,8 @@ mod part_tag {
     pub const RETENTION: u8 = 0x45;
     pub const FIRST_ADDED: u8 = 0x4e;
     pub const TRIMMED: u8 = 0x4f;
+    pub const DELAYS: u8 = 0x50;
+    pub const DELAY_LEAF: u8 = 0x51;
 
     pub const GROUP: u8 = 0x60;
     pub const CONSUMER: u8 = 0x61;
@@ -131,7 +140,6 @@ mod part_tag {
 
 impl Type for Box<Stream> {
     const NAME: &str = "stream";
-    const REWRITES_BLOBS: bool = false;
     const PUT_TAG: u8 = 0x04;
     const RECORD_TAGS: Range<u8> = 0x40..0xA0;
     const PART_TAGS: Range<u8> = 0x40..0x80;
@@ -142,6 +150,11 @@ impl Type for Box<Stream> {
 
     fn memory_bytes(&self) -> usize {
         Stream::memory_bytes(self)
+    }
+
+    /// A sealed block never changes.
+    fn rewritable_bytes(&self, blob_bytes: u64) -> u64 {
+        blob_bytes.min(self.delays().map_or(0, |delays| delays.stored_bytes()))
     }
 
     fn discard(self, lazy_free: &mut LazyFree) {

@@ -52,6 +52,8 @@ impl StreamReader {
             tag::RETENTION => self.read_retention(input),
             tag::SEALED_BLOCK => self.read_sealed_block(input, source),
             tag::OPEN_BLOCK => self.read_open_block(input),
+            tag::DELAYS => self.read_delays(input),
+            tag::DELAY_LEAF => self.draft.delays().ok_or(UNKNOWN)?.read_leaf(input, source),
             tag::PRODUCER => self.read_producer(input),
             tag::MESSAGE => self.read_message(input),
             tag::GROUP => self.read_group(input),
@@ -116,6 +118,11 @@ impl StreamReader {
         let outline = Outline::decode(&mut input.0)?;
         let bytes = input.bytes()?.to_vec();
         Ok(self.draft.entries().restore_tail(outline, bytes)?)
+    }
+
+    fn read_delays(&mut self, input: &mut Input) -> Result<(), Malformed> {
+        let is_new = self.draft.begin_delays(input.number()?);
+        require(is_new, "delayed entries come twice")
     }
 
     fn read_producer(&mut self, input: &mut Input) -> Result<(), Malformed> {

@@ -6,6 +6,7 @@ use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::{
     Field, Items, UNKNOWN_RECORD as UNKNOWN, read_bounded, read_items, require,
 };
+use crate::value::stream::delays::DelayId;
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{GroupEffect, StreamEffect, StreamId};
 
@@ -18,6 +19,7 @@ pub fn read<'a, 'b>(
 ) -> Result<StreamEffect<'b>, Malformed> {
     match tag {
         tag::APPEND => read_append(input, items),
+        tag::DELAY => read_delay(input, items),
         _ if tag::OF_GROUPS.contains(&tag) => Ok(StreamEffect::Group {
             group: input.bytes()?,
             change: read_group(tag, input, ids)?,
@@ -42,6 +44,17 @@ fn read_append<'a, 'b>(
     Ok(StreamEffect::Append { id, fields, limits })
 }
 
+fn read_delay<'a, 'b>(
+    input: &mut Input<'a>,
+    items: &'b mut Items<'a>,
+) -> Result<StreamEffect<'b>, Malformed> {
+    let id = DelayId::new(read_bounded(input)?, input.number()?);
+    let name = Some(input.bytes()?).filter(|name| !name.is_empty());
+    let fields = read_items(input, items)?;
+    require(fields.len().is_multiple_of(2), "a field has no value")?;
+    Ok(StreamEffect::Delay { id, name, fields })
+}
+
 fn read_stream<'a: 'b, 'b>(
     tag: u8,
     input: &mut Input<'a>,
@@ -55,6 +68,9 @@ fn read_stream<'a: 'b, 'b>(
             ids: read_ids(input, ids)?,
         },
         tag::DELETE_ENTRIES => StreamEffect::Delete {
+            ids: read_ids(input, ids)?,
+        },
+        tag::UNDELAY => StreamEffect::Undelay {
             ids: read_ids(input, ids)?,
         },
         tag::SET_COUNTERS => StreamEffect::SetCounters(Field::read(input)?),

@@ -18,6 +18,9 @@ enum Step {
         from: StreamId,
     },
     OpenBlock,
+    Delays {
+        written: Option<usize>,
+    },
     Producer {
         index: usize,
     },
@@ -51,6 +54,7 @@ impl StreamCursor {
                 Step::Start => write_start(stream, out),
                 Step::SealedBlock { from } => write_sealed_block(stream, from, slice),
                 Step::OpenBlock => write_open_block(stream, out),
+                Step::Delays { written } => write_delays(stream, written, slice),
                 Step::Producer { index } => write_producer(stream.idempotency(), index, out),
                 Step::Message { producer, index } => {
                     write_message(stream.idempotency(), producer, index, out)
@@ -176,6 +180,22 @@ fn write_open_block(stream: &Stream, out: &mut Vec<u8>) -> Step {
         out.push(tag::OPEN_BLOCK);
         outline.encode(out);
         put_bytes(out, bytes);
+    }
+    Step::Delays { written: None }
+}
+
+/// `written` counts entries, once the part before them is written.
+fn write_delays(stream: &Stream, written: Option<usize>, slice: &mut Slice) -> Step {
+    if let Some(delays) = stream.delays() {
+        let mut written = written.unwrap_or_else(|| {
+            slice.out.push(tag::DELAYS);
+            put_number(slice.out, delays.next_serial());
+            0
+        });
+        if !delays.write_leaves(tag::DELAY_LEAF, &mut written, slice) {
+            let written = Some(written);
+            return Step::Delays { written };
+        }
     }
     Step::Producer { index: 0 }
 }

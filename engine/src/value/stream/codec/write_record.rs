@@ -3,7 +3,7 @@
 use super::fields::{write_ids, write_retry};
 use super::record_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
-use crate::value::codec::Field;
+use crate::value::codec::{Field, write_items};
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{GroupEffect, StreamEffect, StreamId};
 
@@ -72,6 +72,16 @@ fn write_stream(out: &mut Vec<u8>, effect: &StreamEffect) -> u8 {
         StreamEffect::Delete { ids } => {
             write_ids(out, ids);
             tag::DELETE_ENTRIES
+        }
+        StreamEffect::Delay { id, name, fields } => {
+            id.put(out);
+            put_bytes(out, name.unwrap_or_default());
+            write_items(out, fields);
+            tag::DELAY
+        }
+        StreamEffect::Undelay { ids } => {
+            write_ids(out, ids);
+            tag::UNDELAY
         }
         StreamEffect::SetCounters(counters) => {
             counters.put(out);

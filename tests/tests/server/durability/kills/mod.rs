@@ -5,6 +5,7 @@
 mod announcements;
 mod archive;
 mod capped;
+mod delays;
 mod groups;
 mod jobs;
 mod ladder;
@@ -106,6 +107,7 @@ fn kill_under(server: &mut Server, actors: Vec<Actor>, turns: usize) {
 fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
     vec![
         Box::new(capped::Capped::default()),
+        Box::new(delays::Delays::default()),
         Box::new(groups::Groups::new(client)),
         Box::new(jobs::Jobs::default()),
         Box::new(retries::Retries::new(client)),

@@ -75,6 +75,8 @@ pub struct ProcessUsage {
     pub process_id: u32,
     /// The most that [`Host::allocated_bytes`] has been.
     pub peak_allocated_bytes: u64,
+    /// What it was when the server became ready, without the data that was loaded.
+    pub startup_allocated_bytes: u64,
     pub resident_bytes: u64,
     pub peak_resident_bytes: u64,
     pub system_memory_bytes: u64,

@@ -37,12 +37,12 @@ mod sync;
 mod tree;
 mod value;
 
-pub use acl::{Users, UsersError};
+pub use acl::{RenameError, Users, UsersError};
 pub use base::Position;
-pub use command::{check_users, load_users};
+pub use command::{check_renames, check_users, declared_users, load_users};
 pub use config::{
-    BindAddress, ClientCertificates, Config, CpuList, LogFormat, LogLevel, OutputLimit, Setting,
-    SettingError, SyncPolicy, TlsLoader,
+    BindAddress, ClientCertificates, Config, ConfigFile, CpuList, LogFormat, LogLevel, OutputLimit,
+    Setting, SettingError, SyncPolicy, TlsLoader, TlsProtocols,
 };
 pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;

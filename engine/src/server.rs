@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use crossbeam_utils::CachePadded;
 
-use crate::acl::Users;
+use crate::acl::{Renames, Users};
 use crate::client::{Budget, Placement};
 use crate::config::Config;
 use crate::driver::{Host, Time};
@@ -16,7 +16,7 @@ use crate::replication::Member;
 use crate::routing::Router;
 use crate::script::{ScriptCache, Watchdog};
 use crate::spec::Signature;
-use crate::stats::{DenialLog, Inbox, Metric, Part, SlowLog, Sources, metrics};
+use crate::stats::{DenialLog, Inbox, LatencyLog, Metric, Part, SlowLog, Sources, metrics};
 use crate::storage::Status;
 
 /// The Redis release whose behaviour the commands match. Clients choose features by it.
@@ -28,6 +28,7 @@ pub struct Shared {
     pub started: Time,
     pub run_id: [u8; 20],
     pub router: Router,
+    pub renames: Renames,
     pub index: Index,
     pub scripts: ScriptCache,
     pub watchdog: Watchdog,
@@ -44,8 +45,9 @@ pub struct Shared {
     pub last_serial: CachePadded<AtomicU64>,
     pub connected: CachePadded<AtomicU64>,
     pub slowlog: CachePadded<Mutex<SlowLog>>,
-    /// Held while the file of users is read or written.
-    pub acl_file: Mutex<()>,
+    /// Held while the file of users or of settings is read or written.
+    pub settings_files: Mutex<()>,
+    latency: CachePadded<Mutex<LatencyLog>>,
     denials: CachePadded<Mutex<DenialLog>>,
     commands: &'static [Signature],
     settings: Mutex<(Arc<Config>, Arc<Users>)>,
@@ -70,6 +72,7 @@ impl Shared {
             started,
             run_id,
             router: Router::new(config.threads),
+            renames: Renames::new(commands, &config).expect("the driver has checked them"),
             index: Index::default(),
             scripts: ScriptCache::default(),
             watchdog: Watchdog::default(),
@@ -83,7 +86,8 @@ impl Shared {
             last_serial: CachePadded::default(),
             connected: CachePadded::default(),
             slowlog: CachePadded::default(),
-            acl_file: Mutex::default(),
+            settings_files: Mutex::default(),
+            latency: CachePadded::default(),
             denials: CachePadded::default(),
             commands,
             settings: Mutex::new((Arc::new(config), Arc::new(users))),
@@ -100,6 +104,10 @@ impl Shared {
 
     pub fn denials(&self) -> MutexGuard<'_, DenialLog> {
         self.denials.lock().expect("a panic stops the process")
+    }
+
+    pub fn latency_events(&self) -> MutexGuard<'_, LatencyLog> {
+        self.latency.lock().expect("a panic stops the process")
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -185,6 +193,7 @@ impl Shared {
         (self.started, self.run_id) = (old.started, old.run_id);
         *self.last_serial.get_mut() = old.last_serial.load(Ordering::Relaxed);
         *self.slow_commands() = std::mem::take(&mut *old.slow_commands());
+        *self.latency_events() = std::mem::take(&mut *old.latency_events());
         *self.denials() = std::mem::take(&mut *old.denials());
         if old.is_shut_down() {
             self.request_shutdown();

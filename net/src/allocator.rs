@@ -5,7 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, Ordering};
+use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -27,6 +27,8 @@ static TOTALS: Totals = Totals {
     peak_bytes: AtomicIsize::new(0),
 };
 
+static STARTUP_BYTES: AtomicU64 = AtomicU64::new(0);
+
 thread_local! {
     /// Negative on a thread that frees what others have allocated.
     static BALANCE: Cell<isize> = const { Cell::new(0) };
@@ -38,6 +40,18 @@ pub fn allocated_bytes() -> u64 {
 
 pub fn peak_allocated_bytes() -> u64 {
     TOTALS.peak_bytes.load(Ordering::Relaxed) as u64
+}
+
+/// Takes all that is allocated now, but for `data_bytes`, as what the server itself needs.
+pub fn end_startup(data_bytes: u64) {
+    STARTUP_BYTES.store(
+        allocated_bytes().saturating_sub(data_bytes),
+        Ordering::Relaxed,
+    );
+}
+
+pub fn startup_bytes() -> u64 {
+    STARTUP_BYTES.load(Ordering::Relaxed)
 }
 
 /// mimalloc gives pages back to the kernel once they have been free for a while, but it looks only

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZero;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, mem, process, thread};
@@ -80,13 +81,7 @@ impl Host for Machine {
     }
 
     fn replace_file(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
-        let path = std::path::absolute(path)?;
-        let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        let mut draft = tempfile::NamedTempFile::new_in(directory)?;
-        draft.write_all(contents)?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path)?;
-        File::open(directory)?.sync_all()
+        replace_file(path, contents, None)
     }
 
     fn usage(&self) -> ProcessUsage {
@@ -101,6 +96,7 @@ impl Host for Machine {
         ProcessUsage {
             process_id: process::id(),
             peak_allocated_bytes: allocator::peak_allocated_bytes(),
+            startup_allocated_bytes: allocator::startup_bytes(),
             resident_bytes,
             peak_resident_bytes: resident_bytes.max(usage.ru_maxrss as u64 * 1024),
             system_memory_bytes: system_memory_bytes(),
@@ -124,6 +120,27 @@ pub fn read_small_file(path: &Path) -> io::Result<Vec<u8>> {
         0 => Err(io::ErrorKind::FileTooLarge.into()),
         _ => Ok(contents),
     }
+}
+
+/// After a failure or a crash, the file has its old contents or the new. It gets the mode of `model`
+/// and, as far as this process may give them, its group and owner. Without one it is private.
+pub fn replace_file(path: &Path, contents: &[u8], model: Option<&fs::Metadata>) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let mut draft = tempfile::NamedTempFile::new_in(directory)?;
+    if let Some(model) = model {
+        let has_group = fchown(draft.as_file(), None, Some(model.gid())).is_ok();
+        // Only root can give a file away.
+        let _ = fchown(draft.as_file(), Some(model.uid()), None);
+        let mode = model.mode() & if has_group { 0o777 } else { 0o707 };
+        draft
+            .as_file()
+            .set_permissions(fs::Permissions::from_mode(mode))?;
+    }
+    draft.write_all(contents)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    File::open(directory)?.sync_all()
 }
 
 /// As `df` has it, unless the file system does not say.

@@ -1,4 +1,4 @@
-//! Logs as text or JSON, on standard error or in a file, at a level that can change.
+//! Logs as text, JSON or logfmt, on standard error or in a file, at a level that can change.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -32,10 +32,14 @@ pub fn start(config: &Config) -> anyhow::Result<()> {
     if is_in_file && is_watched {
         eprintln!("ringtide: running in the foreground, and logging to {path:?}");
     }
-    let lines = fmt::layer().with_writer(writer).with_target(false);
+    let layer = |writer| fmt::layer().with_writer(writer).with_target(false);
     let lines = match config.log_format {
-        LogFormat::Text => lines.with_ansi(is_watched && !is_in_file).boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+        LogFormat::Text => layer(writer).with_ansi(is_watched && !is_in_file).boxed(),
+        LogFormat::Json => layer(writer).json().flatten_event(true).boxed(),
+        LogFormat::Logfmt => {
+            let pairs = tracing_logfmt::builder().with_target(false).layer();
+            pairs.with_writer(writer).boxed()
+        }
     };
     let (filter, handle) = reload::Layer::new(filter(config.loglevel));
     tracing_subscriber::registry()
@@ -74,13 +78,13 @@ pub fn set_level(level: LogLevel) {
 
 /// Says why the process ends: in the log, and to whoever started it.
 pub fn report_failure(error: &anyhow::Error) {
-    let is_json = LOG.get().is_some_and(|log| log.format == LogFormat::Json);
+    let is_structured = LOG.get().is_some_and(|log| log.format != LogFormat::Text);
     let is_in_file = LOG.get().is_some_and(|log| log.is_in_file);
-    if is_json || is_in_file {
+    if is_structured || is_in_file {
         set_level(LogLevel::Warning);
         tracing::error!("{error:#}");
     }
-    if is_in_file || !is_json {
+    if is_in_file || !is_structured {
         eprintln!("ringtide: {error:#}");
     }
 }

@@ -85,8 +85,10 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     let addresses = listen::describe(&listeners)?;
     let peer_listeners = group::listen(&config)?;
     let metrics = metrics::start(&config)?;
+    let bytes_without_data = allocator::allocated_bytes();
     let unsaved = import::run(&config, machine.now(), &mut signals.stops)?;
     let (server, mut cores, mut folder) = disk::open(&config, &machine)?;
+    let data_bytes = allocator::allocated_bytes().saturating_sub(bytes_without_data);
     server.admit(users);
     config.threads = cores.len();
     sentinel::start(&config, &server, &machine, tls.clone())?;
@@ -106,6 +108,7 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
         cores::start(cores, listeners, folder, &mailboxes, &machine, &placement)
     };
     let threads = start(cores, folder.as_ref())?;
+    allocator::end_startup(data_bytes);
     if let Some(pages) = metrics {
         pages.open(server.clone(), mailboxes.clone());
     }

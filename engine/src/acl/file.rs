@@ -25,10 +25,22 @@ enum Fault {
     Name,
     #[error("Unmatched parenthesis in selector definition")]
     Parenthesis,
-    #[error("Error in applying operation '{}': {}", .0.escape_ascii(), RuleError::UnknownName)]
-    UnknownName(Box<[u8]>),
-    #[error("{0}")]
-    Rule(RuleError),
+    #[error("Error in applying operation '{}': {}", .0.escape_ascii(), .1)]
+    Rule(Box<[u8]>, RuleError),
+    /// Counted from 1, after the user's name.
+    #[error("Error in rule {0}, which is not shown since it may be a password: {1}")]
+    SecretRule(usize, RuleError),
+}
+
+/// Whether this one of a user's rules holds a password, or looks like one that lacks its `>`.
+fn may_be_password(rule: &[u8], rules: &[Vec<u8>]) -> bool {
+    let settles_password = |it: &Vec<u8>| matches!(&it[..], [b'>' | b'#', ..] | b"nopass");
+    let is_keyword = |byte: &u8| byte.is_ascii_lowercase() || *byte == b'-';
+    match rule {
+        _ if rule.iter().any(|byte| b"><#!".contains(byte)) => true,
+        [b'+' | b'-' | b'~' | b'%' | b'&' | b'(', ..] | [b'd', b'b', b'=', ..] => false,
+        _ => !rule.iter().all(is_keyword) && !rules.iter().any(settles_password),
+    }
 }
 
 /// Builds a set of users in which each is defined once.
@@ -57,14 +69,12 @@ impl Loader {
         }
         let rules = join_selectors(words).map_err(|_| Fault::Parenthesis)?;
         let user = self.users.edit(name, self.channels);
-        for rule in [b"reset".to_vec()].iter().chain(&rules) {
-            match user.apply(rule, self.channels) {
-                Ok(()) => {}
-                Err(RuleError::UnknownName) if !rule.contains(&b'>') => {
-                    return Err(Fault::UnknownName(rule[..].into()));
-                }
-                Err(error) => return Err(Fault::Rule(error)),
-            }
+        for (number, rule) in [b"reset".to_vec()].iter().chain(&rules).enumerate() {
+            let fault = |error| match may_be_password(rule, &rules) {
+                true => Fault::SecretRule(number, error),
+                false => Fault::Rule(rule[..].into(), error),
+            };
+            user.apply(rule, self.channels).map_err(fault)?;
         }
         Ok(())
     }
@@ -160,9 +170,11 @@ pub fn describe_users(users: &Users, config: &Config) -> Result<Vec<u8>, UsersEr
     Ok(text)
 }
 
-/// Whether the values of the setting `user` make sense.
-pub fn check_declarations(table: &'static [Signature], config: &Config) -> Result<(), UsersError> {
-    Loader::new(table, config).declare(config)
+/// The users that `user` and `requirepass` make.
+pub fn declare_users(table: &'static [Signature], config: &Config) -> Result<Users, UsersError> {
+    let mut loader = Loader::new(table, config);
+    loader.declare(config)?;
+    Ok(loader.users)
 }
 
 /// The users that a server starts with, from `aclfile` or from `user`.

@@ -10,6 +10,7 @@ mod login;
 mod names;
 mod password;
 mod redaction;
+mod renames;
 mod rule;
 mod selector;
 #[cfg(test)]
@@ -19,9 +20,10 @@ mod users;
 
 pub use category::{CATEGORIES, Category};
 pub use denial::{Denial, Reason};
-pub use file::{UsersError, check_declarations, describe_users, load_users, read_users};
+pub use file::{UsersError, declare_users, describe_users, load_users, read_users};
 pub use login::Login;
 pub use redaction::redacted;
+pub use renames::{RenameError, Renames};
 pub use rule::{RuleError, join_selectors};
 pub use selector::Selector;
 pub use user::User;

@@ -3,8 +3,12 @@
 use super::{Category, RuleError};
 use crate::spec::Signature;
 
-/// What `COMMAND LIST` gives on Redis 8.8. A rule may name any of these, so that its files load.
+/// The commands of Redis 8.8 and Valkey 9.1. A rule may name any of these, so that their files load.
 const REDIS_COMMANDS: &str = include_str!("redis_commands.txt");
+
+/// The categories of the modules that come with Redis 8, and how the names of their commands begin.
+const MODULE_CATEGORIES: &str = "bloom cms cuckoo json search tdigest timeseries topk";
+const MODULE_PREFIXES: &str = "_ft. bf. cf. cms. ft. json. search. tdigest. timeseries. topk. ts.";
 
 pub enum Target<'a> {
     Category(&'static Category),
@@ -24,8 +28,11 @@ impl<'a> Target<'a> {
         is_allowing: bool,
     ) -> Result<Self, RuleError> {
         if let Some(category) = name.strip_prefix(b"@") {
-            let category = Category::find(category).ok_or(RuleError::UnknownName)?;
-            return Ok(Self::Category(category));
+            let is_of_module = MODULE_CATEGORIES
+                .split(' ')
+                .any(|it| it.as_bytes() == category);
+            let own = Category::find(category).map(Self::Category);
+            return (own.or(is_of_module.then_some(Self::Absent))).ok_or(RuleError::UnknownName);
         }
         if let Some(command) = own_command(table, name) {
             return Ok(Self::Command(command));
@@ -56,11 +63,18 @@ impl<'a> Target<'a> {
     }
 
     fn absent(name: &[u8]) -> Result<Self, RuleError> {
-        let is_known = redis_commands().any(|known| known == name);
-        is_known
+        is_foreign_command(name)
             .then_some(Self::Absent)
             .ok_or(RuleError::UnknownName)
     }
+}
+
+/// Whether Redis, Valkey or one of their modules has a command of this name, which is in lower case.
+pub fn is_foreign_command(name: &[u8]) -> bool {
+    let is_of_module = MODULE_PREFIXES
+        .split(' ')
+        .any(|it| name.starts_with(it.as_bytes()));
+    (is_of_module && super::rule::is_one_word(name)) || redis_commands().any(|known| known == name)
 }
 
 fn own_command(table: &'static [Signature], name: &[u8]) -> Option<&'static Signature> {

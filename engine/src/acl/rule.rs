@@ -2,7 +2,7 @@
 
 use ringtide_resp::{Args, Limits, Request, RequestParser};
 
-/// The texts are those of Redis. None repeats the rule, which may hold a password.
+/// Where Redis has the same reason, the text is its own. None repeats the rule, which may hold a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RuleError {
     #[error("Syntax error")]
@@ -25,6 +25,10 @@ pub enum RuleError {
         "The password hash must be exactly 64 characters and contain only lowercase hexadecimal characters"
     )]
     BadHash,
+    #[error(
+        "A user cannot be limited to some databases, and would have all of them. Try 'alldbs', with key patterns or '-select +select|N'"
+    )]
+    Databases,
 }
 
 /// Whether the text would stay in one piece on a line of an ACL file.

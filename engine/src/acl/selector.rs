@@ -102,6 +102,9 @@ impl Selector {
             b"resetchannels" => self.channels = Some(Vec::new()),
             b"allcommands" | b"+@all" => self.reset_commands(true),
             b"nocommands" | b"-@all" => self.reset_commands(false),
+            // Valkey writes this into every user. Here all users have all databases.
+            b"alldbs" => {}
+            b"resetdbs" | [b'd', b'b', b'=', ..] => return Err(RuleError::Databases),
             [b'~' | b'%', ..] => self.add_keys(rule)?,
             [b'&', ..] => self.add_channels(&rule[1..])?,
             [b'+' | b'-', ..] => self.change_commands(lowered)?,

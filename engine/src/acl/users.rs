@@ -63,6 +63,11 @@ impl Users {
         self.by_name.values().map(|id| &self.by_id[id])
     }
 
+    /// As `ACL LIST` has them.
+    pub(crate) fn lines(&self) -> Vec<Vec<u8>> {
+        self.iter().map(|user| user.describe()).collect()
+    }
+
     /// The password is hashed whether or not there is such a user.
     pub(crate) fn authenticate(&self, name: &[u8], password: &[u8]) -> Option<&Arc<User>> {
         let hash = Hash::of(password);

@@ -23,7 +23,7 @@ mod string;
 mod table;
 pub mod transaction;
 
-pub use acl::{NO_PASSWORD, check_users, load_users};
+pub use acl::{NO_PASSWORD, check_renames, check_users, declared_users, load_users};
 pub use admin::{CopyCounts, cluster_down, moved};
 pub use connection::checked_name;
 pub use context::{Block, Context, Continuation, INLINE_BYTES, Role};

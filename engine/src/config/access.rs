@@ -52,6 +52,32 @@ impl Config {
         Ok(())
     }
 
+    pub(super) fn add_rename(&mut self, text: &str) -> Result<(), SettingError> {
+        let reason = "it takes a command and a new name; \"\" disables the command";
+        let (old, new) = text
+            .split_once(' ')
+            .ok_or(SettingError::Unsupported(reason))?;
+        // A list of flags in YAML or JSON passes the quotes on, where a shell would remove them.
+        let new = if matches!(new, "\"\"" | "''") {
+            ""
+        } else {
+            new
+        };
+        let (old, new) = (old.to_ascii_lowercase(), new.to_ascii_lowercase());
+        self.rename_command.push((old, Secret(new)));
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn has_renames(&self) -> bool {
+        !self.rename_command.is_empty()
+    }
+
+    /// Takes back what the setting `user` has said of this user.
+    pub fn forget_user(&mut self, name: &str) {
+        (self.user).retain(|Secret(text)| text.split_ascii_whitespace().next() != Some(name));
+    }
+
     pub(crate) fn has_aclfile(&self) -> bool {
         !self.aclfile.as_os_str().is_empty()
     }

@@ -12,6 +12,8 @@ pub enum LogFormat {
     Text,
     /// One object on each line.
     Json,
+    /// Pairs of `key=value` on each line.
+    Logfmt,
 }
 
 impl FromStr for LogFormat {
@@ -22,7 +24,8 @@ impl FromStr for LogFormat {
             // The second is Valkey's name.
             "text" | "legacy" => Ok(Self::Text),
             "json" => Ok(Self::Json),
-            _ => Err(SettingError::NotOneOf("text, json".to_owned())),
+            "logfmt" => Ok(Self::Logfmt),
+            _ => Err(SettingError::NotOneOf("text, json, logfmt".to_owned())),
         }
     }
 }
@@ -32,6 +35,7 @@ impl fmt::Display for LogFormat {
         out.write_str(match self {
             Self::Text => "text",
             Self::Json => "json",
+            Self::Logfmt => "logfmt",
         })
     }
 }

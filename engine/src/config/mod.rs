@@ -5,9 +5,11 @@ mod client_memory;
 mod cpu_list;
 mod events;
 mod group;
+mod latency;
 mod log_format;
 mod output_limits;
 mod pause;
+mod rewriter;
 mod sync_policy;
 mod table;
 mod transports;
@@ -25,15 +27,18 @@ pub use events::EventClasses;
 pub use log_format::LogFormat;
 pub use output_limits::{OutputLimit, OutputLimits};
 pub(crate) use pause::{Pause, PauseMode};
+pub use rewriter::ConfigFile;
 pub use sync_policy::SyncPolicy;
 pub use table::Setting;
-pub use transports::{ClientCertificates, TlsLoader};
+pub use transports::{ClientCertificates, TlsLoader, TlsProtocols};
 pub use value::{BindAddress, LogLevel, SettingError};
 
 /// The value of every setting. [`Setting::all`] says what each one means.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
+    /// The file that the server was started with.
+    pub file: Option<Arc<dyn ConfigFile>>,
     pub port: u16,
     pub bind: Vec<BindAddress>,
     pub tcp_backlog: u32,
@@ -44,8 +49,10 @@ pub struct Config {
     pub tls_cert_file: PathBuf,
     pub tls_key_file: PathBuf,
     pub tls_ca_cert_file: PathBuf,
+    pub tls_ca_cert_dir: PathBuf,
+    pub tls_protocols: TlsProtocols,
     pub tls_auth_clients: ClientCertificates,
-    /// What puts the four settings above into effect, while TLS is on.
+    /// What puts the settings above into effect, while TLS is on.
     pub tls_loader: Option<Arc<dyn TlsLoader>>,
     /// In seconds.
     pub tls_handshake_timeout: u64,
@@ -81,6 +88,8 @@ pub struct Config {
     pub aclfile: PathBuf,
     /// Each is a name and rules. They take effect once all settings are known.
     pub(crate) user: Vec<Secret>,
+    /// Each is a name and a new name, or an empty one, in the order given.
+    pub(crate) rename_command: Vec<(String, Secret)>,
     pub(crate) acl_pubsub_default: ChannelDefault,
     pub acllog_max_len: u64,
     pub maxclients: u64,
@@ -124,6 +133,10 @@ pub struct Config {
     /// In microseconds. A negative value turns the slow log off.
     pub slowlog_log_slower_than: i64,
     pub slowlog_max_len: u64,
+    /// In milliseconds. Zero records no events.
+    pub latency_monitor_threshold: u64,
+    pub(crate) latency_tracking: bool,
+    pub(crate) latency_percentiles: Vec<f64>,
     /// Zero serves no metrics.
     pub metrics_port: u16,
     pub metrics_max_streams: usize,
@@ -191,6 +204,7 @@ impl Default for Config {
             is_optional,
         };
         Self {
+            file: None,
             port: 6379,
             bind: vec![address("127.0.0.1", false), address("::1", true)],
             tcp_backlog: 511,
@@ -199,6 +213,8 @@ impl Default for Config {
             tls_cert_file: PathBuf::new(),
             tls_key_file: PathBuf::new(),
             tls_ca_cert_file: PathBuf::new(),
+            tls_ca_cert_dir: PathBuf::new(),
+            tls_protocols: TlsProtocols::default(),
             tls_auth_clients: ClientCertificates::Required,
             tls_loader: None,
             tls_handshake_timeout: 10,
@@ -225,6 +241,7 @@ impl Default for Config {
             requirepass: Secret::default(),
             aclfile: PathBuf::new(),
             user: Vec::new(),
+            rename_command: Vec::new(),
             acl_pubsub_default: ChannelDefault::None,
             acllog_max_len: 128,
             maxclients: 10_000,
@@ -262,6 +279,9 @@ impl Default for Config {
             notify_keyspace_events: EventClasses::empty(),
             slowlog_log_slower_than: 10_000,
             slowlog_max_len: 128,
+            latency_monitor_threshold: 0,
+            latency_tracking: true,
+            latency_percentiles: vec![50.0, 99.0, 99.9],
             metrics_port: 0,
             metrics_max_streams: 1000,
             metrics_max_groups: 1000,

@@ -49,6 +49,40 @@ impl fmt::Display for ClientCertificates {
     }
 }
 
+/// The value of `tls-protocols`. If it names no version, all that the server has are offered.
+#[derive(Clone, Debug, Default)]
+pub struct TlsProtocols(Vec<&'static str>);
+
+impl TlsProtocols {
+    const NAMES: [&str; 4] = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+
+    /// For a name such as `TLSv1.3`.
+    pub fn allows(&self, version: &str) -> bool {
+        self.0.is_empty() || self.0.contains(&version)
+    }
+}
+
+impl FromStr for TlsProtocols {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let find = |word| {
+            let name = Self::NAMES
+                .into_iter()
+                .find(|it| it.eq_ignore_ascii_case(word));
+            name.ok_or_else(|| SettingError::NotOneOf(Self::NAMES.join(", ")))
+        };
+        let names: Result<_, _> = text.split_ascii_whitespace().map(find).collect();
+        names.map(Self)
+    }
+}
+
+impl fmt::Display for TlsProtocols {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0.join(" "))
+    }
+}
+
 pub(super) fn permissions(text: &str) -> Result<u32, SettingError> {
     let mode = u32::from_str_radix(text, 8).ok();
     mode.filter(|&mode| mode <= 0o777)

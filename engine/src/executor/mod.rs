@@ -108,6 +108,7 @@ impl Executor {
         }
         let (config, users) = self.runner.shared.settings();
         self.block_cache.fit_into(config.memory_per_core());
+        self.runner.notable_ns = config.notable_ns();
         self.runner.config = config;
         self.measure_memory();
         Some(std::mem::replace(&mut self.runner.users, users))

@@ -19,7 +19,7 @@ use crate::keyspace::{Db, Keyspace, Notification, Shard};
 use crate::pubsub::index::Index;
 use crate::routing::Router;
 use crate::server::Shared;
-use crate::stats::{SlowCommand, Stats};
+use crate::stats::{Sample, SlowCommand, Stats};
 
 /// For frames that have been checked against the real limits once.
 const NO_LIMITS: Limits = Limits {
@@ -84,6 +84,8 @@ pub struct Runner {
     /// Left by commands, for whoever knows their client.
     pub slow: Vec<SlowCommand>,
     pub(super) outcomes: ByCore<Outcomes>,
+    /// [`Config::notable_ns`], so that a command is compared with one number.
+    pub(super) notable_ns: u64,
     /// When the last command ended, which is when the next is taken to begin.
     lap_ns: u64,
     /// Counts the commands that have run on several shards, to date what they signal.
@@ -96,6 +98,7 @@ impl Runner {
         Self {
             router: shared.router.clone(),
             outcomes: ByCore::new(config.threads),
+            notable_ns: config.notable_ns(),
             shared,
             config,
             users,
@@ -276,9 +279,26 @@ impl Runner {
         let began_ns = self.lap_ns;
         let took_ns = self.start_clock().saturating_sub(began_ns);
         self.stats.commands[command.id].record(took_ns, 1);
-        // A negative setting becomes a threshold that nothing reaches.
-        let threshold_ns = (self.config.slowlog_log_slower_than as u64).saturating_mul(1000);
-        (took_ns >= threshold_ns && !command.has(Flags::SKIP_SLOWLOG)).then_some(took_ns / 1000)
+        (took_ns >= self.notable_ns && self.is_for_slowlog(command, took_ns))
+            .then_some(took_ns / 1000)
+    }
+
+    /// For a command that took long. It is also an event for `LATENCY`.
+    #[cold]
+    fn is_for_slowlog(&self, command: &Command, took_ns: u64) -> bool {
+        let is_fast = command.has(Flags::FAST);
+        self.note_latency(if is_fast { "fast-command" } else { "command" }, took_ns);
+        took_ns >= self.config.slowlog_threshold_ns() && !command.has(Flags::SKIP_SLOWLOG)
+    }
+
+    pub(super) fn note_latency(&self, event: &'static str, took_ns: u64) {
+        if took_ns >= self.config.latency_threshold_ns() {
+            let sample = Sample {
+                unix_seconds: self.now.unix_ms() / 1000,
+                took_ms: took_ns / 1_000_000,
+            };
+            self.shared.latency_events().add(event, sample);
+        }
     }
 
     #[cold]

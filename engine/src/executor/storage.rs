@@ -43,8 +43,11 @@ impl Executor {
     ) -> Result<(), DiskError> {
         self.has_worked = true;
         let storage = self.storage.as_mut().expect("only a log makes requests");
-        if outcome.is_ok() {
-            storage.meter.stop(&request, self.runner.now.monotonic_ns);
+        if outcome.is_ok()
+            && let Some((event, took_ns)) =
+                storage.meter.stop(&request, self.runner.now.monotonic_ns)
+        {
+            self.runner.note_latency(event, took_ns);
         }
         storage.store.complete(request, outcome, self.runner.now)
     }

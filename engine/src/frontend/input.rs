@@ -127,6 +127,11 @@ impl Frontend {
                 {
                     break true;
                 }
+                Ok(Request::Command { consumed })
+                    if self.is_renaming(&executor.runner, args[0]) =>
+                {
+                    (self.dispatch_renamed(executor, id, &args), consumed)
+                }
                 Ok(Request::Command { consumed }) => (
                     self.dispatch(executor, id, &args, &rest[..consumed]),
                     consumed,
@@ -164,7 +169,10 @@ impl Frontend {
         Writer::new(&mut frame, Default::default()).command(words);
         let mut args = Args::new();
         split_stored(&frame, &mut args);
-        self.dispatch(executor, id, &args, &frame)
+        match self.is_renaming(&executor.runner, args[0]) {
+            true => self.dispatch_renamed(executor, id, &args),
+            false => self.dispatch(executor, id, &args, &frame),
+        }
     }
 
     /// Commands that only wait for their turn do not count here: reading pauses for those.

@@ -22,6 +22,7 @@ mod monitoring;
 mod orders;
 mod pause;
 mod recent_keys;
+mod renames;
 mod rights;
 mod role;
 mod route;

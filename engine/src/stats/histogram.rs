@@ -33,16 +33,19 @@ impl Histogram {
         })
     }
 
-    /// The end of the bucket that holds the event at this many thousandths of them all. The last
-    /// bucket is taken to end like the others.
-    pub fn percentile_ns(&self, thousandths: u64) -> u64 {
-        let rank = (u128::from(self.count()) * u128::from(thousandths)).div_ceil(1000);
-        let holder = self
-            .cumulative()
-            .find(|&(_, count)| u128::from(count) >= rank);
-        holder.map_or(1 << (FIRST_POWER + BUCKETS as u32 - 1), |(end_ns, _)| {
-            end_ns
-        })
+    /// The same for all buckets. The last is taken to end like the others.
+    pub fn all_cumulative(&self) -> impl Iterator<Item = (u64, u64)> {
+        let last = (1 << (FIRST_POWER + BUCKETS as u32 - 1), self.count());
+        self.cumulative().chain([last])
+    }
+
+    /// The end of the bucket that holds the event at this percentage of them all.
+    pub fn percentile_ns(&self, percent: f64) -> u64 {
+        let millionths = (percent * 10_000.0).round() as u128;
+        let rank = (u128::from(self.count()) * millionths).div_ceil(1_000_000);
+        let mut buckets = self.all_cumulative();
+        let holder = buckets.find(|&(_, count)| u128::from(count) >= rank.max(1));
+        holder.map_or(0, |(end_ns, _)| end_ns)
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -63,7 +66,7 @@ mod tests {
         times.record(990 * 100, 990);
         times.record(9 * 3000, 9);
         times.record(60_000_000_000, 1);
-        let ends = [500, 990, 999, 1000].map(|rank| times.percentile_ns(rank));
+        let ends = [50.0, 99.0, 99.9, 100.0].map(|rank| times.percentile_ns(rank));
         assert_eq!(ends, [512, 512, 4096, 1 << 34]);
     }
 }

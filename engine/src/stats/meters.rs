@@ -52,19 +52,22 @@ impl DiskMeter {
         }
     }
 
-    /// For a request that has succeeded.
-    pub fn stop(&mut self, request: &DiskRequest, now_ns: u64) {
+    /// For a request that has succeeded. Of one that is for the log, returns Redis's name for such
+    /// an event, and how long it took.
+    pub fn stop(&mut self, request: &DiskRequest, now_ns: u64) -> Option<(&'static str, u64)> {
         if let DiskOp::Write { bytes, .. } = &request.op {
             self.written_bytes += bytes.len() as u64;
         }
-        let (times, began_ns) = match (request.lane, &request.op) {
+        let (event, times, began_ns) = match (request.lane, &request.op) {
             (Lane::Append, DiskOp::Write { syncs: true, .. }) => {
-                (&mut self.syncs, self.write_began_ns)
+                ("aof-fsync-always", &mut self.syncs, self.write_began_ns)
             }
-            (Lane::Append, _) => (&mut self.writes, self.write_began_ns),
-            (Lane::Sync, DiskOp::Sync(_)) => (&mut self.syncs, self.sync_began_ns),
-            _ => return,
+            (Lane::Append, _) => ("aof-write", &mut self.writes, self.write_began_ns),
+            (Lane::Sync, DiskOp::Sync(_)) => ("aof-fsync", &mut self.syncs, self.sync_began_ns),
+            _ => return None,
         };
-        times.record(now_ns.saturating_sub(began_ns), 1);
+        let took_ns = now_ns.saturating_sub(began_ns);
+        times.record(took_ns, 1);
+        Some((event, took_ns))
     }
 }

@@ -7,6 +7,7 @@
 mod counters;
 mod denials;
 mod histogram;
+mod latency;
 mod meters;
 mod metric;
 mod metrics;
@@ -22,6 +23,7 @@ mod walk;
 pub use counters::{CommandStats, PolicyCounts, Stats};
 pub use denials::{DenialEntry, DenialLog};
 pub use histogram::Histogram;
+pub use latency::{LatencyLog, Sample};
 pub use meters::{DiskMeter, LoadMeter};
 pub use metric::{Metric, Reading};
 pub use metrics::{Sources, metrics};

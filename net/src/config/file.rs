@@ -3,32 +3,52 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::{Directive, Place};
 use crate::host;
 
-/// The directives of one file, in order.
-pub fn read(path: &Path) -> anyhow::Result<Vec<Directive>> {
+/// The contents of a file. One in UTF-16 comes as UTF-8.
+pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let bytes = host::read_small_file(path).with_context(|| format!("cannot read {path:?}"))?;
-    // This follows a byte-order mark. Bytes that are not UTF-8 do no harm in a comment.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    let mut directives = Vec::new();
-    for (number, line) in (1..).zip(lines) {
-        // Files that were joined have a mark in the middle.
+    Ok(match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => encoding.decode(&bytes).0.as_bytes().to_vec(),
+        _ => bytes,
+    })
+}
+
+/// Each with its end, which is LF, CRLF or CR.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || next == b'\n'))
+}
+
+/// The directives in the contents of the file at `path`, in order.
+pub fn directives(path: &Path, text: &[u8]) -> impl Iterator<Item = anyhow::Result<Directive>> {
+    (1..).zip(lines(text)).filter_map(move |(number, line)| {
+        // Bytes that are not UTF-8 do no harm in a comment.
+        let line = String::from_utf8_lossy(line);
+        // Files that were joined have a byte-order mark in the middle.
         let line = line.trim_start_matches('\u{feff}').trim_matches(is_blank);
         if line.is_empty() || line.starts_with('#') {
-            continue;
+            return None;
         }
         let place = Place::Line(path.to_owned(), number);
-        let mut words = split(line).with_context(|| place.to_string())?;
-        directives.push(Directive {
+        let words = split(line).with_context(|| place.to_string());
+        Some(words.map(|mut words| Directive {
             name: words.remove(0).to_ascii_lowercase(),
             words,
             place,
-        });
+        }))
+    })
+}
+
+/// A word as a line has to spell it.
+pub fn quote(word: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'\\".contains(byte);
+    match !word.is_empty() && word.iter().all(is_plain) {
+        true => word.escape_ascii().to_string(),
+        false => format!("\"{}\"", word.escape_ascii()),
     }
-    Ok(directives)
 }
 
 fn is_blank(c: char) -> bool {

@@ -5,11 +5,26 @@
 
 use std::path::Path;
 
+use ringtide_engine::Setting;
+
 /// Those that do not apply, whatever their value.
 const INAPPLICABLE: &str = include_str!("inapplicable.txt");
 
-/// Redis 8 comes with these. They add data types, and an import reports any keys of those.
-const BUNDLED_MODULES: [&str; 4] = ["redisbloom", "redisearch", "rejson", "redistimeseries"];
+/// Redis 8 and Valkey's bundle come with these. They add data types, and an import reports any keys of those.
+const BUNDLED_MODULES: [&str; 7] = [
+    "redisbloom",
+    "redisearch",
+    "rejson",
+    "redistimeseries",
+    "libjson",
+    "libsearch",
+    "libvalkey_bloom",
+];
+
+/// How the names of their settings begin. None of those is about access.
+const MODULE_PREFIXES: [&str; 8] = [
+    "bf-", "cf-", "json-", "search-", "ts-", "bf.", "json.", "search.",
+];
 
 /// A directive that is refused, unless its value asks for nothing.
 pub struct Guard {
@@ -47,28 +62,10 @@ pub const GUARDS: &[Guard] = &[
         reason: "ringtide watches no other servers; a group answers for itself on sentinel-port",
     },
     Guard {
-        names: &["rename-command"],
-        accumulates: true,
-        is_harmless: |_| false,
-        reason: "the command would be open under its usual name; deny it with a rule of user, such as -flushall",
-    },
-    Guard {
         names: &["loadmodule"],
         accumulates: true,
         is_harmless: is_bundled_module,
         reason: "there are no modules, and this one may hold data or check passwords",
-    },
-    Guard {
-        names: &["tls-protocols"],
-        accumulates: false,
-        is_harmless: |value| value.is_empty() || value.contains("tlsv1.2"),
-        reason: "TLS 1.2 and 1.3 are always both accepted",
-    },
-    Guard {
-        names: &["tls-ca-cert-dir"],
-        accumulates: false,
-        is_harmless: str::is_empty,
-        reason: "these authorities would not be trusted; put them in tls-ca-cert-file",
     },
     Guard {
         names: &["tls-key-file-pass"],
@@ -103,6 +100,16 @@ pub fn guard(name: &str) -> Option<&'static Guard> {
 pub fn names() -> impl Iterator<Item = &'static str> {
     let guarded = GUARDS.iter().flat_map(|guard| guard.names).copied();
     guarded.chain(INAPPLICABLE.split_ascii_whitespace())
+}
+
+/// A slip such as `ts-port` is not one.
+pub fn is_module_setting(name: &str) -> bool {
+    let is_slip = || Setting::all().any(|it| strsim::damerau_levenshtein(name, it.name) <= 1);
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    MODULE_PREFIXES.iter().any(|it| name.starts_with(it))
+        && name.len() <= 128
+        && name.bytes().all(is_name)
+        && !is_slip()
 }
 
 /// Whether Redis has this value for a setting that has only one in ringtide.

@@ -51,10 +51,14 @@ fn check_member(config: &Config) -> anyhow::Result<()> {
              each other: give all of them the same --peer-secret, or --tls-replication yes"
         );
     }
+    let authorities = match config.tls_ca_cert_dir.as_os_str().is_empty() {
+        true => &config.tls_ca_cert_file,
+        false => &config.tls_ca_cert_dir,
+    };
     let files = [
         ("tls-cert-file", &config.tls_cert_file),
         ("tls-key-file", &config.tls_key_file),
-        ("tls-ca-cert-file", &config.tls_ca_cert_file),
+        ("tls-ca-cert-file", authorities),
     ];
     for (name, path) in files {
         let is_missing = config.tls_replication && path.as_os_str().is_empty();

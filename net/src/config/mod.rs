@@ -5,17 +5,21 @@ mod foreign;
 mod group;
 #[cfg(test)]
 mod manual;
+mod problems;
+mod rewrite;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{env, fmt};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use ringtide_engine::{Config, Setting};
 use tracing::{info, warn};
 
 use self::foreign::Guard;
+use self::problems::Problems;
+use self::rewrite::MainFile;
 
 const INCLUDE_DEPTH: usize = 16;
 
@@ -70,10 +74,13 @@ impl Directive {
         match &self.words[..] {
             [] => bail!("{name} needs a value; \"\" is an empty one"),
             [_] => Ok(()),
+            // A new name may start with any sign.
+            [_, _] if name == "rename-command" => Ok(()),
             // Only a user's rule can start with this sign.
             [_, rest @ ..] if name != "user" && rest.iter().any(|it| it.starts_with('#')) => {
                 bail!("a comment needs a line of its own")
             }
+            _ if name == "rename-command" => bail!("{name} takes a command and a new name"),
             _ if !takes_words => bail!("{name} takes one value; quote it if it has spaces"),
             words => {
                 let splits = |it: &String| it.starts_with(['>', '<']) && it.contains([' ', '\t']);
@@ -87,7 +94,8 @@ impl Directive {
 
 /// Whether Redis or Valkey has this directive, and ringtide has no setting for it.
 pub fn is_foreign(name: &str) -> bool {
-    Setting::find(name.as_bytes()).is_none() && foreign::names().any(|known| known == name)
+    Setting::find(name.as_bytes()).is_none()
+        && (foreign::names().any(|known| known == name) || foreign::is_module_setting(name))
 }
 
 /// A setting's default, in words that hold on any machine.
@@ -158,61 +166,116 @@ pub fn load(
     file: Option<&Path>,
     flags: Vec<Directive>,
 ) -> anyhow::Result<(Config, Origins)> {
-    let mut loader = Loader {
-        asks_for_log: defaults.appendonly,
-        config: defaults,
-        origins: Origins::default(),
-        guarded: Vec::new(),
-    };
+    let start_dir = env::current_dir().unwrap_or_default();
+    let mut loader = Loader::new(defaults.clone(), PathBuf::new());
     if let Some(path) = file {
-        loader.take_all(file::read(path)?, 0)?;
+        loader.take_all(file::directives(path, &file::read(path)?), 0);
     }
-    loader.take_all(flags, 0)?;
-    loader.finish()
+    loader.take_all(flags.into_iter().map(Ok), 0);
+    let (mut config, origins) = loader.finish()?;
+    if let Some(path) = file {
+        config.file = Some(Arc::new(MainFile::new(
+            path,
+            start_dir,
+            defaults,
+            config.clone(),
+        )));
+    }
+    Ok((config, origins))
 }
 
 struct Loader {
     config: Config,
+    /// Where a relative `dir` starts. Empty while that is still the working directory.
+    start_dir: PathBuf,
     /// The last `appendonly`. What comes of it depends on `save`, which may follow.
     asks_for_log: bool,
     origins: Origins,
-    /// These are judged at the end, since a later line may take one back.
-    guarded: Vec<(&'static Guard, Directive)>,
+    /// These are judged at the end, since a later line may take one back. Each has its rank.
+    guarded: Vec<(usize, &'static Guard, Directive)>,
+    /// The users that flags have defined.
+    flag_users: Vec<String>,
+    taken: usize,
+    problems: Problems,
 }
 
 impl Loader {
-    fn take_all(&mut self, directives: Vec<Directive>, depth: usize) -> anyhow::Result<()> {
+    fn new(defaults: Config, start_dir: PathBuf) -> Self {
+        Self {
+            asks_for_log: defaults.appendonly,
+            config: defaults,
+            start_dir,
+            origins: Origins::default(),
+            guarded: Vec::new(),
+            flag_users: Vec::new(),
+            taken: 0,
+            problems: Problems::default(),
+        }
+    }
+
+    /// A directive that is wrong is noted, and changes no setting.
+    fn take_all(
+        &mut self,
+        directives: impl Iterator<Item = anyhow::Result<Directive>>,
+        depth: usize,
+    ) {
         for directive in directives {
-            if directive.name == "include" {
-                let files = self.read_included(&directive, depth);
-                self.take_all(files.map_err(|error| directive.blame(error))?, depth + 1)?;
-                continue;
+            if self.problems.are_enough() {
+                return;
             }
-            let taken = match Setting::find(directive.name.as_bytes()) {
-                Some(setting) => self.set(setting, &directive),
-                None => self.pass_over(&directive),
-            };
-            taken.map_err(|error| directive.blame(error))?;
-            if let Some(guard) = foreign::guard(&directive.name) {
-                self.guarded
-                    .retain(|(earlier, _)| guard.accumulates || earlier.names != guard.names);
-                self.guarded.push((guard, directive));
+            self.taken += 1;
+            if let Err(error) = directive.and_then(|it| self.take(it, depth)) {
+                self.problems.add(self.taken, &error);
             }
+        }
+    }
+
+    fn take(&mut self, directive: Directive, depth: usize) -> anyhow::Result<()> {
+        let taken = match Setting::find(directive.name.as_bytes()) {
+            Some(setting) => self.set(setting, &directive),
+            None if directive.name == "include" => self.include(&directive, depth),
+            None => self.pass_over(&directive),
+        };
+        taken.map_err(|error| directive.blame(error))?;
+        if let Some(guard) = foreign::guard(&directive.name) {
+            self.guarded
+                .retain(|(_, earlier, _)| guard.accumulates || earlier.names != guard.names);
+            self.guarded.push((self.taken, guard, directive));
         }
         Ok(())
     }
 
-    fn read_included(&self, include: &Directive, depth: usize) -> anyhow::Result<Vec<Directive>> {
+    fn include(&mut self, include: &Directive, depth: usize) -> anyhow::Result<()> {
         include.check_arity(false)?;
-        ensure!(
-            depth < INCLUDE_DEPTH,
-            "includes are {INCLUDE_DEPTH} deep; does a file include itself?"
-        );
-        let mut directives = Vec::new();
-        for path in file::included(&include.value(), &self.config.dir)? {
-            directives.extend(file::read(&path)?);
+        if depth == INCLUDE_DEPTH {
+            self.problems.give_up();
+            bail!("includes are {INCLUDE_DEPTH} deep; does a file include itself?");
         }
-        Ok(directives)
+        for path in file::included(&include.value(), &self.start_dir.join(&self.config.dir))? {
+            self.take_all(file::directives(&path, &file::read(&path)?), depth + 1);
+        }
+        Ok(())
+    }
+
+    /// The settings that add up are checked against what has come before.
+    fn parse(&mut self, setting: &Setting, value: &str, place: &Place) -> anyhow::Result<()> {
+        let mut config = self.config.clone();
+        let user = value.split(' ').next().unwrap_or_default().to_owned();
+        // Like any flag it overrides the file, in which `CONFIG REWRITE` may have put this very user.
+        if matches!((setting.name, place), ("user", Place::Flag))
+            && !self.flag_users.contains(&user)
+        {
+            config.forget_user(&user);
+            self.flag_users.push(user);
+        }
+        setting.parse(&mut config, value.as_bytes())?;
+        match setting.name {
+            "user" => ringtide_engine::check_users(&config)?,
+            "rename-command" => ringtide_engine::check_renames(&config)?,
+            _ => {}
+        }
+        self.config = config;
+        Ok(())
     }
 
     fn set(&mut self, setting: &'static Setting, directive: &Directive) -> anyhow::Result<()> {
@@ -225,12 +288,7 @@ impl Loader {
         };
         let remark = format!("{name} ");
         (self.origins.inapplicable).retain(|earlier| !earlier.starts_with(&remark));
-        let mut outcome =
-            (setting.parse(&mut self.config, value.as_bytes())).map_err(anyhow::Error::from);
-        if name == "user" {
-            outcome = outcome.and_then(|()| Ok(ringtide_engine::check_users(&self.config)?));
-        }
-        match outcome {
+        match self.parse(setting, &value, &directive.place) {
             Err(_) if foreign::is_other_choice(name, &value.to_ascii_lowercase()) => {
                 self.origins.inapplicable.push(remark + &value);
             }
@@ -264,20 +322,26 @@ impl Loader {
         Ok(())
     }
 
-    fn finish(mut self) -> anyhow::Result<(Config, Origins)> {
-        for (guard, directive) in &self.guarded {
+    /// Decides what had to wait for the last directive.
+    fn settle(&mut self) {
+        for (rank, guard, directive) in &self.guarded {
             let setting = Setting::find(directive.name.as_bytes());
             let is_followed =
                 self.config.is_in_group() && setting.is_some_and(Setting::needs_peers);
             if !is_followed && !(guard.is_harmless)(&directive.value().to_ascii_lowercase()) {
                 let refusal = anyhow!("{} is refused: {}", directive.spelling(), guard.reason);
-                return Err(directive.blame(refusal));
+                self.problems.add(*rank, &directive.blame(refusal));
             }
         }
         if !self.asks_for_log {
             self.origins.log_reason = self.reason_for_log();
             self.config.appendonly = self.origins.log_reason.is_some();
         }
+    }
+
+    fn finish(mut self) -> anyhow::Result<(Config, Origins)> {
+        self.settle();
+        std::mem::take(&mut self.problems).report()?;
         group::check(&self.config, &mut self.origins).map_err(|it| self.origins.locate(it))?;
         self.config.group_view = self.config.is_in_group().then(Arc::default);
         self.origins.lacks_bind = self.lacks_bind();

@@ -148,7 +148,7 @@ fn tls_settings(
         .with_context(|| format!("cannot use {key:?} as --key"))?;
     builder
         .with_client_auth_cert(certificates("cert", cert)?, key)
-        .context("cannot use --key as the key of --cert")
+        .map_err(|error| crate::tls::explain_identity(error, "--cert", "--key"))
 }
 
 fn certificates(flag: &str, path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {

@@ -1,9 +1,11 @@
 //! TLS, through rustls. The engine sees only plain bytes.
 
 mod credentials;
+mod old_certificates;
 mod session;
 mod settings;
 
 pub use credentials::Credentials;
+pub use old_certificates::explain_identity;
 pub use session::{Inflow, Session};
 pub use settings::certificates;

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
-use ringtide_engine::{ClientCertificates, Config};
+use ringtide_engine::{ClientCertificates, Config, TlsProtocols};
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
 
+use super::old_certificates::{ExplainingVerifier, explain_identity};
 use crate::host::read_small_file;
 
 /// The settings from which a server's side of TLS is made.
@@ -20,6 +22,8 @@ pub struct Sources {
     cert_file: PathBuf,
     key_file: PathBuf,
     ca_cert_file: PathBuf,
+    ca_cert_dir: PathBuf,
+    protocols: TlsProtocols,
     auth_clients: ClientCertificates,
     has_peers: bool,
 }
@@ -43,9 +47,22 @@ impl Sources {
             cert_file: config.tls_cert_file.clone(),
             key_file: config.tls_key_file.clone(),
             ca_cert_file: config.tls_ca_cert_file.clone(),
+            ca_cert_dir: config.tls_ca_cert_dir.clone(),
+            protocols: config.tls_protocols.clone(),
             auth_clients: config.tls_auth_clients,
             has_peers: config.is_in_group() && config.tls_replication,
         }
+    }
+
+    fn versions(&self) -> anyhow::Result<Vec<&'static SupportedProtocolVersion>> {
+        let known = [("TLSv1.3", &TLS13), ("TLSv1.2", &TLS12)].into_iter();
+        let allowed = known.filter(|(name, _)| self.protocols.allows(name));
+        let versions: Vec<_> = allowed.map(|(_, version)| version).collect();
+        ensure!(
+            !versions.is_empty(),
+            "--tls-protocols needs TLSv1.2 or TLSv1.3; earlier versions are not spoken"
+        );
+        Ok(versions)
     }
 
     /// Reading a pipe or a device might never end, which a running server cannot afford.
@@ -70,15 +87,15 @@ pub fn load(sources: &Sources) -> anyhow::Result<Loaded> {
     let provider = Arc::new(ring::default_provider());
     let server = |asked| -> anyhow::Result<_> {
         let server = ServerConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()?
+            .with_protocol_versions(&sources.versions()?)?
             .with_client_cert_verifier(client_verifier(sources, asked, provider.clone())?)
             .with_single_cert(chain.clone(), key.clone_key())
-            .context("cannot use --tls-key-file as the key of --tls-cert-file")?;
+            .map_err(|error| explain_identity(error, "--tls-cert-file", "--tls-key-file"))?;
         Ok(Arc::new(server))
     };
     let peers = || -> anyhow::Result<_> {
         let connecting = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()?
+            .with_protocol_versions(&sources.versions()?)?
             .with_root_certificates(roots(sources)?)
             .with_client_auth_cert(chain.clone(), key.clone_key())?;
         Ok(Peers {
@@ -101,7 +118,7 @@ fn client_verifier(
         return Ok(WebPkiClientVerifier::no_client_auth());
     }
     ensure!(
-        !sources.ca_cert_file.as_os_str().is_empty(),
+        !sources.ca_cert_file.as_os_str().is_empty() || !sources.ca_cert_dir.as_os_str().is_empty(),
         "--tls-port needs --tls-ca-cert-file to check clients against, or --tls-auth-clients no"
     );
     let roots = roots(sources)?;
@@ -109,17 +126,52 @@ fn client_verifier(
     if asked == ClientCertificates::Optional {
         verifier = verifier.allow_unauthenticated();
     }
-    Ok(verifier.build()?)
+    if !sources.ca_cert_dir.as_os_str().is_empty() {
+        // The names of all that a system trusts would fill several records of each handshake.
+        verifier = verifier.clear_root_hint_subjects();
+    }
+    Ok(Arc::new(ExplainingVerifier::new(verifier.build()?)))
 }
 
 fn roots(sources: &Sources) -> anyhow::Result<RootCertStore> {
-    read("tls-ca-cert-file", &sources.ca_cert_file, |pem| {
-        let mut roots = RootCertStore::empty();
-        for certificate in certificates(pem)? {
-            roots.add(certificate)?;
+    let (file, dir) = (&sources.ca_cert_file, &sources.ca_cert_dir);
+    let mut roots = RootCertStore::empty();
+    if !file.as_os_str().is_empty() || dir.as_os_str().is_empty() {
+        read("tls-ca-cert-file", file, |pem| {
+            (certificates(pem)?.into_iter()).try_for_each(|it| Ok(roots.add(it)?))
+        })?;
+    }
+    if !dir.as_os_str().is_empty() {
+        add_folder(&mut roots, dir)
+            .with_context(|| format!("cannot use {dir:?} as --tls-ca-cert-dir"))?;
+    }
+    Ok(roots)
+}
+
+/// OpenSSL finds an authority only under a name such as `5ed36f99.0`, so Redis trusts no other file.
+fn add_folder(roots: &mut RootCertStore, dir: &Path) -> anyhow::Result<()> {
+    let is_hashed = |name: &str| {
+        name.split_once('.').is_some_and(|(hash, serial)| {
+            hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok() && serial.parse::<u8>().is_ok()
+        })
+    };
+    for entry in std::fs::read_dir(dir)? {
+        let entry = entry?;
+        let (name, path) = (entry.file_name(), entry.path());
+        // A link may have outlived its certificate.
+        if name.to_str().is_some_and(is_hashed) && path.is_file() {
+            let mut add = || -> anyhow::Result<()> {
+                let found = certificates(&read_small_file(&path)?)?;
+                found.into_iter().try_for_each(|it| Ok(roots.add(it)?))
+            };
+            add().with_context(|| format!("{name:?}"))?;
         }
-        Ok(roots)
-    })
+    }
+    ensure!(
+        !roots.is_empty(),
+        "it holds no certificate under the name of its hash; run `openssl rehash` on it"
+    );
+    Ok(())
 }
 
 fn read<T>(

@@ -75,8 +75,14 @@ fn a_bad_file_names_its_line_and_changes_nothing() {
         ("user c +nope", ":2: Error in applying operation '+nope'"),
         ("hunter2", ":2 should start with user keyword"),
         ("user c (+get", ":2: Unmatched parenthesis"),
-        ("user c on hunter2", ":2: Syntax error"),
-        ("user c <hunter2", ":2: The password you are trying"),
+        (
+            "user c on hunter2",
+            ":2: Error in rule 2, which is not shown",
+        ),
+        ("user c >hunter2 allkey5", "'allkey5': Syntax error"),
+        ("user c on allkey", "'allkey': Syntax error"),
+        ("user c db=0,1", "'db=0,1': A user cannot be limited"),
+        ("user c <hunter2", ": The password you are trying"),
         ("user b", "Duplicate user 'b' found on line 2"),
     ] {
         fs::write(&file.path, format!("user b on\n{line}\n")).unwrap();

@@ -6,10 +6,10 @@ use ringtide_tests::{Launch, Server, THREAD_COUNTS};
 use tempfile::TempDir;
 
 /// A folder with a `main.conf`. In any file of it, `HERE` stands for the folder.
-struct Files(TempDir);
+pub struct Files(pub TempDir);
 
 impl Files {
-    fn new(main: impl AsRef<[u8]>) -> Self {
+    pub fn new(main: impl AsRef<[u8]>) -> Self {
         let files = Self(TempDir::new().unwrap());
         match str::from_utf8(main.as_ref()) {
             Ok(text) => files.add("main.conf", text),
@@ -18,29 +18,29 @@ impl Files {
         files
     }
 
-    fn add(&self, name: &str, text: &str) {
+    pub fn add(&self, name: &str, text: &str) {
         let text = text.replace("HERE", self.0.path().to_str().unwrap());
         fs::write(self.0.path().join(name), text).unwrap();
     }
 
-    fn launch(&self, threads: usize) -> Launch {
+    pub fn launch(&self, threads: usize) -> Launch {
         let path = self.0.path().join("main.conf");
         Launch::ringtide(threads).flags(&[path.to_str().unwrap()])
     }
 
-    fn start(&self, flags: &[&str]) -> Server {
+    pub fn start(&self, flags: &[&str]) -> Server {
         self.launch(1).flags(flags).start()
     }
 
     /// The one line that the server ends with.
-    fn refusal(&self, flags: &[&str]) -> String {
+    pub fn refusal(&self, flags: &[&str]) -> String {
         let (status, log) = self.launch(1).flags(flags).refusal();
         assert_eq!((status.code(), log.lines().count()), (Some(1), 1), "{log}");
         log
     }
 }
 
-fn setting(server: &Server, name: &str) -> String {
+pub fn setting(server: &Server, name: &str) -> String {
     let reply = server.client().call(format!("CONFIG GET {name}"));
     reply.items()[1].text().to_owned()
 }
@@ -170,10 +170,8 @@ fn a_directive_that_guards_data_or_access_is_refused_in_a_file_and_as_a_flag() {
         "replicaof 127.0.0.1 1",
         "SLAVEOF 127.0.0.1 1",
         "cluster-enabled YES",
-        "rename-command FLUSHALL x",
         "min-replicas-to-write 1",
         "loadmodule auth.so",
-        "tls-protocols TLSv1.3",
         "sentinel",
     ] {
         let name = line.split(' ').next().unwrap().to_lowercase();
@@ -235,7 +233,16 @@ fn a_mistake_names_its_file_and_line_and_shows_no_password() {
         (b"requirepass \"hunter2", "quote is not closed"),
         (b"requirepass hunter2\xff", "not UTF-8"),
         (b"user ann \">hunter2 on\"", "#HASH"),
-        (b"user ann >hunter2 what", "Syntax error"),
+        (b"user ann >hunter2 what", "'what': Syntax error"),
+        (
+            b"user ann >hunter2 resetdbs",
+            "'resetdbs': A user cannot be limited",
+        ),
+        (b"rename-command FLUSHAL hunter2", "no command \"flushal\""),
+        (b"rename-command CONFIG get", "that of another command"),
+        (b"rename-command CONFIG", "a command and a new name"),
+        (b"tls-protocols TLS1.3", "TLSv1.3"),
+        (b"ts-port 1", "did you mean tls-port?"),
         (b"user bob >hunter2", "Duplicate user"),
         (b"include HERE/absent", "No such file"),
         (b"include HERE/main.conf", "include itself"),
@@ -256,6 +263,51 @@ fn a_mistake_names_its_file_and_line_and_shows_no_password() {
     let files = Files::new("include HERE/other");
     files.add("other", "\nprot 1");
     assert!(files.refusal(&[]).contains("other:2: "));
+}
+
+#[test]
+fn one_start_reports_all_problems_in_the_order_of_their_lines() {
+    let files =
+        Files::new("loadmodule a.so\nprot 1\nuser a what\nuser b\ninclude HERE/other\ndir \"");
+    files.add("other", "timeout x");
+    let (status, log) = files.launch(1).flags(&["--maxclients", "0"]).refusal();
+    let places = [
+        "6 problems",
+        "conf:1:",
+        "conf:2:",
+        "conf:3:",
+        "other:1:",
+        "conf:6:",
+        "--maxclients",
+    ];
+    assert_eq!((status.code(), log.lines().count()), (Some(1), 7), "{log}");
+    assert!(
+        log.lines()
+            .zip(places)
+            .all(|(line, place)| line.contains(place)),
+        "{log}"
+    );
+    let (_, log) = Files::new("prot 1\n".repeat(900)).launch(1).refusal();
+    assert!(log.contains("at least 50 problems"), "{log}");
+    let log = Files::new("include HERE/main.conf\n".repeat(9)).refusal(&[]);
+    assert!(log.contains("include itself"), "{log}");
+}
+
+#[test]
+fn what_valkey_and_the_bundled_modules_put_in_a_file_grants_nothing() {
+    let server = Files::new(
+        "ts-retention-policy 5\nsearch-_numeric-compress no\nbf.bloom-capacity 9\n\
+         commandlog-execution-slower-than 7\n\
+         user a on nopass alldbs -commandlog +commandlog|get +@search +json.get +ping",
+    )
+    .start(&["--cf-bucket-size", "2"]);
+    let names = "ts-retention-policy, search-_numeric-compress, bf.bloom-capacity, cf-bucket-size";
+    assert!(server.log().contains(names));
+    assert_eq!(setting(&server, "slowlog-log-slower-than"), "7");
+    let mut client = server.client();
+    client.check("AUTH a x", "+OK");
+    client.check("PING", "+PONG");
+    client.check("DBSIZE", "-NOPERM ...");
 }
 
 #[test]

@@ -105,6 +105,21 @@ fn in_json_each_line_is_an_object_and_so_is_a_failure() {
 }
 
 #[test]
+fn in_logfmt_each_message_is_one_line_of_pairs() {
+    let launch = Launch::ringtide(2).flags(&["--log-format", "logfmt"]);
+    let log = launch.clone().start().log();
+    assert!(
+        log.contains(" level=info message=\"ready") && log.contains(" threads=2"),
+        "{log}"
+    );
+    let (_, log) = launch.flags(&["--aclfile", "no\"\nfile"]).refusal();
+    assert!(
+        log.contains(" level=error ") && log.lines().count() == 1,
+        "{log}"
+    );
+}
+
+#[test]
 fn the_pidfile_lasts_as_long_as_the_server() {
     let mut service = Service::start(&["--pidfile", "pid"]);
     assert_eq!(service.read("pid"), format!("{}\n", service.child.id()));

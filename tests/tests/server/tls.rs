@@ -10,7 +10,9 @@ use ringtide_tests::{
     Command, Launch, PATIENCE, Reply, Server, THREAD_COUNTS, reserve_port, wait_until,
 };
 use rustls::crypto::ring;
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
@@ -108,7 +110,12 @@ impl Fixture {
             .unwrap()
             .with_root_certificates(roots);
         let config = match identity {
-            Some((chain, key)) => config.with_client_auth_cert(chain, key).unwrap(),
+            // Unlike `with_client_auth_cert`, this shows any certificate.
+            Some((chain, key)) => {
+                let key = ring::sign::any_supported_type(&key).unwrap();
+                let identity = SingleCertAndKey::from(CertifiedKey::new(chain, key));
+                config.with_client_cert_resolver(Arc::new(identity))
+            }
             None => config.with_no_client_auth(),
         };
         let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
@@ -280,6 +287,87 @@ fn top_checks_the_server_and_shows_its_own_certificate() {
     assert!(error.contains("invalid peer certificate"), "{error}");
     let error = run_top(&[&url, "--cacert", &ca]).unwrap_err();
     assert!(error.contains("cannot connect"), "{error}");
+}
+
+#[test]
+fn tls_protocols_decides_the_versions_and_can_change_under_open_connections() {
+    let fixture = Fixture::start(1, &["--tls-protocols", "TLSv1.3"]);
+    let admits = |version| {
+        fixture
+            .client_as(fixture.authority.identity(), version)
+            .call("PING")
+            .is_ok()
+    };
+    assert_eq!([admits(&TLS12), admits(&TLS13)], [false, true]);
+    let mut admin = fixture.client();
+    assert!(
+        admin
+            .call("CONFIG SET tls-protocols TLSv1.1")
+            .unwrap()
+            .is_error()
+    );
+    assert!(
+        admin
+            .call("CONFIG SET tls-protocols 'tlsv1 tlsv1.2'")
+            .unwrap()
+            .matches("+OK")
+    );
+    assert_eq!([admits(&TLS12), admits(&TLS13)], [true, false]);
+    assert!(admin.call("PING").is_ok());
+}
+
+#[test]
+fn of_a_folder_only_the_authorities_under_hashed_names_are_trusted() {
+    let (hashed, plain, folder) = (Authority::new(), Authority::new(), TempDir::new().unwrap());
+    fs::copy(hashed.path("ca"), folder.path().join("5ed36f99.0")).unwrap();
+    fs::copy(plain.path("ca"), folder.path().join("other.pem")).unwrap();
+    let fixture = Fixture::start(1, &["--tls-ca-cert-dir", folder.path().to_str().unwrap()]);
+    let admitted = || {
+        [&fixture.authority, &hashed, &plain].map(|it| {
+            fixture
+                .client_as(it.identity(), &TLS13)
+                .call("PING")
+                .is_ok()
+        })
+    };
+    assert_eq!(admitted(), [true, true, false]);
+    let mut admin = fixture.server.client();
+    admin.check("CONFIG SET tls-ca-cert-file ''", "+OK");
+    admin.check(
+        format!("CONFIG SET tls-ca-cert-dir {}", plain.path("")),
+        "-ERR ...",
+    );
+    assert_eq!(admitted(), [false, true, false]);
+    assert!(fixture.server.log().contains("openssl rehash"));
+}
+
+#[test]
+fn a_certificate_of_version_1_is_named_as_the_cause_on_either_side() {
+    const PEM: &str = include_str!("../../data/x509-v1.crt");
+    let fixture = Fixture::start(1, &[]);
+    let old = fixture.authority.path("old");
+    fs::write(&old, PEM).unwrap();
+    let launch = fixture.authority.launch(1, reserve_port().1);
+    let (_, log) = launch.flags(&["--tls-cert-file", &old]).refusal();
+    assert!(
+        log.contains("--tls-cert-file is an X.509 v1") && log.contains("-extfile"),
+        "{log}"
+    );
+
+    for version in [&TLS12, &TLS13] {
+        let (_, key) = fixture.authority.identity().unwrap();
+        let chain = vec![CertificateDer::from_pem_slice(PEM.as_bytes()).unwrap()];
+        assert!(
+            fixture
+                .client_as(Some((chain, key)), version)
+                .call("PING")
+                .is_err()
+        );
+    }
+    assert_eq!(
+        fixture.server.log().matches("shown is an X.509 v1").count(),
+        1
+    );
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Loading and saving the users: at the start, and by `ACL LOAD` and `ACL SAVE`.
 
 use super::change_users;
-use crate::acl::{Users, UsersError, check_declarations, describe_users, read_users};
+use crate::acl::{
+    RenameError, Renames, Users, UsersError, declare_users, describe_users, read_users,
+};
 use crate::command::{Error, Session, TABLE};
 use crate::config::Config;
 use crate::driver::Host;
@@ -18,7 +20,17 @@ impl From<UsersError> for Error {
 
 /// Whether the values of the setting `user` make sense.
 pub fn check_users(config: &Config) -> Result<(), UsersError> {
-    check_declarations(TABLE.signatures(), config)
+    declare_users(TABLE.signatures(), config).map(drop)
+}
+
+/// The users that `user` and `requirepass` make, as `ACL LIST` would show them.
+pub fn declared_users(config: &Config) -> Result<Vec<Vec<u8>>, UsersError> {
+    declare_users(TABLE.signatures(), config).map(|users| users.lines())
+}
+
+/// Whether the values of the setting `rename-command` make sense. A server starts only if they do.
+pub fn check_renames(config: &Config) -> Result<(), RenameError> {
+    Renames::new(TABLE.signatures(), config).map(drop)
 }
 
 /// The users that `aclfile` or `user` define, for [`crate::Server::admit`].
@@ -31,7 +43,10 @@ pub fn load(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
         return Err(NO_FILE);
     }
     let server = session.server;
-    let _turn = server.acl_file.lock().expect("a panic stops the process");
+    let _turn = server
+        .settings_files
+        .lock()
+        .expect("a panic stops the process");
     let loaded = read_users(TABLE.signatures(), session.config, &*server.host)?;
     change_users(session, |users, _| {
         users.replace_by(&loaded);
@@ -46,7 +61,10 @@ pub fn save(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
         return Err(NO_FILE);
     }
     let server = session.server;
-    let _turn = server.acl_file.lock().expect("a panic stops the process");
+    let _turn = server
+        .settings_files
+        .lock()
+        .expect("a panic stops the process");
     // This core's copy may be older than what another has just saved.
     let (config, users) = server.settings();
     let (path, text) = (&config.aclfile, describe_users(&users, &config)?);

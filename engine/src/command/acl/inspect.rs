@@ -10,6 +10,7 @@ pub fn categories(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
             let unknown = || Error::join(&[b"ERR Unknown category '", name, b"'"]);
             let category = Category::find(name).ok_or_else(unknown)?;
             let members = TABLE.all().iter().filter(|it| (category.includes)(it));
+            let members = members.filter(|it| session.server.renames.reaches(it));
             members.map(|command| &*command.full_name).collect()
         }
         _ => return Err(Error::subcommand_syntax(args)),
@@ -24,8 +25,13 @@ pub fn dry_run(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let not_found = |lead: &str, name| Error::join(&[lead.as_bytes(), name, b"' not found"]);
     let user = session.users.find(name);
     let user = user.ok_or_else(|| not_found("ERR User '", name))?;
-    let command = TABLE.resolve(request);
-    let command = command.map_err(|_| not_found("ERR Command '", request[0]))?;
+    let unknown = || not_found("ERR Command '", args[3]);
+    let request = &session
+        .server
+        .renames
+        .translate(request)
+        .ok_or_else(unknown)?;
+    let command = TABLE.resolve(request).map_err(|_| unknown())?;
     if !command.spec.accepts(request.len()) {
         return Err(Error::arity(&command.full_name));
     }

@@ -7,7 +7,7 @@ mod log;
 mod users;
 
 pub use auth::{AUTH, NO_PASSWORD, log_in};
-pub use file::{check_users, load_users};
+pub use file::{check_renames, check_users, declared_users, load_users};
 
 use super::help::HELP;
 use super::spec::{Flags, SessionHandler, Spec, flags};

@@ -10,6 +10,8 @@ use crate::command::{Error, Order, Session};
 use crate::config::Setting;
 use crate::glob::Glob;
 
+const NO_FILE: Error = Error::fixed("ERR The server is running without a config file");
+
 pub const SUBCOMMANDS: &[Spec] = &[
     Spec::session("get", -3, get).flags(ADMINISTERING).doc(
         "pattern [pattern ...]",
@@ -19,6 +21,12 @@ pub const SUBCOMMANDS: &[Spec] = &[
         "name value [name value ...]",
         "Changes all of these settings, or none.",
     ),
+    Spec::session("rewrite", 2, rewrite)
+        .flags(ADMINISTERING)
+        .doc(
+            "",
+            "Writes the settings in force to the configuration file.",
+        ),
     Spec::session("resetstat", 2, reset_stats)
         .flags(ADMINISTERING)
         .doc("", "Sets the counters of INFO back to zero."),
@@ -105,6 +113,24 @@ fn unknown(name: &[u8]) -> Error {
 fn refusal(name: &[u8], reason: impl Display) -> Error {
     let lead = b"ERR CONFIG SET failed (possibly related to argument '";
     Error::join(&[lead, name, format!("') - {reason}").as_bytes()])
+}
+
+fn rewrite(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
+    let server = session.server;
+    let _turn = server
+        .settings_files
+        .lock()
+        .expect("a panic stops the process");
+    // This core's copy may be older than what another has just written.
+    let (config, users) = server.settings();
+    let file = config.file.as_ref().ok_or(NO_FILE)?;
+    let users = (!config.has_aclfile()).then(|| users.lines());
+    file.rewrite(&config, users.as_deref()).map_err(|reason| {
+        tracing::warn!("CONFIG REWRITE failed: {reason}");
+        Error::new(format!("ERR Rewriting config file: {reason}"))
+    })?;
+    session.reply.ok();
+    Ok(())
 }
 
 fn reset_stats(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {

@@ -6,6 +6,8 @@ mod cluster;
 mod config;
 mod group;
 mod info;
+mod latency;
+mod memory;
 mod monitor;
 mod pause;
 mod process;
@@ -39,7 +41,10 @@ pub const COMMANDS: &[Spec] = &[
     catalog::COMMAND,
     Spec::container("config", config::SUBCOMMANDS).doc("", "Reads and changes settings."),
     Spec::container("slowlog", slowlog::SUBCOMMANDS).doc("", "Shows the commands that took long."),
-    Spec::container("memory", &[MEMORY_USAGE, HELP]).doc("", "Shows what takes memory."),
+    Spec::container("latency", latency::SUBCOMMANDS)
+        .doc("", "Shows how long commands and the log take."),
+    Spec::container("memory", &[MEMORY_USAGE, memory::STATS, HELP])
+        .doc("", "Shows what takes memory."),
     Spec::session("monitor", 1, monitor::monitor)
         .flags(ADMINISTERING)
         .doc("", "Shows the commands of every client as they come."),

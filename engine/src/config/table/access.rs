@@ -48,6 +48,15 @@ pub const SETTINGS: &[Setting] = &[
         show: |_| String::new(),
     },
     Setting {
+        name: "rename-command",
+        aliases: &[],
+        syntax: "COMMAND NAME",
+        help: "Give a command another name, or disable it with an empty one; may be given for each command",
+        is_mutable: false,
+        parse: Config::add_rename,
+        show: |_| String::new(),
+    },
+    Setting {
         name: "acl-pubsub-default",
         aliases: &[],
         syntax: "allchannels|resetchannels",

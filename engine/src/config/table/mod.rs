@@ -62,26 +62,34 @@ impl Setting {
 
     /// Whether a value is several words.
     pub fn takes_words(&self) -> bool {
-        self.syntax.ends_with(" ...")
+        self.syntax.contains(' ')
     }
 
     /// Whether a value may hold a password, and so must stay out of logs and errors.
     pub fn is_secret(&self) -> bool {
-        matches!(self.name, "requirepass" | "user" | "peer-secret")
+        matches!(
+            self.name,
+            "requirepass" | "user" | "rename-command" | "peer-secret"
+        )
     }
 
     /// Whether setting it, even to the value that it has, reads the files for TLS anew.
     pub fn reloads_tls(&self) -> bool {
         matches!(
             self.name,
-            "tls-cert-file" | "tls-key-file" | "tls-ca-cert-file" | "tls-auth-clients"
+            "tls-cert-file"
+                | "tls-key-file"
+                | "tls-ca-cert-file"
+                | "tls-ca-cert-dir"
+                | "tls-protocols"
+                | "tls-auth-clients"
         )
     }
 
-    /// Whether it has a value to show. `ACL LIST` tells what has come of `user`, and the
-    /// peers' secret would let a client join the group.
+    /// Whether it has a value to show. `ACL LIST` tells what has come of `user`, a command's new
+    /// name is a secret, and the peers' secret would let a client join the group.
     pub fn is_listed(&self) -> bool {
-        !matches!(self.name, "user" | "peer-secret")
+        !matches!(self.name, "user" | "rename-command" | "peer-secret")
     }
 
     /// Stores `value` in `config`. An error leaves `config` as it was.

@@ -88,6 +88,27 @@ pub const SETTINGS: &[Setting] = &[
         show: |config| config.tls_ca_cert_file.display().to_string(),
     },
     Setting {
+        name: "tls-ca-cert-dir",
+        aliases: &[],
+        syntax: "PATH",
+        help: "A folder of more such authorities, under the names that openssl rehash gives them",
+        is_mutable: true,
+        parse: |config, text| {
+            config.tls_ca_cert_dir = text.into();
+            Ok(())
+        },
+        show: |config| config.tls_ca_cert_dir.display().to_string(),
+    },
+    Setting {
+        name: "tls-protocols",
+        aliases: &[],
+        syntax: "VERSION ...",
+        help: "Which of TLSv1.2 and TLSv1.3 are spoken; an empty value means both",
+        is_mutable: true,
+        parse: |config, text| text.parse().map(|value| config.tls_protocols = value),
+        show: |config| config.tls_protocols.to_string(),
+    },
+    Setting {
         name: "tls-auth-clients",
         aliases: &[],
         syntax: "yes|no|optional",

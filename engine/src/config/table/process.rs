@@ -2,7 +2,8 @@
 
 use super::Setting;
 use crate::base::CoreId;
-use crate::config::value::integer;
+use crate::config::latency::percentiles;
+use crate::config::value::{integer, yes_or_no};
 
 pub const SETTINGS: &[Setting] = &[
     Setting {
@@ -58,8 +59,8 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "log-format",
         aliases: &[],
-        syntax: "text|json",
-        help: "Whether each message is a line of text or a JSON object",
+        syntax: "text|json|logfmt",
+        help: "Whether each message is a line of text, a JSON object, or a line of keys and values",
         is_mutable: false,
         parse: |config, text| text.parse().map(|value| config.log_format = value),
         show: |config| config.log_format.to_string(),
@@ -78,7 +79,7 @@ pub const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "slowlog-log-slower-than",
-        aliases: &[],
+        aliases: &["commandlog-execution-slower-than"],
         syntax: "MICROSECONDS",
         help: "Record commands that take at least this long; -1 records none",
         is_mutable: true,
@@ -89,7 +90,7 @@ pub const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "slowlog-max-len",
-        aliases: &[],
+        aliases: &["commandlog-slow-execution-max-len"],
         syntax: "COUNT",
         help: "How many slow commands are kept",
         is_mutable: true,
@@ -97,5 +98,36 @@ pub const SETTINGS: &[Setting] = &[
             integer(text, 0..=i64::MAX).map(|value| config.slowlog_max_len = value)
         },
         show: |config| config.slowlog_max_len.to_string(),
+    },
+    Setting {
+        name: "latency-monitor-threshold",
+        aliases: &[],
+        syntax: "MILLISECONDS",
+        help: "Record for LATENCY the events that take at least this long; 0 records none",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=i64::MAX).map(|value| config.latency_monitor_threshold = value)
+        },
+        show: |config| config.latency_monitor_threshold.to_string(),
+    },
+    Setting {
+        name: "latency-tracking",
+        aliases: &[],
+        syntax: "yes|no",
+        help: "Whether LATENCY HISTOGRAM and INFO latencystats show how long commands take",
+        is_mutable: true,
+        parse: |config, text| yes_or_no(text).map(|value| config.latency_tracking = value),
+        show: |config| if config.latency_tracking { "yes" } else { "no" }.to_owned(),
+    },
+    Setting {
+        name: "latency-tracking-info-percentiles",
+        aliases: &[],
+        syntax: "PERCENT ...",
+        help: "The percentiles that INFO latencystats shows",
+        is_mutable: true,
+        parse: |config, text| percentiles(text).map(|value| config.latency_percentiles = value),
+        show: |config| {
+            Vec::from_iter(config.latency_percentiles.iter().map(f64::to_string)).join(" ")
+        },
     },
 ];

@@ -76,6 +76,17 @@ impl Frontend {
             Ok(args) => args,
             Err(text) => return refuse(run, None, &Error::fixed(text)),
         };
+        let translated;
+        let args = match self.is_renaming(&executor.runner, args[0]) {
+            false => args,
+            true => {
+                translated = executor.runner.shared.renames.translate(args);
+                match &translated {
+                    Some(args) => &args[..],
+                    None => return refuse(run, None, &UNKNOWN),
+                }
+            }
+        };
         let Ok(command) = TABLE.resolve(args) else {
             return refuse(run, None, &UNKNOWN);
         };
@@ -183,13 +194,21 @@ impl Frontend {
 
     /// Answers `redis.acl_check_cmd`.
     #[cold]
-    pub(super) fn check_rights(&self, id: ClientId, run: &mut Run, call: Call) -> Answer {
-        let verdict = call.and_then(|args| match TABLE.resolve(args) {
-            Err(_) => Err("ERR Invalid command passed to redis.acl_check_cmd()"),
+    pub(super) fn check_rights(
+        &self,
+        runner: &Runner,
+        id: ClientId,
+        run: &mut Run,
+        call: Call,
+    ) -> Answer {
+        const INVALID: &str = "ERR Invalid command passed to redis.acl_check_cmd()";
+        let call = call.and_then(|args| runner.shared.renames.translate(args).ok_or(INVALID));
+        let verdict = call.and_then(|args| match TABLE.resolve(&args) {
+            Err(_) => Err(INVALID),
             Ok(command) if !command.spec.accepts(args.len()) => {
                 Err("ERR Wrong number of args for redis.acl_check_cmd()")
             }
-            Ok(command) => Ok(self.clients[id].login.user().check(command, args).is_ok()),
+            Ok(command) => Ok(self.clients[id].login.user().check(command, &args).is_ok()),
         });
         match verdict {
             Ok(may_run) => {

@@ -213,7 +213,9 @@ impl Frontend {
             Step::Call => {
                 interpreter.with_command(|args| self.call(executor, id, run, protocol, args))
             }
-            Step::CheckRights => interpreter.with_command(|args| self.check_rights(id, run, args)),
+            Step::CheckRights => {
+                interpreter.with_command(|args| self.check_rights(&executor.runner, id, run, args))
+            }
             Step::Returned => {
                 run.next = Next::Return;
                 return Some(Stop::Ended);

@@ -11,14 +11,14 @@ const BAD_ARITY: Error = Error::fixed("ERR Invalid number of arguments specified
 const MALFORMED: Error = Error::fixed("ERR Invalid arguments specified for command");
 
 pub fn names(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
-    let keys = keys_of(&args[2..])?;
+    let keys = keys_of(session, &args[2..])?;
     session.reply.array(keys.len());
     keys.iter().for_each(|(name, _)| session.reply.bulk(name));
     Ok(())
 }
 
 pub fn names_and_access(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
-    let (keys, reply) = (keys_of(&args[2..])?, &mut session.reply);
+    let (keys, reply) = (keys_of(session, &args[2..])?, &mut session.reply);
     reply.array(keys.len());
     for (name, access) in keys {
         reply.array(2);
@@ -28,7 +28,8 @@ pub fn names_and_access(session: &mut Session, args: &[&[u8]]) -> Result<(), Err
     Ok(())
 }
 
-fn keys_of<'a>(request: &[&'a [u8]]) -> Result<Vec<(&'a [u8], Access)>, Error> {
+fn keys_of<'a>(session: &Session, request: &[&'a [u8]]) -> Result<Vec<(&'a [u8], Access)>, Error> {
+    let request = &session.server.renames.translate(request).ok_or(UNKNOWN)?[..];
     let command = TABLE.resolve(request).map_err(|_| UNKNOWN)?;
     if command
         .spec

@@ -12,7 +12,6 @@ use crate::command::lengths::{check_pattern, check_repeats};
 use crate::command::parse::is;
 use crate::command::spec::{Categories, SessionHandler, Spec};
 use crate::command::{Command, Error, Session, TABLE};
-use crate::config::Config;
 use crate::glob::Glob;
 
 const fn asking(name: &'static str, arity: i32, handler: SessionHandler) -> Spec {
@@ -45,25 +44,39 @@ const SUBCOMMANDS: &[Spec] = &[
     HELP.categories(Categories::CONNECTION),
 ];
 
+/// As in Redis, a command that is renamed is described under its true name.
+fn enabled(session: &Session, commands: &'static [Command]) -> Vec<&'static Command> {
+    let renames = &session.server.renames;
+    commands.iter().filter(|it| renames.reaches(it)).collect()
+}
+
 /// The commands that the arguments after the subcommand name, or without any, all of them.
-fn named(config: &Config, args: &[&[u8]]) -> Result<Vec<Option<&'static Command>>, Error> {
-    let find = |name: &&[u8]| TABLE.all().iter().find(|known| is(name, &known.full_name));
+fn named(session: &Session, args: &[&[u8]]) -> Result<Vec<Option<&'static Command>>, Error> {
+    let find = |name: &&[u8]| {
+        let (parent, rest) = name.split_at(memchr::memchr(b'|', name).unwrap_or(name.len()));
+        let name = [session.server.renames.true_name(parent)?, rest].concat();
+        TABLE.all().iter().find(|known| is(&name, &known.full_name))
+    };
     let commands: Vec<_> = match args {
         [_, _, names @ ..] if !names.is_empty() => names.iter().map(find).collect(),
-        _ => TABLE.top_level().iter().map(Some).collect(),
+        _ => enabled(session, TABLE.top_level())
+            .into_iter()
+            .map(Some)
+            .collect(),
     };
     let ids: Vec<_> = commands.iter().flatten().map(|it| it.id).collect();
-    check_repeats(config, &ids)?;
+    check_repeats(session.config, &ids)?;
     Ok(commands)
 }
 
 fn count(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
-    session.reply.unsigned(TABLE.top_level().len() as u64);
+    let count = enabled(session, TABLE.top_level()).len();
+    session.reply.unsigned(count as u64);
     Ok(())
 }
 
 fn info(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
-    let commands = named(session.config, args)?;
+    let commands = named(session, args)?;
     session.reply.array(commands.len());
     for command in commands {
         match command {
@@ -75,13 +88,13 @@ fn info(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 }
 
 fn docs(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
-    let commands: Vec<_> = named(session.config, args)?.into_iter().flatten().collect();
+    let commands: Vec<_> = named(session, args)?.into_iter().flatten().collect();
     docs::write_all(&mut session.reply, commands.into_iter());
     Ok(())
 }
 
 fn list(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
-    let mut commands: Vec<&Command> = TABLE.all().iter().collect();
+    let mut commands = enabled(session, TABLE.all());
     match args[2..] {
         [] => {}
         [keyword, filter, value] if is(keyword, "FILTERBY") => {

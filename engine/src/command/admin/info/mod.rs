@@ -6,6 +6,8 @@ mod sections;
 
 use std::fmt::{Display, Write};
 
+pub(super) use sections::total_stats;
+
 use crate::command::parse::is;
 use crate::command::{Error, Session};
 

@@ -19,7 +19,7 @@ fn is_being_reset(session: &Session) -> bool {
     session.orders.iter().any(is_reset)
 }
 
-fn total_stats(session: &Session) -> Stats {
+pub fn total_stats(session: &Session) -> Stats {
     let mut total = Stats::new(TABLE.all().len());
     let is_reset = is_being_reset(session);
     for (index, (core, _)) in session.reports.iter().enumerate() {
@@ -47,6 +47,12 @@ pub fn server(text: &mut Text, session: &Session) {
     text.field("server_time_usec", now.unix_us);
     text.field("uptime_in_seconds", uptime_seconds);
     text.field("uptime_in_days", uptime_seconds / 86_400);
+    let file = session
+        .config
+        .file
+        .as_ref()
+        .map(|it| it.path().to_string_lossy());
+    text.field("config_file", file.unwrap_or_default().escape_debug());
 }
 
 pub fn clients(text: &mut Text, session: &Session) {
@@ -215,15 +221,18 @@ pub fn error_stats(text: &mut Text, session: &Session) {
 }
 
 pub fn latency_stats(text: &mut Text, session: &Session) {
+    let (config, percents) = (session.config, &session.config.latency_percentiles);
     for (command, stats) in TABLE.all().iter().zip(total_stats(session).commands) {
-        if stats.times.count() == 0 {
+        if stats.times.count() == 0 || !config.latency_tracking || percents.is_empty() {
             continue;
         }
-        let [p50, p99, p999] =
-            [500, 990, 999].map(|rank| stats.times.percentile_ns(rank) as f64 / 1000.0);
+        let show = |&percent: &f64| {
+            let took_us = stats.times.percentile_ns(percent) as f64 / 1000.0;
+            format!("p{percent}={took_us:.3}")
+        };
         text.field(
             format_args!("latency_percentiles_usec_{}", command.full_name),
-            format_args!("p50={p50:.3},p99={p99:.3},p99.9={p999:.3}"),
+            Vec::from_iter(percents.iter().map(show)).join(","),
         );
     }
 }

@@ -117,6 +117,8 @@ pub struct Origins {
     log_reason: Option<&'static str>,
     /// Redis would serve other machines on these settings, and ringtide does not.
     lacks_bind: bool,
+    /// `databases` asks for more than there can be.
+    lacks_databases: bool,
 }
 
 impl Origins {
@@ -135,6 +137,10 @@ impl Origins {
                 "there is no bind, so only this machine can connect; \
                  to listen on every address, as Redis would, add bind * -::*"
             );
+        }
+        if self.lacks_databases {
+            let most = Config::MOST_DATABASES;
+            warn!("there are {most} databases, which is the most that databases can give");
         }
         if let Some(reason) = self.log_reason {
             info!(
@@ -284,6 +290,14 @@ impl Loader {
         // As in Redis, each `save` adds to the schedule, and an empty one clears it.
         let value = match name {
             "save" if !given.is_empty() => format!("{} {given}", self.config.save),
+            "databases" => {
+                let is_beyond = |count: i32| count > Config::MOST_DATABASES as i32;
+                self.origins.lacks_databases = given.parse().is_ok_and(is_beyond);
+                match self.origins.lacks_databases {
+                    true => Config::MOST_DATABASES.to_string(),
+                    false => given.clone(),
+                }
+            }
             _ => given.clone(),
         };
         let remark = format!("{name} ");

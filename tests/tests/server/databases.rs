@@ -22,7 +22,8 @@ fn no_command_reaches_beyond_the_last_database() {
 #[test]
 fn high_databases_survive_in_logs_and_checkpoints_at_any_number_of_threads() {
     const USED: [u32; 6] = [125, 126, 127, 128, 1024, 65_535];
-    let mut server = launch(2, "65536").start();
+    let mut server = launch(2, "1000000").start();
+    assert!(server.log().contains("there are 65536 databases"));
     let mut client = server.client();
     client.pipeline(["SELECT 500", "SET flushed v", "FLUSHALL"]);
     for db in USED {

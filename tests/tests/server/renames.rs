@@ -24,10 +24,10 @@ fn only_the_new_name_reaches_a_command_from_clients_transactions_and_scripts() {
             client.check(gone, "-ERR unknown command ...");
         }
         client.check(
-            "#A_NAME-longer-than-sixteen GET timeout",
+            "'#A_NAME-longer-than-sixteen' GET timeout",
             r#"["timeout" "0"]"#,
         );
-        client.check("#a_name-longer-than-sixteen GET rename*", "[]");
+        client.check("'#a_name-longer-than-sixteen' GET rename*", "[]");
         let both = client.transaction([format!("GET {key}"), format!("STRLEN {key}")]);
         assert!(both.matches(r#"[:3 "abc"]"#), "{both}");
         assert!(client.pipeline(["MULTI", "FLUSHALL", "EXEC"])[2].matches("-EXECABORT ..."));

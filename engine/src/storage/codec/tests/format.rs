@@ -92,7 +92,7 @@ fn a_record_that_does_not_fit_is_refused_with_its_cause() {
     let cases: &[(&[u8], &str)] = &[
         (b"\x1f\x00\x01s", "a record is of an unknown kind"),
         (b"\x7f\x00\x01s", "a record is of an unknown kind"),
-        (b"\x01\x10", "a record names no database"),
+        (b"\x01\x80\x80\x04", "a record names no database"),
         (
             b"\x05\x01\x01s",
             "a record changes a key that does not exist",

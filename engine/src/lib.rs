@@ -42,7 +42,7 @@ pub use base::Position;
 pub use command::{check_renames, check_users, declared_users, load_users};
 pub use config::{
     BindAddress, ClientCertificates, Config, ConfigFile, CpuList, LogFormat, LogLevel, OutputLimit,
-    Setting, SettingError, SyncPolicy, TlsLoader, TlsProtocols,
+    RdbFormat, Setting, SettingError, SyncPolicy, TlsLoader, TlsProtocols,
 };
 pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;
@@ -54,7 +54,8 @@ pub use group::{
     MemberId, Outcome, Role,
 };
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
+pub use rdb::{ExportCounts, export};
 pub use replication::{Checkpoint, Ending, FromGroup, ToGroup};
 pub use sentinel::{Sentinel, SentinelClient, SentinelNeed};
 pub use stats::{Metric, Reading, Scrape};
-pub use storage::{Damage, Findings, StorageError};
+pub use storage::{Backup, Damage, Findings, StorageError};

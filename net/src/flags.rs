@@ -8,12 +8,14 @@ use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 use ringtide_engine::{Config, CoreId, Setting};
 
 use crate::config::{self, Directive, Origins, Place};
-use crate::disk::check;
+use crate::disk::{backup, check, export};
 use crate::{generate, host, members, placement, top};
 
 pub enum Task {
     Serve(Box<Config>, Origins),
     Check(check::Request),
+    Backup(ArgMatches),
+    Export(ArgMatches),
     Generate(generate::Request),
     Top(ArgMatches),
     Members(ArgMatches),
@@ -34,6 +36,12 @@ pub fn parse() -> anyhow::Result<Task> {
             dir: dir.cloned().unwrap_or(Config::default().dir),
             repairs: check.get_flag("repair"),
         }));
+    }
+    if let Some(flags) = matches.subcommand_matches("backup") {
+        return Ok(Task::Backup(flags.clone()));
+    }
+    if let Some(flags) = matches.subcommand_matches("export") {
+        return Ok(Task::Export(flags.clone()));
     }
     if let Some(flags) = matches.subcommand_matches("top") {
         return Ok(Task::Top(flags.clone()));
@@ -81,6 +89,8 @@ pub fn command() -> Command {
         .args([file, include])
         .args(settings)
         .subcommand(check_command())
+        .subcommand(backup::command())
+        .subcommand(export::command())
         .subcommand(top::command())
         .subcommand(members::command())
         .subcommand(generate::command())

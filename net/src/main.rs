@@ -61,6 +61,8 @@ fn run() -> anyhow::Result<()> {
     match flags::parse()? {
         Task::Serve(config, origins) => serve(*config, &origins).map_err(|it| origins.locate(it)),
         Task::Check(request) => disk::check::run(&request),
+        Task::Backup(flags) => disk::backup::run(&flags),
+        Task::Export(flags) => disk::export::run(&flags),
         Task::Generate(request) => generate::run(&request, flags::command()),
         Task::Top(flags) => top::run(&flags),
         Task::Members(flags) => members::run(&flags),

@@ -5,6 +5,7 @@ import random
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,19 +55,28 @@ def ours(port: int) -> Iterator[Server]:
         yield Server(client)
 
 
-@pytest.fixture
-def theirs(tmp_path: Path) -> Iterator[Server]:
-    program = Path(os.environ["RINGTIDE_PEERS"], "redis", "bin", "redis-server")
+@contextmanager
+def running(peer: str, folder: Path) -> Iterator[Server]:
+    """Redis or Valkey, once it has loaded any dump in the folder. It logs to the file `log`."""
+    program = Path(os.environ["RINGTIDE_PEERS"], peer, "bin", "redis-server")
     flags = ["--port", "0", "--unixsocket", "s", "--save", "", "--sanitize-dump-payload", "yes"]
-    with subprocess.Popen([program, *flags], cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+    log = folder / "log"
+    log.touch()
+    with subprocess.Popen([program, *flags, "--logfile", log], cwd=folder) as process:
         try:
-            while not (tmp_path / "s").exists():
-                assert process.poll() is None
+            while "ready to accept connections" not in log.read_text().lower():
+                assert process.poll() is None, log.read_text()
                 time.sleep(0.01)
-            with redis.Redis(unix_socket_path=str(tmp_path / "s"), protocol=2) as client:
+            with redis.Redis(unix_socket_path=str(folder / "s"), protocol=2) as client:
                 yield Server(client)
         finally:
             process.kill()
+
+
+@pytest.fixture
+def theirs(tmp_path: Path) -> Iterator[Server]:
+    with running("redis", tmp_path) as server:
+        yield server
 
 
 def fill_stream(server: Server, rng: random.Random, key: str, texts: list[bytes]) -> None:
@@ -91,11 +101,11 @@ def fill_stream(server: Server, rng: random.Random, key: str, texts: list[bytes]
     server.call("XTRIM", key, "MAXLEN", len(ids) * 2 // 3)
 
 
-def fill(server: Server) -> None:
+def fill(server: Server, longest: int = 1500) -> None:
     rng = random.Random(1)
     short = [str(number).encode() for number in NUMBERS] + [b"007", b"", b"\xff\0"]
     long = [b"t" * length for length in LENGTHS]
-    many = [str(number).encode() for number in range(1500)]
+    many = [str(number).encode() for number in range(longest)]
     for number, texts in enumerate([[b"a"], many[:9], short, short + long, many]):
         server.call("RPUSH", f"list{number}", *texts)
         server.call("SADD", f"set{number}", *texts)

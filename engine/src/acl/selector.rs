@@ -210,13 +210,19 @@ impl Selector {
 
     fn first_refused_key(&self, command: &Signature, args: &[&[u8]]) -> Option<usize> {
         let patterns = self.keys.as_ref()?;
+        let has_all = |needed| {
+            (patterns.iter()).any(|(pattern, has)| *pattern.text == *b"*" && has.contains(needed))
+        };
+        if command.has(Flags::READS_ALL_KEYS) {
+            return (!has_all(KeyRights::READ)).then_some(0);
+        }
         let specs = command.keys.iter();
         let mut real = specs.filter(|spec| !spec.1.contains(Access::NOT_KEY));
         real.find_map(|&KeySpec(place, access)| {
             let needed = KeyRights::needed(command, access, args);
             let enough = || patterns.iter().filter(|(_, has)| has.contains(needed));
             if let Some(index) = place.open_pattern(args) {
-                return (!enough().any(|(pattern, _)| *pattern.text == *b"*")).then_some(index);
+                return (!has_all(needed)).then_some(index);
             }
             let is_refused = |&index: &usize| !enough().any(|(it, _)| it.glob.matches(args[index]));
             place.indices(args).find(is_refused)

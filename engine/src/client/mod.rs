@@ -134,6 +134,9 @@ pub struct Client {
     pub is_monitor: bool,
     /// Whether it has sent `READONLY`, so that a replica in a cluster serves its reads.
     pub reads_replicas: bool,
+    /// What it has said with `REPLCONF`. `SYNC` needs both.
+    pub wants_dump_only: bool,
+    pub takes_end_mark: bool,
     /// What the command that has just run leaves its core to wait for, in place of a reply.
     pub awaited: Option<Box<Awaited>>,
     pub wait_token: Arc<WaitToken>,
@@ -202,6 +205,8 @@ impl Client {
             streams: StreamSubscriptions::default(),
             is_monitor: false,
             reads_replicas: false,
+            wants_dump_only: false,
+            takes_end_mark: false,
             awaited: None,
             blocked: None,
             input: Input::default(),

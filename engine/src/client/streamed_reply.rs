@@ -2,6 +2,7 @@
 
 use ringtide_resp::Writer;
 
+use crate::base::CoreSet;
 use crate::disk::cold::{BlockCache, Catalog, Fault};
 
 /// This much of a reply from disk is written before any of it may be sent.
@@ -9,7 +10,7 @@ const WITHHELD_BYTES: usize = 128 << 10;
 
 pub enum Readiness {
     Ready,
-    /// For a read from disk.
+    /// For a read from disk, or for the keys of a dump.
     Waiting,
     /// The next slice will have errors in the place of entries.
     Failed(Fault),
@@ -37,6 +38,11 @@ pub trait StreamedReply: Send {
     /// Whether its snapshot keeps any segment on disk, read or not.
     fn holds_segments(&self) -> bool {
         self.reads_disk()
+    }
+
+    /// The cores whose shards have to go on with a dump. No other reply holds that one.
+    fn take_wakes(&mut self) -> CoreSet {
+        CoreSet::default()
     }
 }
 

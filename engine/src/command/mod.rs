@@ -4,6 +4,7 @@ mod acl;
 mod admin;
 mod connection;
 mod context;
+mod export;
 mod hash;
 mod help;
 mod key;

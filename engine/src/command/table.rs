@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use super::parse::is;
 use super::spec::{Access, Handler, KeySpec, Place, Spec};
 use super::{
-    Error, admin, connection, hash, key, list, persistence, pubsub, script, set, sorted_set,
-    stream, string, transaction,
+    Error, admin, connection, export, hash, key, list, persistence, pubsub, script, set,
+    sorted_set, stream, string, transaction,
 };
 use crate::spec::Signature;
 
-const FAMILIES: [(&str, &[Spec]); 13] = [
+const FAMILIES: [(&str, &[Spec]); 14] = [
     ("stream", stream::COMMANDS),
     ("pubsub", pubsub::COMMANDS),
     ("list", list::COMMANDS),
@@ -25,6 +25,7 @@ const FAMILIES: [(&str, &[Spec]); 13] = [
     ("connection", connection::COMMANDS),
     ("server", admin::COMMANDS),
     ("server", persistence::COMMANDS),
+    ("server", export::COMMANDS),
 ];
 
 const BUCKET_COUNT: usize = 1024;

@@ -9,6 +9,7 @@ mod latency;
 mod log_format;
 mod output_limits;
 mod pause;
+mod rdb_format;
 mod rewriter;
 mod sync_policy;
 mod table;
@@ -27,6 +28,7 @@ pub use events::EventClasses;
 pub use log_format::LogFormat;
 pub use output_limits::{OutputLimit, OutputLimits};
 pub(crate) use pause::{Pause, PauseMode};
+pub use rdb_format::RdbFormat;
 pub use rewriter::ConfigFile;
 pub use sync_policy::SyncPolicy;
 pub use table::Setting;
@@ -74,6 +76,7 @@ pub struct Config {
     /// Empty turns the import off.
     pub dbfilename: PathBuf,
     pub rdb_skip_unsupported: bool,
+    pub rdb_format: RdbFormat,
     pub appenddirname: PathBuf,
     pub appendfilename: PathBuf,
     pub loglevel: LogLevel,
@@ -231,6 +234,7 @@ impl Default for Config {
             save: String::new(),
             dbfilename: PathBuf::from("dump.rdb"),
             rdb_skip_unsupported: false,
+            rdb_format: RdbFormat::default(),
             appenddirname: PathBuf::from("appendonlydir"),
             appendfilename: PathBuf::from("appendonly.aof"),
             loglevel: LogLevel::Notice,

@@ -75,6 +75,14 @@ impl Manifest {
         (0..self.logs.len() as u16).map(ShardId)
     }
 
+    /// Tells this checkpoint from all others, those of a copy of the folder too.
+    pub fn checkpoint_id(&self) -> String {
+        format!(
+            "{:016x}-{}-{}",
+            self.id.0, self.generation, self.saved_at_ms
+        )
+    }
+
     pub fn snapshot(&self, shard: ShardId) -> FileName {
         let generation = self.generation;
         FileName::Snapshot { generation, shard }

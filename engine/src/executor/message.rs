@@ -23,6 +23,8 @@ pub enum Message {
     Confirm(u64),
     /// With its sender.
     Storage(ShardId, Box<StorageMessage>),
+    /// Asks for nothing but a turn.
+    Wake,
     Reply(Reply),
 }
 
@@ -40,6 +42,8 @@ pub enum Reply {
     Answers(Box<Batch>),
     Outcomes(Box<Outcomes>),
     Snapshots(Box<Snapshots>),
+    /// A dump that the receiver is sending can go on.
+    ExportedKeys,
 }
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ mod backlog;
 mod batch;
 mod clock;
 mod commit;
+mod exports;
 mod locks;
 mod memory;
 mod message;
@@ -237,6 +238,7 @@ impl Executor {
             Message::Return { shard, confirms } => self.take_back(shard, confirms),
             Message::Confirm(stamp) => self.gate.confirm(stamp),
             Message::Storage(from, message) => self.accept_storage_message(from, *message),
+            Message::Wake => {}
             Message::Reply(reply) => return Some(reply),
         }
         None
@@ -303,7 +305,11 @@ impl Executor {
 
     /// When it next needs a turn, on the monotonic clock.
     pub fn deadline_ns(&self) -> u64 {
-        if self.has_messages() || self.has_snapshots_to_send() || self.memory.is_busy {
+        if self.has_messages()
+            || self.has_snapshots_to_send()
+            || self.memory.is_busy
+            || self.has_export_work()
+        {
             return 0;
         }
         (self.next_timer_ns().min(self.next_storage_ns())).min(self.orders.deadline_ns())

@@ -38,6 +38,9 @@ impl Executor {
     /// Brings the shard to the present, if it is here, and does a slice of what is due.
     #[inline]
     pub fn keep_up(&mut self) {
+        if self.has_export_work() {
+            self.feed_exports();
+        }
         let Some(shard) = &mut self.shard else {
             return;
         };

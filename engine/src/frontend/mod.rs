@@ -186,6 +186,7 @@ impl Frontend {
         match reply {
             Reply::Answers(batch) => self.accept_answers(executor, batch),
             Reply::Outcomes(outcomes) => self.accept_outcomes(&mut executor.runner, *outcomes),
+            Reply::ExportedKeys => self.handle_read(),
             Reply::Snapshots(snapshots) => {
                 for (feed, snapshot) in snapshots.0 {
                     let block_cache = &mut executor.block_cache;

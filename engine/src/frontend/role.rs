@@ -91,12 +91,13 @@ impl Role {
 }
 
 fn uses_keys(command: &Command) -> bool {
-    !matches!(
-        command.spec.handler,
-        Handler::Session(_)
-            | Handler::Container
-            | Handler::Transaction(Verb::Multi | Verb::Discard)
-    )
+    command.has(Flags::READS_ALL_KEYS)
+        || !matches!(
+            command.spec.handler,
+            Handler::Session(_)
+                | Handler::Container
+                | Handler::Transaction(Verb::Multi | Verb::Discard)
+        )
 }
 
 /// The key for which a replica in a cluster sends this request to the leader.

@@ -24,7 +24,7 @@ impl Frontend {
         }
     }
 
-    /// A block has come from the disk.
+    /// A block has come from the disk, or keys for a dump from a shard.
     pub fn handle_read(&mut self) {
         for id in self.holds.disk.drain(..) {
             if let Some(client) = self.clients.touch(id) {
@@ -109,14 +109,15 @@ impl Frontend {
     }
 
     fn send_output(&mut self, executor: &mut Executor, id: ClientId) {
-        let (client, block_cache) = (&mut self.clients[id], &mut executor.block_cache);
+        let client = &mut self.clients[id];
         let mut needs_disk = false;
         for _ in 0..SLICES_PER_TURN {
             if needs_disk || !client.wants_slice() {
                 break;
             }
             self.has_worked = true;
-            needs_disk = !client.output.write_slice(block_cache);
+            needs_disk = !client.output.write_slice(&mut executor.block_cache);
+            executor.wake(client.output.take_wakes());
         }
         let mut needs_turn = false;
         if client.conflation.held_bytes() > 0 {
@@ -124,7 +125,7 @@ impl Frontend {
             needs_turn = client.conflation.offer(&mut client.output, has_commands);
         }
         if !client.streams.behind.is_empty() {
-            needs_disk |= self.feeds.catch_up(id, client, block_cache);
+            needs_disk |= self.feeds.catch_up(id, client, &mut executor.block_cache);
         }
         if needs_disk && !std::mem::replace(&mut client.output.waits_for_disk, true) {
             self.holds.disk.push(id);

@@ -1,73 +1,20 @@
-//! A shard's keys as they were at one moment, while the shard goes on changing.
-//!
-//! A cursor walks the positions that existed at the cut. A key ahead of it is cloned just before
-//! its first change, and the cursor then steps over that position.
+//! The walks that are under way in a shard: that of a checkpoint, and one for each export.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use super::{Database, Db, Record, Shard};
+use super::export::Export;
+use super::walk::{Step, Walk, release};
+use super::{Database, Db, Shard};
 use crate::lazy_free::LazyFree;
-
-/// What is left of one database.
-struct Unsaved {
-    /// Its number at the cut. A swap may have given it another since.
-    db: Db,
-    next: u32,
-    end: u32,
-    /// A bit for each position that has changed since the cut.
-    changed: Vec<u64>,
-    /// The database itself, if it has been flushed since.
-    flushed: Option<Database>,
-}
-
-impl Unsaved {
-    fn new(db: Db, database: &Database) -> Self {
-        Self {
-            db,
-            next: 0,
-            end: database.end(),
-            changed: vec![0; database.end().div_ceil(64) as usize],
-            flushed: None,
-        }
-    }
-
-    /// Returns whether the position was still as at the cut, and yet to be saved.
-    fn pass(&mut self, position: u32) -> bool {
-        if !(self.next..self.end).contains(&position) {
-            return false;
-        }
-        let (word, bit) = (
-            &mut self.changed[position as usize / 64],
-            1 << (position % 64),
-        );
-        std::mem::replace(word, *word | bit) & bit == 0
-    }
-}
-
-/// One step of the cursor.
-pub enum Step {
-    /// With its database and its time of expiry at the cut.
-    Key(Db, Record, Option<u64>),
-    Vacant,
-    End,
-}
-
-impl Step {
-    fn at(db: Db, database: &Database, position: u32) -> Self {
-        database.at(position).map_or(Self::Vacant, |record| {
-            Self::Key(db, record.clone(), database.expires_at_ms(position))
-        })
-    }
-}
 
 #[derive(Default)]
 pub struct Cut {
+    /// Of the last checkpoint that has cut the shard.
     generation: u64,
-    /// The last batch before the cut.
+    /// The last batch before that cut.
     batch: u64,
-    /// By each database's present number. The cursor is in the last that is left.
-    unsaved: BTreeMap<Db, Unsaved>,
-    preserved: VecDeque<Step>,
+    checkpoint: Walk,
+    pub(super) exports: Vec<Export>,
 }
 
 impl Cut {
@@ -83,35 +30,45 @@ impl Cut {
         self.batch
     }
 
+    #[inline]
+    fn each_walk(&mut self, mut visit: impl FnMut(&mut Walk)) {
+        visit(&mut self.checkpoint);
+        self.exports.iter_mut().for_each(|it| visit(&mut it.walk));
+    }
+
     /// Comes before a key changes or goes.
     #[inline]
     pub fn preserve(&mut self, db: Db, position: u32, database: &Database) {
-        if !self.unsaved.is_empty()
-            && let Some(db) = self.pass(db, position)
-        {
-            self.preserved.push_back(Step::at(db, database, position));
+        self.checkpoint.preserve(db, position, database);
+        if !self.exports.is_empty() {
+            self.preserve_for_exports(db, position, database);
         }
     }
 
-    /// Keeps the cursor off a position. If it was still to go there, returns the database's number
-    /// at the cut.
-    pub fn pass(&mut self, db: Db, position: u32) -> Option<Db> {
-        let rest = self.unsaved.get_mut(&db)?;
-        (rest.flushed.is_none() && rest.pass(position)).then_some(rest.db)
+    #[cold]
+    fn preserve_for_exports(&mut self, db: Db, position: u32, database: &Database) {
+        for export in &mut self.exports {
+            export.walk.preserve(db, position, database);
+        }
+    }
+
+    /// Comes after a key is made, and keeps the cursors off its position.
+    pub fn pass(&mut self, db: Db, position: u32) {
+        self.each_walk(|walk| {
+            walk.pass(db, position);
+        });
     }
 
     /// Follows two databases that trade their numbers.
     pub fn swap(&mut self, a: Db, b: Db) {
-        let moved = [(a, b), (b, a)].map(|(from, to)| Some((to, self.unsaved.remove(&from)?)));
-        self.unsaved.extend(moved.into_iter().flatten());
+        self.each_walk(|walk| walk.swap(a, b));
     }
 
     /// Takes a flushed database, and frees it when it is no longer needed.
     pub fn discard(&mut self, db: Db, database: Database, lazy_free: &mut LazyFree) {
-        match self.unsaved.get_mut(&db) {
-            Some(rest) if rest.flushed.is_none() => rest.flushed = Some(database),
-            _ => database.discard(lazy_free),
-        }
+        let database = Arc::new(database);
+        self.each_walk(|walk| walk.follow_flush(db, &database));
+        release(database, lazy_free);
     }
 }
 
@@ -120,36 +77,12 @@ impl Shard {
     pub fn cut_for(&mut self, generation: u64) {
         if self.cut.generation < generation {
             self.journal.close_batch();
-            let unsaved = self.databases().map(|(db, it)| (db, Unsaved::new(db, it)));
-            self.cut = Cut {
-                generation,
-                batch: self.journal.position(),
-                unsaved: unsaved.collect(),
-                preserved: VecDeque::new(),
-            };
+            self.cut.checkpoint = Walk::over(self);
+            (self.cut.generation, self.cut.batch) = (generation, self.journal.position());
         }
     }
 
-    /// Preserved keys come first, since they hold on to memory.
     pub fn step_through_cut(&mut self) -> Step {
-        if let Some(step) = self.cut.preserved.pop_front() {
-            return step;
-        }
-        let Some(mut last) = self.cut.unsaved.last_entry() else {
-            return Step::End;
-        };
-        let (db, rest) = (*last.key(), last.get_mut());
-        let position = rest.next;
-        if position == rest.end {
-            if let Some(database) = last.remove().flushed {
-                database.discard(&mut self.lazy_free);
-            }
-            return Step::Vacant;
-        }
-        let is_unchanged = rest.pass(position);
-        let database = rest.flushed.as_ref().unwrap_or(&self.databases[db]);
-        let step = is_unchanged.then(|| Step::at(rest.db, database, position));
-        rest.next += 1;
-        step.unwrap_or(Step::Vacant)
+        (self.cut.checkpoint).step(&self.databases, &mut self.lazy_free)
     }
 }

@@ -1,17 +1,21 @@
-//! Reading the RDB files of Redis and Valkey.
+//! Reading and writing the RDB files of Redis and Valkey.
 //!
-//! One pass turns a file into shards. [`crate::rdb_value`] reads each value.
+//! One pass turns a file into shards, or shards into a file. [`crate::rdb_value`] does each value.
 
 mod error;
+mod export;
 mod reader;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::io::{BufReader, Read};
 
 pub use error::DumpError;
+pub use export::export;
 pub use summary::{DumpSummary, KindCounts};
+pub use writer::{ExportCounts, FileWriter};
 
 use crate::config::Config;
 use crate::disk::Folder;

@@ -22,7 +22,7 @@ const END_MARK_BYTES: usize = 40;
 const SHOWN_NAME_BYTES: usize = 100;
 
 /// The records that are not keys.
-mod code {
+pub(super) mod code {
     /// In Valkey's dialect.
     pub const SLOT_IMPORT: u8 = 0xF3;
     pub const SLOT_SIZES: u8 = 0xF4;
@@ -206,12 +206,14 @@ impl<'a> Reader<'a> {
                 "the checksum does not match",
             )?;
         }
+        // Beside the mark, a shell may add a line's end, and a copy in blocks may add zeros.
         let mut mark_bytes = 0;
         while !input.is_at_end()? {
-            mark_bytes += 1;
-            let is_mark = mark_bytes <= END_MARK_BYTES && input.byte()?.is_ascii_hexdigit();
+            let byte = input.byte()?;
+            mark_bytes += usize::from(byte.is_ascii_hexdigit());
             require(
-                is_mark,
+                (byte.is_ascii_hexdigit() || b"\0\r\n".contains(&byte))
+                    && mark_bytes <= END_MARK_BYTES,
                 "more follows the checksum, as in an append-only file",
             )?;
         }

@@ -24,7 +24,11 @@ pub(super) mod code {
     pub const SET: u8 = 2;
     pub const HASH: u8 = 4;
     pub const SORTED_SET: u8 = 5;
+    pub const STREAM_WITH_COUNTERS: u8 = 19;
+    pub const STREAM_WITH_ACTIVE_TIMES: u8 = 21;
+    pub const EXPIRING_HASH_OF_VALKEY: u8 = 22;
     pub const EXPIRING_HASH: u8 = 24;
+    pub const STREAM_WITH_IDEMPOTENCY: u8 = 26;
     pub const STREAM: u8 = 27;
 }
 
@@ -82,15 +86,15 @@ impl Encoding {
             (16, _) => Self::PackedHash(Listpack, Expiries::None),
             (17, _) => Self::PackedSortedSet(Listpack),
             (18, _) => Self::Listpacks,
-            (19, _) => Self::Stream(Layout::Counters),
+            (code::STREAM_WITH_COUNTERS, _) => Self::Stream(Layout::Counters),
             (20, _) => Self::PackedSet(Listpack),
-            (21, _) => Self::Stream(Layout::ActiveTimes),
-            (22, Valkey) => Self::Hash(Expiries::Trailing),
+            (code::STREAM_WITH_ACTIVE_TIMES, _) => Self::Stream(Layout::ActiveTimes),
+            (code::EXPIRING_HASH_OF_VALKEY, Valkey) => Self::Hash(Expiries::Trailing),
             (22, Redis) => Self::Hash(Expiries::Absolute),
             (23, Redis) => Self::PackedHash(Listpack, Expiries::Absolute),
             (code::EXPIRING_HASH, Redis) => Self::Hash(Expiries::AfterEarliest),
             (25, Redis) => Self::PackedHash(Listpack, Expiries::AfterEarliest),
-            (26, Redis) => Self::Stream(Layout::Idempotency),
+            (code::STREAM_WITH_IDEMPOTENCY, Redis) => Self::Stream(Layout::Idempotency),
             (code::STREAM, Redis) => Self::Stream(Layout::Releases),
             (28, Redis) => Self::Array,
             _ => return None,

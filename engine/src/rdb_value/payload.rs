@@ -1,11 +1,9 @@
 //! What `DUMP` gives and `RESTORE` takes: a value's type and body, the number of the format (2
 //! bytes), and a checksum of all that (8). A checksum of zero stands for none.
 
-use crc::{Digest, Table};
-
 use super::input::CHECKSUM;
+use super::{Checksum, VALKEY_FORMAT, delays, foreign, require};
 use super::{Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Settings};
-use super::{VALKEY_FORMAT, delays, foreign, require};
 
 pub const FOOTER_BYTES: usize = 10;
 
@@ -56,21 +54,21 @@ impl<'a> Payload<'a> {
 }
 
 /// Follows the bytes of a payload that is being written, and ends it.
-pub struct Footer(Digest<'static, u64, Table<16>>);
+pub struct Footer(Checksum);
 
 impl Footer {
     pub fn new() -> Self {
-        Self(CHECKSUM.digest())
+        Self(Checksum::new())
     }
 
     pub fn cover(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
+        self.0.cover(bytes);
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
-        let (mut digest, format) = (self.0.clone(), NEWEST_FORMAT.to_le_bytes());
-        digest.update(&format);
+        let (mut checksum, format) = (self.0.clone(), NEWEST_FORMAT.to_le_bytes());
+        checksum.cover(&format);
         out.extend_from_slice(&format);
-        out.extend_from_slice(&digest.finalize().to_le_bytes());
+        checksum.write(out);
     }
 }

@@ -1,5 +1,5 @@
 use super::payload::Payload;
-use super::{Fault, Found, Settings, Writer};
+use super::{Fault, Found, Settings, Target, Writer};
 use crate::config::Config;
 use crate::value::Value;
 
@@ -16,7 +16,7 @@ fn read_within(body: &[u8], growth_bytes: u64) -> Result<Value, Fault> {
 }
 
 fn written(value: Value) -> Vec<u8> {
-    let mut writer = Writer::new(value, 0);
+    let mut writer = Writer::new(value, Target::of(Default::default()), 0);
     let mut bytes = vec![writer.type_code()];
     while !writer.write_some(&mut bytes) {}
     bytes
@@ -65,7 +65,7 @@ fn compression_and_shared_names_grow_a_payload_only_so_far() {
     assert!(read_within(compressed, 260).is_ok());
     assert!(matches!(read_within(compressed, 259), Err(Fault::TooLarge)));
 
-    let mut pack = super::write::Listpack::new();
+    let mut pack = super::write::Listpack::new(super::write::Sizes::Shortest);
     [100, 0, 1].into_iter().for_each(|it| pack.integer(it));
     pack.string(&[b'n'; 10_000]);
     pack.integer(0);

@@ -36,6 +36,8 @@ bitflags! {
         const CURSOR_SHARD = 1 << 47;
         /// Holds every shard while it runs.
         const ALL_SHARDS = 1 << 32;
+        /// Shows every key, so it needs the right to read them all, and data that has caught up.
+        const READS_ALL_KEYS = 1 << 45;
         /// Needs every core's figures.
         const REPORTS_CORES = 1 << 33;
         /// Needs every core's list of clients.

@@ -13,7 +13,7 @@ pub mod tests;
 
 pub use evictor::Pressure;
 pub use message::StorageMessage;
+pub use recovery::{Backup, fill_blank, is_blank};
 pub use recovery::{Damage, Findings, Recovered, StorageError, record_stop, recover, recover_as};
-pub use recovery::{fill_blank, is_blank};
 pub use status::Status;
 pub use store::Store;

@@ -28,6 +28,7 @@ pub struct Checkpoints {
     pub count: u64,
     pub last_took_ns: Option<u64>,
     pub last_error: Option<String>,
+    pub last_id: String,
     pub saved_at_ms: u64,
     pub snapshot_bytes: u64,
     pub segment_bytes: u64,
@@ -43,6 +44,7 @@ impl Checkpoints {
     }
 
     fn describe(&mut self, manifest: &Manifest, snapshot_bytes: u64) {
+        self.last_id = manifest.checkpoint_id();
         self.saved_at_ms = manifest.saved_at_ms;
         self.snapshot_bytes = snapshot_bytes;
         self.segment_bytes = manifest.segments.values().map(|segment| segment.len).sum();

@@ -24,8 +24,7 @@ pub fn run(request: &Request) -> anyhow::Result<()> {
     let folder = DataFolder::open(&path)?;
     let findings =
         Findings::of(&folder).map_err(|error| anyhow!("cannot check {path:?}: {error}"))?;
-    let host_dir = path.parent().unwrap_or(&path).to_owned();
-    let is_in_group = path.ends_with(FOLDER_NAME) && has_joined(&Folder::new(host_dir))?;
+    let is_in_group = is_of_group(&path)?;
     if is_in_group {
         println!(
             "this is a group's host: only its last checkpoint is checked, and not the log of later writes"
@@ -56,7 +55,13 @@ pub fn run(request: &Request) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn find_folder(dir: &Path) -> anyhow::Result<PathBuf> {
+/// Whether a group's log, beside the folder, holds its later writes.
+pub(super) fn is_of_group(path: &Path) -> std::io::Result<bool> {
+    let host_dir = path.parent().unwrap_or(path).to_owned();
+    Ok(path.ends_with(FOLDER_NAME) && has_joined(&Folder::new(host_dir))?)
+}
+
+pub(super) fn find_folder(dir: &Path) -> anyhow::Result<PathBuf> {
     let dir = fs::canonicalize(dir).with_context(|| format!("cannot open {dir:?}"))?;
     if dir.join(FOLDER_NAME).is_dir() {
         Ok(fs::canonicalize(dir.join(FOLDER_NAME))?)
@@ -68,7 +73,7 @@ fn find_folder(dir: &Path) -> anyhow::Result<PathBuf> {
 }
 
 /// Gives a new folder the owner and mode of the old, since root may be repairing for a service.
-fn hand_over(new: &Path, old: &Path) -> std::io::Result<()> {
+pub(super) fn hand_over(new: &Path, old: &Path) -> std::io::Result<()> {
     let old = fs::metadata(old)?;
     if fs::metadata(new)?.uid() != old.uid() {
         let give = |path: &Path| chown(path, Some(old.uid()), Some(old.gid()));

@@ -33,16 +33,26 @@ impl DataFolder {
     }
 
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let lock = File::open(path).with_context(|| format!("cannot open {path:?}"))?;
-        match predecessor::outwait(ErrorKind::WouldBlock, || Ok(lock.try_lock()?)) {
+        Self::open_stopped(path, "stop it, or choose another --dir")
+    }
+
+    /// `advice` is for the user, in case a server is running on it.
+    pub fn open_stopped(path: &Path, advice: &str) -> anyhow::Result<Self> {
+        let folder = Self::open_unlocked(path)?;
+        match predecessor::outwait(ErrorKind::WouldBlock, || Ok(folder.lock.try_lock()?)) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                bail!("{path:?} is locked by another ringtide; stop it, or choose another --dir")
+                bail!("{path:?} is locked by another ringtide; {advice}")
             }
             outcome => outcome.with_context(|| format!("cannot lock {path:?}"))?,
         }
+        Ok(folder)
+    }
+
+    /// Only for reading what a running server does not change.
+    pub fn open_unlocked(path: &Path) -> anyhow::Result<Self> {
         Ok(Self {
             path: path.to_owned(),
-            lock,
+            lock: File::open(path).with_context(|| format!("cannot open {path:?}"))?,
             open: Mutex::default(),
         })
     }

@@ -1,6 +1,8 @@
-//! The data folder: its lock, the blocking calls of a start, and `ringtide check`.
+//! The data folder: its lock, the blocking calls of a start, and the subcommands that work on it.
 
+pub mod backup;
 pub mod check;
+pub mod export;
 mod folder;
 pub mod replacing;
 

@@ -45,13 +45,32 @@ impl Connection {
     }
 
     pub fn call(&mut self, command: &[impl AsRef<[u8]>]) -> anyhow::Result<Value> {
+        self.exchange(command, 1)
+    }
+
+    /// For a command whose time grows with the data. It waits for up to a day.
+    pub fn call_patiently(&mut self, command: &[impl AsRef<[u8]>]) -> anyhow::Result<Value> {
+        self.exchange(command, 24 * 3600 / TIMEOUT.as_secs())
+    }
+
+    fn exchange(
+        &mut self,
+        command: &[impl AsRef<[u8]>],
+        mut timeouts: u64,
+    ) -> anyhow::Result<Value> {
         let mut request = Vec::new();
         Writer::new(&mut request, Protocol::Resp2).command(command);
         self.0.write_all(&request).map_err(explain)?;
         let (mut parser, mut reply) = (ReplyParser::default(), Vec::new());
         let mut chunk = [0; 16 * 1024];
         while reply.len() < LONGEST_REPLY_BYTES {
-            let len = self.0.read(&mut chunk).map_err(explain)?;
+            let len = match self.0.read(&mut chunk) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock && timeouts > 1 => {
+                    timeouts -= 1;
+                    continue;
+                }
+                outcome => outcome.map_err(explain)?,
+            };
             ensure!(len > 0, "the server closed the connection");
             reply.extend_from_slice(&chunk[..len]);
             let parsed = parser.parse(&reply);

@@ -14,7 +14,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
-const BAD_URL: &str = "the URL must be redis://[[USER]:PASSWORD@]HOST[:PORT], rediss://... or \
+const BAD_URL: &str = "the URL must be HOST:PORT, redis://[[USER]:PASSWORD@]HOST[:PORT], rediss://... or \
                        unix://PATH; in a password, write / ? # and spaces as %2F %3F %23 %20";
 
 pub enum Address {
@@ -39,7 +39,7 @@ impl Target {
             .value_name("URL")
             .default_value("redis://127.0.0.1:6379")
             .help(
-                "redis://[[USER]:PASSWORD@]HOST[:PORT], rediss://... for TLS, or unix://PATH. \
+                "HOST:PORT, redis://[[USER]:PASSWORD@]HOST[:PORT], rediss://... for TLS, or unix://PATH. \
              REDISCLI_AUTH may hold the password",
             );
         [
@@ -70,7 +70,12 @@ impl Target {
     }
 
     fn parse(url: &str) -> Option<Self> {
-        let (address, login) = match url.split_once("://")? {
+        let Some(parts) = url.split_once("://") else {
+            // A word without a port is more likely a slip than a host.
+            url.rsplit_once(':')?.1.parse::<u16>().ok()?;
+            return Self::parse(&format!("redis://{url}"));
+        };
+        let (address, login) = match parts {
             ("unix", path) if path.starts_with('/') => (Address::Unix(path.into()), None),
             ("unix", rest) => {
                 let (login, path) = rest.split_once("@/")?;
@@ -170,6 +175,8 @@ mod tests {
     #[test]
     fn a_url_gives_the_address_the_user_and_the_password() {
         for (url, parts) in [
+            ("host:7000", "host:7000||"),
+            ("[::1]:7000", "[::1]:7000||"),
             ("redis://host", "host:6379||"),
             ("rediss://[::1]:7000/3", "[::1]:7000||"),
             ("redis://secret@host:1/", "host:1||secret"),
@@ -186,7 +193,10 @@ mod tests {
     #[test]
     fn a_doubtful_url_is_refused() {
         for url in [
-            "host:6379",
+            "host",
+            "host:",
+            ":6379",
+            "::1:6379",
             "http://host",
             "redis://",
             "redis://:6379",

@@ -6,7 +6,7 @@ use ringtide_tests::{Client, Command, Launch, Server, inventory};
 use crate::import::{sample, stopped_with};
 
 /// Holds every type, with groups, released entries, idempotency records and fields that expire.
-fn stocked(threads: usize) -> Server {
+pub fn stocked(threads: usize) -> Server {
     let mut server = stopped_with(&[("dump.rdb", &sample("redis-8.8.rdb"))]);
     server.restart_as(Launch::ringtide(threads).flags(&["--rdb-skip-unsupported", "yes"]));
     server

@@ -18,6 +18,7 @@ mod delays;
 mod dumps;
 mod durability;
 mod expiry;
+mod export;
 mod import;
 mod keys;
 mod latency;

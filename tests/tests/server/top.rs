@@ -96,7 +96,7 @@ fn in_a_pipe_one_report_is_printed_and_names_stay_text() {
     ]);
     let mut text = String::new();
     wait_until("the consumer is idle", || {
-        text = run_top(&[&url(&server, "")]).unwrap();
+        text = run_top(&[&format!("127.0.0.1:{}", server.port())]).unwrap();
         text.contains("2Jann")
     });
     assert!(!text.contains('\x1b'), "{text}");

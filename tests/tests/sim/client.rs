@@ -188,6 +188,32 @@ impl Connection {
         Ok(())
     }
 
+    /// Asks for a dump as `redis-cli --rdb` does, and reads it without its end mark.
+    pub async fn download(mut self) -> Outcome<Vec<u8>> {
+        self.send("REPLCONF capa eof rdb-only 1");
+        self.expect("+OK").await?;
+        self.send("SYNC");
+        let sim = self.sim.clone();
+        if sim.one_in(4) {
+            sim.pause(50_000).await;
+            return Err(Cut);
+        }
+        sim.describe(format!("reads a dump from socket {}", self.socket));
+        let is_refused = |it: &Self| it.received.get(it.parsed_len) == Some(&b'-');
+        (sim.until(|| (!self.receive() || is_refused(&self)).then_some(()))).await;
+        let reply = self.received[self.parsed_len..].strip_prefix(b"$EOF:");
+        let parts = reply.and_then(|it| it.split_at_checked(42));
+        match parts.and_then(|(mark, dump)| dump.strip_suffix(&mark[..40])) {
+            Some(dump) => Ok(dump.to_vec()),
+            None => {
+                let is_excused =
+                    is_refused(&self) || sim.is_down() || sim.world().faults.has_struck;
+                assert!(is_excused, "socket {} got half a dump", self.socket);
+                Err(Cut)
+            }
+        }
+    }
+
     /// The reply to the `EXEC` of a transaction of `len` commands.
     pub async fn read_transaction(&mut self, len: usize) -> Outcome<Reply> {
         self.expect("+OK").await?;

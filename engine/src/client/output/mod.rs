@@ -12,7 +12,7 @@ use std::ops::Range;
 use super::pages::{Excerpt, PageQueue};
 use super::window::Window;
 use super::{Readiness, StreamedReply};
-use crate::base::Commit;
+use crate::base::{Commit, CoreSet};
 use crate::disk::cold::{BlockCache, Catalog};
 
 /// The stash is emptied only when every ticket is answered, so its size ends a window too.
@@ -55,7 +55,7 @@ pub struct Output {
     holds_commands: bool,
     holds_pushes: bool,
     pub is_muted: bool,
-    /// Nothing more can be written for it until a read ends.
+    /// Nothing more can be written for it until a read ends, or a shard passes on keys.
     pub waits_for_disk: bool,
     /// The size of the send in progress.
     sending: usize,
@@ -257,6 +257,14 @@ impl Output {
             }
         }
         true
+    }
+
+    /// The cores that have to prepare more of that reply.
+    pub fn take_wakes(&mut self) -> CoreSet {
+        match self.parts.front_mut() {
+            Some(Part::Stashed(_, Some(rest))) => rest.take_wakes(),
+            _ => CoreSet::default(),
+        }
     }
 
     /// Has the long replies let go of the blocks that they can read back.

@@ -7,10 +7,11 @@ use ringtide_resp::Writer as Reply;
 
 use crate::client::{Readiness, StreamedReply, write_fault};
 use crate::command::{Context, Error};
+use crate::config::RdbFormat;
 use crate::disk::cold::{BlockCache, Catalog, Fault};
 use crate::rdb_value::delays::Trailer;
 use crate::rdb_value::payload::{FOOTER_BYTES, Footer};
-use crate::rdb_value::{Source, Writer};
+use crate::rdb_value::{Source, Target, Writer};
 
 const FILLER_SLICE_BYTES: usize = 64 << 10;
 
@@ -21,7 +22,11 @@ pub fn dump(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     };
     let value = context.keys.value(key);
     let mut body = Body {
-        writer: Writer::new(value.clone(), context.keys.now_ms),
+        writer: Writer::new(
+            value.clone(),
+            Target::of(RdbFormat::Redis88),
+            context.keys.now_ms,
+        ),
         trailer: Trailer::of(value),
     };
     let mut bytes = vec![body.writer.type_code()];

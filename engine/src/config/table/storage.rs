@@ -66,6 +66,16 @@ pub const SETTINGS: &[Setting] = &[
         parse: save,
         show: |config| config.save.clone(),
     },
+    Setting {
+        name: "rdb-format",
+        aliases: &[],
+        syntax: "RELEASE",
+        help: "Which release the dump for redis-cli --rdb is written for: redis-8.8, redis-8.6, \
+               redis-7.4, redis-7.2, redis-7.0, valkey-9.1, valkey-9.0 or valkey-8",
+        is_mutable: true,
+        parse: |config, text| text.parse().map(|format| config.rdb_format = format),
+        show: |config| config.rdb_format.to_string(),
+    },
 ];
 
 /// The log holds every change, and so more than snapshots on any schedule would.

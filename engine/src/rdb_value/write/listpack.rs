@@ -2,15 +2,27 @@
 
 const HEADER_BYTES: usize = 6;
 
+/// How the size after an item is spelled if it just fills two, three or four bytes. No release
+/// reads both forms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sizes {
+    /// From Redis 8.8 and Valkey 9.1 on.
+    Shortest,
+    /// With a zero byte before it.
+    Padded,
+}
+
 pub struct Listpack {
+    sizes: Sizes,
     bytes: Vec<u8>,
     /// It stops at the highest count, which stands for an unknown one.
     count: u16,
 }
 
 impl Listpack {
-    pub fn new() -> Self {
+    pub fn new(sizes: Sizes) -> Self {
         Self {
+            sizes,
             bytes: vec![0; HEADER_BYTES],
             count: 0,
         }
@@ -41,7 +53,8 @@ impl Listpack {
         self.bytes.extend_from_slice(head);
         self.bytes.extend_from_slice(body);
         let size = head.len() + body.len();
-        let highest = size.ilog2() / 7;
+        let padding = usize::from(self.sizes == Sizes::Padded && size >= 0x80);
+        let highest = (size + padding).ilog2() / 7;
         for place in (0..=highest).rev() {
             let mark = if place == highest { 0 } else { 0x80 };
             self.bytes.push((size >> (7 * place)) as u8 & 0x7F | mark);

@@ -1,24 +1,30 @@
-//! Writes one value a slice at a time, in a form that Redis 8.8 loads.
+//! Writes one value a slice at a time, in a form that Redis or Valkey loads.
 //!
 //! Nothing is compressed, and collections are written member by member: Redis packs the small ones
 //! as it loads them. The byte of the type is apart from the body, since a file has a name between.
 
 mod listpack;
+mod losses;
 mod node;
+mod slice;
 mod stream;
+mod target;
 
 #[cfg(test)]
-pub(super) use listpack::Listpack;
+pub(super) use listpack::{Listpack, Sizes};
 
+pub use slice::{Checksum, Slice};
+pub use target::Target;
+
+use self::slice::SLICE_BYTES;
 use super::encoding::code;
+use super::members::Expiries;
+use super::stream::Layout;
 use crate::disk::cold::{Age, BlockCache, BlockPin, Catalog, Fault};
-use crate::value::members::{Entry, Run};
+use crate::value::hash::Hash;
 use crate::value::sorted_set::score;
 use crate::value::stream::entries::Thaw;
 use crate::value::{Type, Value};
-
-/// A slice ends with the item that takes it to this size.
-const SLICE_BYTES: usize = 64 << 10;
 
 /// Whether the next slice can be written.
 pub enum Source {
@@ -32,6 +38,7 @@ pub enum Source {
 /// The same value and time always give the same bytes.
 pub struct Writer {
     value: Value,
+    target: Target,
     /// Idempotency records that had expired by then are left out.
     now_ms: u64,
     /// How many bytes or members are written, once the count of them is.
@@ -43,15 +50,20 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(value: Value, now_ms: u64) -> Self {
+    pub fn new(value: Value, target: Target, now_ms: u64) -> Self {
         Self {
             value,
+            target,
             now_ms,
             written: None,
             stream: stream::Cursor::default(),
             pin: None,
             thaw: Thaw::Warm,
         }
+    }
+
+    pub fn into_value(self) -> Value {
+        self.value
     }
 
     /// Goes back to the start of the body.
@@ -65,9 +77,18 @@ impl Writer {
             Value::List(_) => code::LIST,
             Value::Set(_) => code::SET,
             Value::SortedSet(_) => code::SORTED_SET,
-            Value::Hash(hash) if hash.expiries().is_some() => code::EXPIRING_HASH,
-            Value::Hash(_) => code::HASH,
-            Value::Stream(_) => code::STREAM,
+            Value::Hash(hash) => match hash.expiries().map(|_| self.target.expiries) {
+                Some(Expiries::AfterEarliest) => code::EXPIRING_HASH,
+                Some(Expiries::Trailing) => code::EXPIRING_HASH_OF_VALKEY,
+                _ => code::HASH,
+            },
+            Value::Stream(_) => match self.target.layout {
+                Layout::Groups => unreachable!("no target is that old"),
+                Layout::Counters => code::STREAM_WITH_COUNTERS,
+                Layout::ActiveTimes => code::STREAM_WITH_ACTIVE_TIMES,
+                Layout::Idempotency => code::STREAM_WITH_IDEMPOTENCY,
+                Layout::Releases => code::STREAM,
+            },
         }
     }
 
@@ -96,10 +117,11 @@ impl Writer {
 
     /// Appends the next slice of the body. Returns whether that was the last.
     pub fn write_some(&mut self, out: &mut Vec<u8>) -> bool {
-        let slice = &mut Slice {
-            end: out.len() + SLICE_BYTES,
-            out,
-        };
+        self.write_to(&mut Slice::new(out))
+    }
+
+    /// The same, to a slice that may have been begun.
+    pub fn write_to(&mut self, slice: &mut Slice) -> bool {
         let written = &mut self.written;
         match &self.value {
             Value::String(text) => {
@@ -122,97 +144,47 @@ impl Writer {
                 slice.bytes(&score(member.tail).to_le_bytes());
             }),
             Value::Hash(hash) => {
-                let first_ms = Type::next_expiry_ms(hash);
-                if let (None, Some(first_ms)) = (&written, first_ms) {
-                    slice.time_ms(Some(first_ms));
-                }
-                slice.members(written, hash.run(), |slice, field| {
-                    if let Some(first_ms) = first_ms {
-                        let at_ms = hash.expires_at_ms(field.name);
-                        slice.length(at_ms.map_or(0, |at_ms| at_ms - first_ms + 1));
-                    }
-                    slice.string(field.name);
-                    slice.string(field.tail);
-                })
+                write_hash(hash, self.target.expiries, self.now_ms, written, slice)
             }
             Value::Stream(stream) => {
                 let thaw = std::mem::replace(&mut self.thaw, Thaw::Warm);
-                self.stream.write_some(stream, thaw, self.now_ms, slice)
+                (self.stream).write_some(stream, thaw, (self.target, self.now_ms), slice)
             }
         }
     }
 }
 
-/// Where one slice goes. [`super::input`] describes the forms.
-struct Slice<'a> {
-    out: &'a mut Vec<u8>,
-    end: usize,
-}
-
-impl Slice<'_> {
-    fn has_room(&self) -> bool {
-        self.out.len() < self.end
+/// Returns whether the hash has ended.
+fn write_hash(
+    hash: &Hash,
+    expiries: Expiries,
+    now_ms: u64,
+    written: &mut Option<usize>,
+    slice: &mut Slice,
+) -> bool {
+    let first_ms = Type::next_expiry_ms(hash);
+    let expiries = first_ms.map_or(Expiries::None, |_| expiries);
+    let first_ms = first_ms.filter(|_| expiries == Expiries::AfterEarliest);
+    // Without its time, a field that has expired would come back.
+    let omits_expired = expiries == Expiries::None && hash.has_expired(now_ms);
+    if written.is_none() && first_ms.is_some() {
+        slice.time_ms(first_ms);
     }
-
-    fn bytes(&mut self, bytes: &[u8]) {
-        self.out.extend_from_slice(bytes);
+    if omits_expired {
+        slice.begin(written, hash.len() - hash.expired_len(now_ms));
     }
-
-    fn length(&mut self, length: u64) {
-        if length < 1 << 6 {
-            self.out.push(length as u8);
-        } else if length < 1 << 14 {
-            self.bytes(&(0x4000 | length as u16).to_be_bytes());
-        } else if let Ok(length) = u32::try_from(length) {
-            self.out.push(0x80);
-            self.bytes(&length.to_be_bytes());
-        } else {
-            self.out.push(0x81);
-            self.bytes(&length.to_be_bytes());
+    slice.members(written, hash.run(), |slice, field| {
+        if omits_expired && hash.is_expired(field.name, now_ms) {
+            return;
         }
-    }
-
-    fn string(&mut self, bytes: &[u8]) {
-        self.length(bytes.len() as u64);
-        self.bytes(bytes);
-    }
-
-    fn time_ms(&mut self, time_ms: Option<u64>) {
-        self.bytes(&time_ms.unwrap_or(u64::MAX).to_le_bytes());
-    }
-
-    /// Writes the count, unless an earlier slice has.
-    fn begin<'w>(&mut self, written: &'w mut Option<usize>, count: usize) -> &'w mut usize {
-        written.get_or_insert_with(|| {
-            self.length(count as u64);
-            0
-        })
-    }
-
-    /// Writes at least one of the items, and returns the new count of those written.
-    fn each<T>(
-        &mut self,
-        written: &mut usize,
-        items: impl Iterator<Item = T>,
-        write: impl Fn(&mut Self, T),
-    ) -> usize {
-        for item in items {
-            write(self, item);
-            *written += 1;
-            if !self.has_room() {
-                break;
-            }
+        if let Some(first_ms) = first_ms {
+            let at_ms = hash.expires_at_ms(field.name);
+            slice.length(at_ms.map_or(0, |at_ms| at_ms - first_ms + 1));
         }
-        *written
-    }
-
-    fn members<'r>(
-        &mut self,
-        written: &mut Option<usize>,
-        run: Run<'r>,
-        write: impl Fn(&mut Self, Entry<'r>),
-    ) -> bool {
-        let written = self.begin(written, run.len());
-        self.each(written, run.slice(*written..run.len()).iter(), write) == run.len()
-    }
+        slice.string(field.name);
+        slice.string(field.tail);
+        if expiries == Expiries::Trailing {
+            slice.time_ms(hash.expires_at_ms(field.name));
+        }
+    })
 }

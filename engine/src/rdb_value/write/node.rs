@@ -3,16 +3,16 @@
 use ringtide_resp::{Token, token};
 
 use super::Slice;
-use super::listpack::Listpack;
+use super::listpack::{Listpack, Sizes};
 use crate::rdb_value::stream::HAS_SHARED_NAMES;
 use crate::value::stream::StreamId;
 use crate::value::stream::entries::Entries;
 
 /// The block is in memory, and its first live entry is `first`.
-pub fn write(slice: &mut Slice, entries: &Entries, first: StreamId) {
+pub fn write(slice: &mut Slice, entries: &Entries, first: StreamId, sizes: Sizes) {
     let mut resp = Vec::new();
     let ids = entries.write_block(first, &mut resp);
-    let (mut rest, mut pack) = (&resp[..], Listpack::new());
+    let (mut rest, mut pack) = (&resp[..], Listpack::new(sizes));
     let (mut names, mut fields) = (Vec::new(), Vec::new());
     for &id in &ids {
         read_fields(&mut rest, &mut fields);

@@ -1,6 +1,7 @@
-//! Writes a stream in the newest layout. Its policies have no place there.
+//! Writes a stream. `losses.rs` lists what each layout has no place for.
 
-use super::{Slice, node};
+use super::{Slice, Target, node};
+use crate::rdb_value::stream::Layout;
 use crate::value::stream::entries::{Direction, Entries, Thaw};
 use crate::value::stream::{ConsumerId, Delivery, Group, Idempotency, Stream, StreamId};
 
@@ -46,7 +47,7 @@ impl Cursor {
         &mut self,
         stream: &Stream,
         thaw: Thaw,
-        now_ms: u64,
+        (Target { layout, sizes, .. }, now_ms): (Target, u64),
         slice: &mut Slice,
     ) -> bool {
         let mut thawed = match thaw {
@@ -67,7 +68,12 @@ impl Cursor {
                     }
                     Some((first, last)) => {
                         let thawed = thawed.take();
-                        node::write(slice, thawed.as_ref().unwrap_or(stream.entries()), first);
+                        node::write(
+                            slice,
+                            thawed.as_ref().unwrap_or(stream.entries()),
+                            first,
+                            sizes,
+                        );
                         Self::Node(last)
                     }
                     None => {
@@ -83,13 +89,15 @@ impl Cursor {
                         slice.length(group.pending.len());
                         Self::InGroup(name.into(), Part::Pending(StreamId::MIN))
                     }
+                    None if layout < Layout::Idempotency => Self::End,
                     None => {
                         write_idempotency_head(slice, stream.idempotency());
                         Self::Producer(0)
                     }
                 },
                 Self::InGroup(name, part) => {
-                    match part.write(slice, stream.group(&name).expect("the group was found")) {
+                    let group = stream.group(&name).expect("the group was found");
+                    match part.write(slice, group, (layout, now_ms)) {
                         Some(next) => Self::InGroup(name, next),
                         None => Self::Group(Some(name)),
                     }
@@ -119,9 +127,32 @@ fn write_counters(slice: &mut Slice, stream: &Stream) {
     slice.length(stream.groups().len() as u64);
 }
 
+/// Where every pending entry needs a consumer, a new one holds those that were released. They look
+/// idle since 1970, so any claim takes them.
+pub fn holder_of_released(group: &Group, layout: Layout) -> Option<String> {
+    if layout >= Layout::Releases || group.pending.len_of(None) == 0 {
+        return None;
+    }
+    let numbered = (2u64..).map(|number| format!("released-{number}"));
+    let mut names = std::iter::once("released".to_owned()).chain(numbered);
+    names.find(|name| group.consumers.find(name.as_bytes()).is_none())
+}
+
 impl Part {
     /// Returns what comes next, unless the group has ended.
-    fn write(self, slice: &mut Slice, group: &Group) -> Option<Self> {
+    fn write(
+        self,
+        slice: &mut Slice,
+        group: &Group,
+        (layout, now_ms): (Layout, u64),
+    ) -> Option<Self> {
+        let write_consumer = |slice: &mut Slice, name: &[u8], seen_ms, active_ms| {
+            slice.string(name);
+            slice.time_ms(Some(seen_ms));
+            if layout >= Layout::ActiveTimes {
+                slice.time_ms(active_ms);
+            }
+        };
         Some(match self {
             Self::Pending(first) => {
                 let write = |slice: &mut Slice, delivery: Delivery| {
@@ -130,19 +161,22 @@ impl Part {
                 };
                 let next = write_pending(slice, group, (None, first), write);
                 next.map(Self::Pending).unwrap_or_else(|| {
-                    slice.length(group.consumers.len() as u64);
+                    let holder = holder_of_released(group, layout);
+                    slice.length(group.consumers.len() as u64 + u64::from(holder.is_some()));
                     Self::Consumer(None)
                 })
             }
             Self::Consumer(after) => match group.consumers.after(after) {
                 Some((owner, consumer)) => {
-                    slice.string(&consumer.name);
-                    slice.time_ms(Some(consumer.seen_ms));
-                    slice.time_ms(consumer.active_ms);
+                    write_consumer(slice, &consumer.name, consumer.seen_ms, consumer.active_ms);
                     slice.length(group.pending.len_of(Some(owner)));
                     Self::Held(owner, StreamId::MIN)
                 }
                 None => {
+                    if layout < Layout::Releases {
+                        let name = holder_of_released(group, layout)?;
+                        write_consumer(slice, name.as_bytes(), now_ms, None);
+                    }
                     slice.length(group.pending.len_of(None));
                     Self::Released(0)
                 }

@@ -55,6 +55,10 @@ impl Findings {
         self.shards.iter().map(keys).sum()
     }
 
+    pub(crate) fn into_shards(self) -> Vec<Shard> {
+        self.shards
+    }
+
     /// Writes all that could be read from the `original` folder to an empty one. `seed` must be random.
     pub fn salvage(
         self,

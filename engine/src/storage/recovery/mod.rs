@@ -3,6 +3,7 @@
 //! Nothing is changed until all has been read. Each change then leaves a folder from which the
 //! same data is recovered, so a start can be killed at any point.
 
+mod backup;
 mod blank;
 mod check;
 mod files;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
+pub use self::backup::Backup;
 pub use self::blank::{fill_blank, is_blank};
 pub use self::check::Findings;
 use self::files::Files;

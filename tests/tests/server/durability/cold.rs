@@ -11,6 +11,7 @@ use ringtide_tests::{Client, Command, Launch, Reply, Server, THREAD_COUNTS, wait
 use super::history::{History, text};
 use super::image::Image;
 use super::{SETUPS, folder, launch, seed};
+use crate::export::{back_up, download, export, started_on};
 
 const MIB: u64 = 1 << 20;
 const VALUE_BYTES: usize = 16 << 10;
@@ -89,6 +90,7 @@ fn ten_times_maxmemory_is_written_and_read_back_in_little_memory_across_a_restar
     server.capped(100, || {
         append(&mut server.client(), "big", numbers.clone());
         read_all(&server);
+        assert!(download(&server).unwrap().len() as u64 > 159 * MIB);
     });
     server.restart_as(limited(1));
     server.capped(100, || read_all(&server));
@@ -148,6 +150,28 @@ fn every_command_answers_from_disk_as_it_does_from_memory() {
         }
         let reads = clients.each_mut().map(|it| figure(it, "cold_reads"));
         assert!(reads[0] > 0 && reads[1] == 0, "{reads:?}");
+    }
+}
+
+#[test]
+fn a_dump_or_a_backup_has_the_blocks_that_are_on_disk_or_else_fails() {
+    let (mut server, home) = (Server::start(2), tempfile::tempdir().unwrap());
+    append(&mut server.client(), "big", 1..100);
+    freeze(&server);
+    let intact = fs::read(&segments(&server)[0].0).unwrap();
+    flip_a_byte_of(&server, 50);
+    assert_eq!(download(&server), None);
+    assert!(server.log().contains("cannot finish the dump"));
+    let complaint = back_up(&server, home.path(), &[]).unwrap_err();
+    assert!(complaint.contains("is damaged at offset"), "{complaint}");
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+
+    fs::write(&segments(&server)[0].0, intact).unwrap();
+    let sent = download(&server).unwrap();
+    server.kill();
+    for dump in [sent, export(&server.dir(), &[]).unwrap().0] {
+        let entries = started_on(&dump).client().call("XRANGE big - +");
+        assert_entries(entries.items(), 1..100);
     }
 }
 

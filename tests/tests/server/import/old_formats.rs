@@ -66,7 +66,10 @@ fn what_a_module_attached_to_a_key_is_left_out_and_the_key_keeps_its_expiry() {
 }
 
 #[test]
-fn a_dump_that_was_sent_over_a_socket_loads_in_spite_of_its_end_mark() {
-    let server = start_on(&[&sample("supported.rdb"), &b"09af".repeat(10)], &[]);
-    server.client().check("GET greeting", r#""hello""#);
+fn a_dump_that_was_sent_over_a_socket_loads_in_spite_of_its_end_mark_and_padding() {
+    for padding in [&b""[..], b"\r\n", &[0; 512]] {
+        let parts = [&sample("supported.rdb"), &b"09af".repeat(10), padding];
+        let server = start_on(&parts, &[]);
+        server.client().check("GET greeting", r#""hello""#);
+    }
 }

@@ -85,7 +85,28 @@ impl Carousel {
         Ok(())
     }
 
+    /// In a dump, a name or an item follows its length.
+    async fn check_dump(&self, sim: &Sim) -> Outcome {
+        let dump = Connection::open(sim)?.download().await?;
+        let dump = String::from_utf8_lossy(&dump);
+        let count = |text: &String| {
+            let len = char::from(text.len() as u8);
+            dump.matches(&format!("{len}{text}")).count()
+        };
+        for token in &self.tokens {
+            assert_eq!(count(token), 1, "not atomic: {token} in a dump");
+        }
+        for Parcel { names, .. } in &self.parcels {
+            let found: usize = names.iter().map(count).sum();
+            assert_eq!(found, 1, "not atomic: {names:?} in a dump");
+        }
+        Ok(())
+    }
+
     async fn watch(&self, sim: &Sim, connection: &mut Connection) -> Outcome {
+        if sim.one_in(16) {
+            return self.check_dump(sim).await;
+        }
         let names = sim.choose(&self.parcels).names.join(" ");
         let count = connection.call(format!("EXISTS {names}")).await?.integer();
         assert_eq!(count, 1, "not atomic: {count} of {names} exist");

@@ -44,6 +44,7 @@ pub fn write(text: &mut Text, session: &Session) {
         let base_bytes = checkpoints.snapshot_bytes + checkpoints.segment_bytes;
         text.field("aof_current_size", base_bytes + status.log_bytes());
         text.field("aof_base_size", base_bytes);
+        text.field("checkpoint_id", &checkpoints.last_id);
         for (name, figure) in status.cold.figures() {
             text.field(name, figure);
         }

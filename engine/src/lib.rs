@@ -12,6 +12,7 @@ mod core;
 mod disk;
 mod driver;
 mod executor;
+mod following;
 mod frontend;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
@@ -48,11 +49,15 @@ pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;
 pub use disk::{DiskError, DiskOp, DiskRequest, FileName, Folder};
 pub use driver::{Action, ClientId, CoreId, Host, Idle, Peer, ProcessUsage, ShardId, Time};
+pub use following::{
+    Conduit, FollowRequest, FollowStatus, Following, Job, LinkState, Refusal, check_dump, read_dump,
+};
 pub use frontend::MovingClient;
 pub use group::{
     Address, BadAddress, CatchUp, GroupChange, GroupRequest, GroupStatus, GroupView, Member,
     MemberId, Outcome, Role,
 };
+pub use keyspace::{Bookmark, Phase, StreamPlace};
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
 pub use rdb::{ExportCounts, export};
 pub use replication::{Checkpoint, Ending, FromGroup, ToGroup};

@@ -9,10 +9,11 @@ use crate::acl::{Renames, Users};
 use crate::client::{Budget, Placement};
 use crate::config::Config;
 use crate::driver::{Host, Time};
-use crate::group::GroupView;
-use crate::keyspace::Mistyped;
+use crate::following::Following;
+use crate::group::{Address, GroupView};
+use crate::keyspace::{Bookmark, Mistyped, Phase, Shard};
 use crate::pubsub::index::Index;
-use crate::replication::Member;
+use crate::replication::{Member, Stance};
 use crate::routing::Router;
 use crate::script::{ScriptCache, Watchdog};
 use crate::spec::Signature;
@@ -36,6 +37,7 @@ pub struct Shared {
     pub storage: Option<Arc<Status>>,
     /// `None` without a group.
     pub group: Option<Arc<GroupView>>,
+    pub following: Arc<Following>,
     pub inboxes: Box<[Inbox]>,
     /// Rises when a client that also gets messages is woken, so that its reply has a place among them.
     pub moment: CachePadded<AtomicU64>,
@@ -78,6 +80,7 @@ impl Shared {
             watchdog: Watchdog::default(),
             storage: None,
             group: config.is_in_group().then(Arc::default),
+            following: Arc::default(),
             inboxes: (0..config.threads).map(|_| Inbox::default()).collect(),
             moment: CachePadded::default(),
             mistyped: Mistyped::default(),
@@ -100,6 +103,38 @@ impl Shared {
     /// `None` without a group.
     pub fn member(&self) -> Option<&Arc<Member>> {
         self.storage.as_ref()?.member.as_ref()
+    }
+
+    /// Whether the data is a leader's, as that of a lone server always is.
+    pub fn is_leading(&self) -> bool {
+        let stance = self.member().map(|it| it.stance());
+        !matches!(stance, Some(Stance::Replica { .. }))
+    }
+
+    /// Makes the setting `replicaof` say what the data does. Returns any other master that it named.
+    pub fn follow_bookmark(&self, bookmark: &Bookmark) -> Option<Address> {
+        let master = Some(&bookmark.master).filter(|_| bookmark.phase != Phase::Ended);
+        let config = &mut self.lock_settings().0;
+        if config.replicaof.as_ref() == master {
+            return None;
+        }
+        let old = std::mem::replace(&mut Arc::make_mut(config).replicaof, master.cloned());
+        self.config_generation.fetch_add(1, Ordering::SeqCst);
+        old
+    }
+
+    /// The same, for data that has come from the disk or from a leader.
+    pub fn adopt_bookmark(&self, shard: &Shard) {
+        if let Some(bookmark) = &shard.bookmark
+            && let Some(old) = self.follow_bookmark(bookmark)
+        {
+            let verb = match bookmark.phase {
+                Phase::Ended => "has taken over from",
+                _ => "follows",
+            };
+            let master = &bookmark.master;
+            tracing::warn!("replicaof {old} no longer applies, since this server {verb} {master}");
+        }
     }
 
     pub fn denials(&self) -> MutexGuard<'_, DenialLog> {
@@ -169,6 +204,7 @@ impl Shared {
             index: &self.index,
             storage: self.storage.as_deref(),
             group: self.group.as_deref(),
+            following: self.is_leading().then_some(&self.following),
         };
         metrics(&sources, parts)
     }
@@ -189,6 +225,7 @@ impl Shared {
     pub fn succeed(&mut self, old: &Self) {
         *self.lock_settings() = old.settings();
         self.group = old.group.clone();
+        self.following = old.following.clone();
         self.scripts = old.scripts.take();
         (self.started, self.run_id) = (old.started, old.run_id);
         *self.last_serial.get_mut() = old.last_serial.load(Ordering::Relaxed);

@@ -18,7 +18,7 @@ const MODULES: &[&str] = &[
     "value", "rdb_value",
     "keyspace",
     "replication",
-    "storage", "rdb",
+    "storage", "rdb", "following",
     "spec",
     "acl", "client", "pubsub", "stream_subscription", "stats", "script", "server",
     "command",

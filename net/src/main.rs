@@ -6,6 +6,7 @@ mod config;
 mod cores;
 mod disk;
 mod flags;
+mod follow;
 mod generate;
 mod group;
 mod host;
@@ -98,6 +99,7 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     if let Some(dump) = unsaved {
         Server::import(dump, &mut cores);
     }
+    follow::start(&server, &mailboxes)?;
     let placement = Placement::of(&config)?;
     let group = Group::start(&config, peer_listeners, tls.clone(), &server, &mailboxes)?;
     group.iter().for_each(Group::join);

@@ -19,9 +19,11 @@ pub fn redacted<'a>(args: &[&'a [u8]]) -> Args<'a> {
         {
             secrets.fill(REDACTED)
         }
-        [name, verb, pairs @ ..] if is(name, &["CONFIG"]) && is(verb, &["SET"]) => {
-            hide_after(pairs, &["requirepass", "user", "masterauth"], 1)
-        }
+        [name, verb, pairs @ ..] if is(name, &["CONFIG"]) && is(verb, &["SET"]) => hide_after(
+            pairs,
+            &["requirepass", "user", "masterauth", "primaryauth"],
+            1,
+        ),
         _ => {}
     }
     shown

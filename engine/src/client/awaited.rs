@@ -4,7 +4,7 @@ use crate::group::Outcome;
 
 pub enum Awaited {
     Copies(Copies),
-    /// An operator's change to the group.
+    /// An operator's change to the group, or to the master that the server follows.
     Change(Outcome),
     /// The end of a handover, after which the server stops.
     Shutdown(Outcome),

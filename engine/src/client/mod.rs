@@ -40,6 +40,7 @@ pub use transaction::{Queued, Transaction, Watched};
 
 use crate::acl::Login;
 use crate::driver::{Peer, Time};
+use crate::following::Conduit;
 use crate::keyspace::{Db, WaitToken};
 
 /// A client's commands wait while this much of its output is unsent.
@@ -132,6 +133,8 @@ pub struct Client {
     pub subscriptions: Subscriptions,
     pub streams: StreamSubscriptions,
     pub is_monitor: bool,
+    /// Only the follower has one. Its bytes are no commands.
+    pub conduit: Option<Arc<Conduit>>,
     /// Whether it has sent `READONLY`, so that a replica in a cluster serves its reads.
     pub reads_replicas: bool,
     /// What it has said with `REPLCONF`. `SYNC` needs both.
@@ -204,6 +207,7 @@ impl Client {
             subscriptions: Subscriptions::default(),
             streams: StreamSubscriptions::default(),
             is_monitor: false,
+            conduit: None,
             reads_replicas: false,
             wants_dump_only: false,
             takes_end_mark: false,
@@ -320,6 +324,7 @@ impl Client {
         self.blocked.is_some()
             || self.is_subscribed()
             || self.is_monitor
+            || self.conduit.is_some()
             || (is_owed && !self.output.is_sending())
     }
 

@@ -10,7 +10,6 @@ use crate::driver::{ClientId, CoreId, Time};
 use crate::group::GroupStatus;
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Hub;
-use crate::replication::Stance;
 use crate::script::Interpreters;
 use crate::server::Shared;
 use crate::stats::{CoreReport, Part, ShardReport};
@@ -48,8 +47,7 @@ impl Session<'_> {
     /// Whether the data is a leader's. Winning an election is not enough: a client that is told so
     /// counts on fresh reads, and on a close of its connection when they end.
     pub fn is_leading(&self) -> bool {
-        let stance = self.server.member().map(|it| it.stance());
-        !matches!(stance, Some(Stance::Replica { .. }))
+        self.server.is_leading()
     }
 }
 

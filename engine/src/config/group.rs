@@ -21,6 +21,19 @@ pub(super) fn host(text: &str) -> Result<String, SettingError> {
     Address::host(text).map_err(|BadAddress(reason)| SettingError::Unsupported(reason))
 }
 
+/// A host and a port, or nothing, or `no one`.
+pub(super) fn master(text: &str) -> Result<Option<Address>, SettingError> {
+    let form = SettingError::Unsupported("argument must be a host and a port, or no one");
+    match Vec::from_iter(text.to_ascii_lowercase().split_whitespace())[..] {
+        [] | ["no", "one"] => Ok(None),
+        [name, port] => Ok(Some(Address {
+            host: host(name)?,
+            port: port.parse().ok().filter(|&it| it > 0).ok_or(form)?,
+        })),
+        _ => Err(form),
+    }
+}
+
 pub(super) fn master_name(text: &str) -> Result<String, SettingError> {
     let reason = "argument must be a name of letters, digits, '.', '-' and '_'";
     (is_name(text).then(|| text.to_owned())).ok_or(SettingError::Unsupported(reason))
@@ -51,6 +64,11 @@ pub(super) fn secret(text: &str) -> Result<Secret, SettingError> {
 }
 
 impl Config {
+    /// Empty if the master is sent no password.
+    pub fn masterauth(&self) -> &str {
+        &self.masterauth.0
+    }
+
     /// Whether this server is one host of a replicated group.
     pub fn is_in_group(&self) -> bool {
         !self.peers.is_empty()

@@ -144,6 +144,11 @@ pub struct Config {
     pub metrics_port: u16,
     pub metrics_max_streams: usize,
     pub metrics_max_groups: usize,
+    /// The Redis that the server follows. Once the data has a bookmark, this says what that does.
+    pub replicaof: Option<Address>,
+    pub(crate) masterauth: Secret,
+    pub masteruser: String,
+    pub follow_buffer_limit: u64,
     /// Empty for a lone server.
     pub peers: Vec<Address>,
     pub peer_address: Option<Address>,
@@ -289,6 +294,10 @@ impl Default for Config {
             metrics_port: 0,
             metrics_max_streams: 1000,
             metrics_max_groups: 1000,
+            replicaof: None,
+            masterauth: Secret::default(),
+            masteruser: String::new(),
+            follow_buffer_limit: 8 << 30,
             peers: Vec::new(),
             peer_address: None,
             peer_secret: Secret::default(),

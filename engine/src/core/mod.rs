@@ -16,6 +16,7 @@ use crate::disk::DiskRequest;
 use crate::disk::cold::ReadRequest;
 use crate::driver::{Action, Idle, Peer};
 use crate::executor::{self, Executor};
+use crate::following::Conduit;
 use crate::frontend::{self, Frontend, MovingClient};
 use crate::replication::Member;
 use crate::sync::Mesh;
@@ -83,6 +84,11 @@ impl Core {
 
     pub fn connect(&mut self, peer: Peer) -> ClientId {
         self.frontend.connect(&mut self.executor, peer)
+    }
+
+    /// Takes a connection from the follower of this same process.
+    pub fn connect_follower(&mut self, peer: Peer, conduit: Arc<Conduit>) -> ClientId {
+        (self.frontend).connect_follower(&mut self.executor, peer, conduit)
     }
 
     /// Runs the commands in `bytes` where they lie, and copies only what has to wait.

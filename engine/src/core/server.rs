@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::disk::Folder;
 use crate::driver::{Host, Peer, ShardId, Time};
 use crate::executor::{Executor, Runner, Storage};
+use crate::following::Following;
 use crate::frontend::is_protected_from;
 use crate::group::GroupView;
 use crate::keyspace::Shard;
@@ -95,6 +96,8 @@ impl Server {
         last_stamp: u64,
         now: Time,
     ) -> (Self, Vec<Core>) {
+        let mut shards = shards.peekable();
+        shards.peek().inspect(|(it, _)| shared.adopt_bookmark(it));
         let (config, shared) = (shared.config(), Arc::new(shared));
         let meshes = Mesh::join(config.threads, config.ring_capacity, last_stamp);
         let cores = shards.zip(meshes).map(|((shard, storage), mesh)| {
@@ -166,6 +169,21 @@ impl Server {
     /// Where consensus reports, and takes operators' requests. `None` without a group.
     pub fn group(&self) -> Option<Arc<GroupView>> {
         self.shared().group.clone()
+    }
+
+    /// Where the follower of a Redis reports, and takes operators' requests.
+    pub fn following(&self) -> Arc<Following> {
+        self.shared().following.clone()
+    }
+
+    /// False on a host of a group while another leads.
+    pub fn is_leading(&self) -> bool {
+        self.shared().is_leading()
+    }
+
+    /// The settings as they are now.
+    pub fn config(&self) -> Arc<Config> {
+        self.shared().config()
     }
 
     /// Whether protected mode turns this peer away.

@@ -9,6 +9,7 @@ mod batch;
 mod clock;
 mod commit;
 mod exports;
+mod following;
 mod locks;
 mod memory;
 mod message;

@@ -80,10 +80,12 @@ impl Executor {
                         .unwrap_or_else(|why| {
                             panic!("cannot apply entry {}: {why}", position.index)
                         });
+                    self.runner.shared.adopt_bookmark(&shards[0]);
                     member.note_applied(position, clock_ms);
                 }
                 Some(Order::Lead { term }) => {
                     member.lead(term, shards);
+                    self.runner.shared.following.begin_term();
                     // Clients may run under this lock, and their replies too need a confirmation.
                     shards.iter_mut().for_each(|it| it.journal.note_read());
                 }

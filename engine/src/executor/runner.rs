@@ -198,6 +198,12 @@ impl Runner {
         {
             return Err(error);
         }
+        if let [shard, ..] = shards
+            && shard.journal.is_following()
+            && let Some(error) = super::following::refusal(shard, command, args)
+        {
+            return Err(error);
+        }
         let mut context = self.context(shards, (origin, mode), out, inline_bytes);
         context.keys.keeps_expired &= !command.has(Flags::WRITE);
         let result = handler(&mut context, args).map(|()| context.continuation);

@@ -7,7 +7,6 @@
 use super::Executor;
 use crate::base::ShardSet;
 use crate::command::Maintenance;
-use crate::keyspace::journal::Role;
 use crate::keyspace::{Clock, Db, Keyspace, Shard};
 use crate::lazy_free::Garbage;
 
@@ -131,7 +130,7 @@ impl Executor {
         };
         let own = shards.iter().position(|it| it.id == self.id.shard());
         let own = own.expect("the shard is at hand");
-        if shards[own].journal.role() == Role::Replica {
+        if shards[own].journal.is_passive() {
             return ShardSet::default();
         }
         self.has_worked = true;
@@ -197,7 +196,7 @@ impl Executor {
     /// When the policies next need a turn, on the monotonic clock.
     fn next_policy_ns(&self, shard: &Shard) -> u64 {
         let (state, now) = (&self.timers, self.runner.now);
-        let is_idle = shard.timers.is_empty() || shard.journal.role() == Role::Replica;
+        let is_idle = shard.timers.is_empty() || shard.journal.is_passive();
         if is_idle || state.awaits_lock || self.runner.shared.is_stopping() {
             return u64::MAX;
         }

@@ -1,5 +1,6 @@
 //! Opening and closing connections.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::barrier::Notice;
@@ -11,11 +12,13 @@ use crate::command::spec::Flags;
 use crate::command::{Error, Order, TABLE};
 use crate::driver::{Action, Peer};
 use crate::executor::{Executor, Runner};
+use crate::following::Conduit;
 
 const TOO_MANY_CLIENTS: Error = Error::fixed("ERR max number of clients reached");
 
 impl Frontend {
-    pub fn connect(&mut self, executor: &mut Executor, peer: Peer) -> ClientId {
+    /// Returns the new client, and how many others there are.
+    fn add_client(&mut self, executor: &mut Executor, peer: Peer) -> (ClientId, u64) {
         self.has_worked = true;
         // It may have been made after this turn began, and after the reply to a new password.
         self.refresh_config(executor);
@@ -23,11 +26,28 @@ impl Frontend {
         let serial = runner.shared.last_serial.fetch_add(1, Ordering::Relaxed) + 1;
         let others = runner.shared.connected.fetch_add(1, Ordering::Relaxed);
         runner.shared.placement.count_arrival(self.id);
-        let is_unwelcome = guard::is_protected_from(&runner.config, &runner.users, &peer);
         let mut client = Client::new(serial, peer, Login::new(&runner.users), runner.now);
         client.pipeline_output_bytes = runner.config.pipeline_output_limit as usize;
-        let id = self.clients.insert(Box::new(client));
-        if is_unwelcome {
+        (self.clients.insert(Box::new(client)), others)
+    }
+
+    /// No limit on clients keeps the follower out.
+    pub fn connect_follower(
+        &mut self,
+        executor: &mut Executor,
+        peer: Peer,
+        conduit: Arc<Conduit>,
+    ) -> ClientId {
+        let (id, _) = self.add_client(executor, peer);
+        let client = &mut self.clients[id];
+        (client.conduit, client.is_evictable) = (Some(conduit), false);
+        id
+    }
+
+    pub fn connect(&mut self, executor: &mut Executor, peer: Peer) -> ClientId {
+        let (id, others) = self.add_client(executor, peer);
+        let (runner, peer) = (&mut executor.runner, &self.clients[id].peer);
+        if guard::is_protected_from(&runner.config, &runner.users, peer) {
             runner.stats.rejected_connections += 1;
             self.dismiss(runner, id, &guard::PROTECTED);
         } else if others < runner.config.maxclients {

@@ -102,6 +102,11 @@ impl Frontend {
                 .trail
                 .clear(!executor.runner.config.commits_without_sync());
         }
+        if let Some(conduit) = client.conduit.clone() {
+            let used = self.run_jobs(executor, id, &conduit, input.len().min(limit));
+            self.clients[id].input.has_commands = used < input.len();
+            return used;
+        }
         let mut parser = std::mem::take(&mut client.input.parser);
         let (mut args, mut used) = (Args::new(), 0);
         executor.runner.start_clock();

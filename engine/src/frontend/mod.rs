@@ -11,6 +11,7 @@ mod connections;
 mod dispatch;
 mod eviction;
 mod fan_out;
+mod following;
 mod forward;
 mod guard;
 mod holds;
@@ -115,7 +116,7 @@ impl Frontend {
             holds: Holds::new(config),
             fan_out: FanOut::default(),
             upkeep: Upkeep::default(),
-            role: Role::new(member),
+            role: Role::new(member, &runner.config),
             scripts: Scripts::new(&runner.shared),
             may_write_under_lock: false,
             scratch: Scratch::default(),
@@ -158,6 +159,7 @@ impl Frontend {
             }
             self.hub.follow(&executor.runner.config);
             self.follow_pause(&executor.runner);
+            self.role.follow_settings(&executor.runner.config);
             self.upkeep.growth = Default::default();
         }
     }

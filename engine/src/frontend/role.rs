@@ -1,4 +1,5 @@
-//! What clients meet on a server in a replicated group, as it leads, hands over and follows.
+//! What clients meet on a server in a replicated group, as it leads, hands over and follows,
+//! and on one that follows a Redis.
 
 use std::sync::atomic::Ordering;
 
@@ -7,6 +8,7 @@ use crate::base::ClientId;
 use crate::client::{Client, Stage};
 use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, DISK_FULL, Error, READ_ONLY, TABLE, cluster_down, moved};
+use crate::config::Config;
 use crate::executor::{Executor, Runner};
 use crate::group::GroupStatus;
 use crate::keyspace::ReplyTo;
@@ -33,10 +35,12 @@ pub struct Role {
     loading_until_ns: Option<u64>,
     /// Whether fewer replicas answer than `min-replicas-to-write` asks for.
     lacks_replicas: bool,
+    /// Whether the server follows a Redis.
+    has_master: bool,
 }
 
 impl Role {
-    pub fn new(member: Option<&Member>) -> Self {
+    pub fn new(member: Option<&Member>, config: &Config) -> Self {
         Self {
             stance: member.map_or(Stance::Leader, Member::stance),
             paused: Vec::new(),
@@ -46,7 +50,12 @@ impl Role {
             is_electing: false,
             loading_until_ns: None,
             lacks_replicas: false,
+            has_master: config.replicaof.is_some(),
         }
+    }
+
+    pub fn follow_settings(&mut self, config: &Config) {
+        self.has_master = config.replicaof.is_some();
     }
 
     /// Whether writes may start.
@@ -57,13 +66,13 @@ impl Role {
 
     #[inline]
     pub fn may_object(&self) -> bool {
-        !self.is_leading() || self.lacks_replicas || self.status.is_disk_full
+        !self.is_leading() || self.has_master || self.lacks_replicas || self.status.is_disk_full
     }
 
     /// Why a script that starts now may not write, if it may not.
     #[inline]
     pub fn write_objection(&self) -> Option<Error> {
-        match self.is_leading() {
+        match self.is_leading() && !self.has_master {
             true => self.lacks_replicas.then_some(NO_REPLICAS),
             false => Some(READ_ONLY),
         }
@@ -227,6 +236,9 @@ impl Frontend {
         args: &[&[u8]],
     ) -> Option<Error> {
         let Stance::Replica { demoted_serial, .. } = self.role.stance else {
+            if self.role.has_master {
+                return writes(command, args).then_some(READ_ONLY);
+            }
             if self.role.status.is_disk_full && command.flags.adds_data() && writes(command, args) {
                 return Some(DISK_FULL);
             }

@@ -40,7 +40,7 @@ impl GroupRequest {
 
     /// A failure is a clause in lower case that names the cause, for the operator to read.
     pub fn finish(self, result: Result<(), String>) {
-        self.outcome.0.get_or_init(|| result);
+        self.outcome.set(result);
     }
 }
 
@@ -56,6 +56,11 @@ impl Drop for GroupRequest {
 pub struct Outcome(Arc<OnceLock<Result<(), String>>>);
 
 impl Outcome {
+    /// Only the first result counts.
+    pub(crate) fn set(&self, result: Result<(), String>) {
+        self.0.get_or_init(|| result);
+    }
+
     /// `None` while the group is still at it.
     pub fn get(&self) -> Option<&Result<(), String>> {
         self.0.get()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::export::Export;
 use super::walk::{Step, Walk, release};
-use super::{Database, Db, Shard};
+use super::{Bookmark, Database, Db, Shard};
 use crate::lazy_free::LazyFree;
 
 #[derive(Default)]
@@ -13,6 +13,8 @@ pub struct Cut {
     generation: u64,
     /// The last batch before that cut.
     batch: u64,
+    /// As of that cut, until it is saved.
+    pub bookmark: Option<Arc<Bookmark>>,
     checkpoint: Walk,
     pub(super) exports: Vec<Export>,
 }
@@ -78,6 +80,7 @@ impl Shard {
         if self.cut.generation < generation {
             self.journal.close_batch();
             self.cut.checkpoint = Walk::over(self);
+            self.cut.bookmark = self.bookmark.clone();
             (self.cut.generation, self.cut.batch) = (generation, self.journal.position());
         }
     }

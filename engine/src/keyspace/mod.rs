@@ -1,5 +1,6 @@
 //! Keys and their values, the effects that change them, and the clients that wait on them.
 
+mod bookmark;
 mod claims;
 mod content;
 mod cut;
@@ -20,6 +21,7 @@ mod walk;
 mod watches;
 
 pub use crate::value::{Effect, Kind, Value, Want, WrongType};
+pub use bookmark::{Bookmark, Phase, StreamPlace};
 pub use claims::Claim;
 pub use content::Content;
 pub use cut::Cut;

@@ -14,7 +14,7 @@ use super::timers::Timers;
 use super::undo::Undo;
 use super::waiters::Waiters;
 use super::watches::Watches;
-use super::{Content, Cut, Db, Effect, Value};
+use super::{Bookmark, Content, Cut, Db, Effect, Value};
 use crate::disk::cold::{Age, Catalog};
 use crate::driver::ShardId;
 use crate::lazy_free::LazyFree;
@@ -40,6 +40,8 @@ pub struct Shard {
     pub cut: Cut,
     pub claims: Claims,
     pub(super) undo: Undo,
+    /// The same on every shard. `None` if the server has never followed a Redis.
+    pub bookmark: Option<Arc<Bookmark>>,
     pub counts: ShardCounts,
     /// How many values have come from other keys.
     pub copies: u64,
@@ -61,6 +63,7 @@ impl Shard {
             cut: Cut::default(),
             claims: Claims::default(),
             undo: Undo::default(),
+            bookmark: None,
             counts: ShardCounts::default(),
             copies: 0,
             clock_us: 0,

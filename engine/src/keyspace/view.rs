@@ -32,6 +32,8 @@ pub struct Keyspace<'a> {
     pub marks_use: bool,
     /// Whether what has expired stays, and only looks missing, as during `CLIENT PAUSE`.
     pub keeps_expired: bool,
+    /// Whether the command comes from a master, which alone says when a key has expired.
+    pub is_followed: bool,
     /// In ascending order.
     pub shards: &'a mut [Box<Shard>],
     pub router: &'a Router,
@@ -59,6 +61,7 @@ impl<'a> Keyspace<'a> {
             uptime_s: (now.monotonic_ns / 1_000_000_000) as u32,
             marks_use: true,
             keeps_expired: false,
+            is_followed: false,
             shards,
             router,
             is_partial: false,
@@ -98,7 +101,7 @@ impl<'a> Keyspace<'a> {
         let held = self.holder(name)?;
         let database = self.shards[held].database(self.db);
         let position = database.find(name)?;
-        if database.is_expired(position, self.now_ms) {
+        if database.is_expired(position, self.now_ms) && !self.is_followed {
             self.expire(held, self.db, position);
             return None;
         }

@@ -5,6 +5,7 @@
 mod error;
 mod export;
 mod reader;
+mod sink;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use std::io::{BufReader, Read};
 
 pub use error::DumpError;
 pub use export::export;
+pub use sink::{Key, Sink};
 pub use summary::{DumpSummary, KindCounts};
 pub use writer::{ExportCounts, FileWriter};
 
@@ -25,6 +27,17 @@ use crate::storage::{self, StorageError};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// Reads a file to its end, and verifies its checksum. Keys that expired before `now_ms` go.
+pub fn read(
+    source: &mut dyn Read,
+    config: &Config,
+    now_ms: u64,
+    sink: &mut dyn Sink,
+) -> Result<DumpSummary, DumpError> {
+    let source = &mut BufReader::with_capacity(BUFFER_BYTES, source);
+    reader::Reader::new(source, config, now_ms, sink).run()
+}
+
 /// The keys of an RDB file, dealt out to shards.
 pub struct Dump {
     shards: Vec<Shard>,
@@ -34,8 +47,12 @@ pub struct Dump {
 impl Dump {
     /// Reads a file to its end, and verifies its checksum. Keys that expired before `now_ms` go.
     pub fn read(source: &mut dyn Read, config: &Config, now_ms: u64) -> Result<Self, DumpError> {
-        let source = &mut BufReader::with_capacity(BUFFER_BYTES, source);
-        reader::Reader::new(source, config, now_ms).run()
+        let mut sink = sink::NewShards::new(config.threads);
+        let summary = read(source, config, now_ms, &mut sink)?;
+        Ok(Self {
+            shards: sink.shards,
+            summary,
+        })
     }
 
     /// What the file held, and what of it was left out.

@@ -2,18 +2,17 @@
 
 use std::io::BufRead;
 
-use super::Dump;
 use super::error::DumpError;
+use super::sink::{Key, Sink};
 use super::summary::DumpSummary;
 use crate::config::Config;
-use crate::keyspace::{Content, Db, Shard};
+use crate::keyspace::Db;
 use crate::label::Label;
 use crate::rdb_value::foreign::{self, Part};
 use crate::rdb_value::{
     Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Settings, VALKEY_FORMAT,
-    require,
+    payload, require,
 };
-use crate::routing::Router;
 
 const FIRST_FORMAT_WITH_CHECKSUM: u16 = 5;
 /// A server that sends its dump without knowing the size ends it with so many hexadecimal digits.
@@ -54,8 +53,8 @@ pub struct Reader<'a> {
     input: Input<'a>,
     settings: Settings,
     now_ms: u64,
-    router: Router,
-    dump: Dump,
+    sink: &'a mut dyn Sink,
+    summary: DumpSummary,
     database: u64,
     database_count: usize,
     /// Of the next key.
@@ -65,17 +64,18 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: &'a mut dyn BufRead, config: &Config, now_ms: u64) -> Self {
-        let router = Router::new(config.threads);
+    pub fn new(
+        source: &'a mut dyn BufRead,
+        config: &Config,
+        now_ms: u64,
+        sink: &'a mut dyn Sink,
+    ) -> Self {
         Self {
             input: Input::checksummed(source),
             settings: Settings::of(config),
             now_ms,
-            dump: Dump {
-                shards: router.shards().map(Shard::new).collect(),
-                summary: DumpSummary::default(),
-            },
-            router,
+            sink,
+            summary: DumpSummary::default(),
             database: 0,
             database_count: config.databases,
             expires_at_ms: None,
@@ -83,9 +83,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn run(mut self) -> Result<Dump, DumpError> {
+    pub fn run(mut self) -> Result<DumpSummary, DumpError> {
         match self.read_file() {
-            Ok(()) => Ok(self.dump),
+            Ok(()) => Ok(self.summary),
             Err(Failure::Whole(error)) => Err(error),
             Err(Failure::At(Fault::Source(error))) => Err(error.into()),
             Err(Failure::At(Fault::TooLarge)) => {
@@ -117,18 +117,12 @@ impl<'a> Reader<'a> {
                 }
                 KEY_METADATA if dialect == Dialect::Redis => {
                     foreign::pass_key_metadata(input)?;
-                    self.dump
-                        .summary
-                        .extras
-                        .count("what modules attached to keys");
+                    self.summary.extras.count("what modules attached to keys");
                 }
                 code::SLOT_IMPORT => {
                     input.string()?;
                     foreign::pass_counted(input, &[Part::Length; 2])?;
-                    self.dump
-                        .summary
-                        .extras
-                        .count("unfinished imports of slots");
+                    self.summary.extras.count("unfinished imports of slots");
                 }
                 code::PROPERTY => self.read_property()?,
                 code::DATABASE_SIZES => foreign::pass(input, &[Part::Length; 2])?,
@@ -137,16 +131,17 @@ impl<'a> Reader<'a> {
                 code::FREQUENCY => input.byte().map(drop)?,
                 code::FUNCTIONS => {
                     input.string()?;
-                    self.dump.summary.extras.count("libraries of functions");
+                    self.summary.extras.count("libraries of functions");
                 }
                 code::MODULE_DATA => {
                     let kind = format!("data of the module {}", foreign::pass_module(input)?);
-                    self.dump.summary.extras.count(kind);
+                    self.summary.extras.count(kind);
                 }
                 code => {
                     let offset = input.offset() - 1;
                     let unknown = || Failure::Whole(DumpError::UnknownRecord { offset, code });
-                    self.read_key(Encoding::of(code, dialect).ok_or_else(unknown)?)?;
+                    let encoding = Encoding::of(code, dialect).ok_or_else(unknown)?;
+                    self.read_key(encoding, code, format)?;
                 }
             }
         }
@@ -154,19 +149,29 @@ impl<'a> Reader<'a> {
 
     fn read_property(&mut self) -> Result<(), Fault> {
         let (name, value) = (self.input.string()?, self.input.string()?);
-        let summary = &mut self.dump.summary;
+        let summary = &mut self.summary;
         match &name[..] {
             b"ctime" => summary.written_at_s = String::from_utf8_lossy(&value).parse().ok(),
+            b"repl-stream-db" => {
+                // A master that has selected none says -1, and selects one before its first command.
+                summary.selected_database = String::from_utf8_lossy(&value).parse().unwrap_or(0)
+            }
             b"aof-base" | b"aof-preamble" => summary.is_base_of_log = value == b"1",
             _ => {}
         }
         Ok(())
     }
 
-    fn read_key(&mut self, encoding: Encoding) -> Result<(), Fault> {
+    fn read_key(&mut self, encoding: Encoding, code: u8, format: u16) -> Result<(), Fault> {
         let name = self.name.insert(self.input.string()?);
-        let found = encoding.read(&mut self.input, &self.settings)?;
-        let (summary, expires_at_ms) = (&mut self.dump.summary, self.expires_at_ms.take());
+        let (found, passed) = if self.sink.takes_payloads() {
+            self.input.tape = Some(Vec::new());
+            encoding.read_or_pass(&mut self.input, &self.settings)?
+        } else {
+            (encoding.read(&mut self.input, &self.settings)?, None)
+        };
+        let payload = (self.input.tape.take()).map(|body| payload::assemble(code, body, format));
+        let (summary, expires_at_ms) = (&mut self.summary, self.expires_at_ms.take());
         let describe = |kind: &str| {
             format!(
                 "\"{}\" ({kind}, database {})",
@@ -185,10 +190,15 @@ impl<'a> Reader<'a> {
             }
             (Found::Foreign(kind), _) => summary.leave_out(kind.clone(), || describe(&kind)),
             (Found::Value(value), Some(db)) => {
-                let shard = &mut self.dump.shards[self.router.shard_of(name).index()];
-                require(shard.database(db).find(name).is_none(), "it comes twice")?;
                 summary.taken.count(value.type_name());
-                shard.put(db, name, Content::restored(value), expires_at_ms);
+                self.sink.take(Key {
+                    db,
+                    name,
+                    expires_at_ms,
+                    value,
+                    payload: payload.unwrap_or_default(),
+                    passed,
+                })?;
             }
         }
         self.name = None;
@@ -200,7 +210,7 @@ impl<'a> Reader<'a> {
         if format >= FIRST_FORMAT_WITH_CHECKSUM {
             let computed = input.checksum();
             let stored = u64::from_le_bytes(input.array()?);
-            self.dump.summary.has_checksum = stored != 0;
+            self.summary.has_checksum = stored != 0;
             require(
                 stored == 0 || Some(stored) == computed,
                 "the checksum does not match",

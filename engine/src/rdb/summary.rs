@@ -26,6 +26,8 @@ pub struct DumpSummary {
     pub written_at_s: Option<u64>,
     /// Whether the file says that it is only the start of an append-only log.
     pub is_base_of_log: bool,
+    /// In the dump that a master sends: the database in which its commands go on.
+    pub selected_database: u64,
     /// False for a file that was written with `rdbchecksum no`, or in a format below 5.
     pub has_checksum: bool,
 }

@@ -6,7 +6,7 @@ use super::fault::Fault;
 use super::input::Input;
 use super::members::{self, Expiries, Scores};
 use super::packed::Packing;
-use super::stream::{self, Layout};
+use super::stream::{self, Layout, PassedEntries};
 use super::{Settings, foreign, list};
 use crate::value::Value;
 
@@ -99,6 +99,19 @@ impl Encoding {
             (28, Redis) => Self::Array,
             _ => return None,
         })
+    }
+
+    /// Like [`Self::read`], but it may pass over the entries of a long stream.
+    pub fn read_or_pass(
+        self,
+        input: &mut Input,
+        settings: &Settings,
+    ) -> Result<(Found, Option<PassedEntries>), Fault> {
+        let Self::Stream(layout) = self else {
+            return Ok((self.read(input, settings)?, None));
+        };
+        let (stream, passed) = stream::read_or_pass(input, layout, settings)?;
+        Ok((Found::Value(Value::Stream(stream.into())), passed))
     }
 
     pub fn read(self, input: &mut Input, settings: &Settings) -> Result<Found, Fault> {

@@ -25,6 +25,8 @@ pub struct Input<'a> {
     offset: u64,
     /// By how much what is read may yet outgrow its bytes.
     growth_bytes: u64,
+    /// While there is one, all that is read is copied to it.
+    pub tape: Option<Vec<u8>>,
 }
 
 impl<'a> Input<'a> {
@@ -42,6 +44,7 @@ impl<'a> Input<'a> {
             digest: None,
             offset: 0,
             growth_bytes,
+            tape: None,
         }
     }
 
@@ -55,6 +58,9 @@ impl<'a> Input<'a> {
     }
 
     fn cover(&mut self, bytes: &[u8]) {
+        if let Some(tape) = &mut self.tape {
+            tape.extend_from_slice(bytes);
+        }
         if let Some(digest) = &mut self.digest {
             digest.update(bytes);
         }

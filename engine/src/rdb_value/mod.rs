@@ -22,4 +22,5 @@ pub use encoding::{Dialect, Encoding, Found, KEY_METADATA, NEWEST_FORMAT, VALKEY
 pub use fault::{Fault, require};
 pub use input::Input;
 pub use settings::Settings;
+pub use stream::PassedEntries;
 pub use write::{Checksum, Slice, Source, Target, Writer};

@@ -53,6 +53,15 @@ impl<'a> Payload<'a> {
     }
 }
 
+/// The payload of a value whose type and body have been read from a file of this format.
+pub fn assemble(code: u8, mut body: Vec<u8>, format: u16) -> Vec<u8> {
+    body.reserve_exact(1 + FOOTER_BYTES);
+    body.insert(0, code);
+    body.extend_from_slice(&format.to_le_bytes());
+    body.extend_from_slice(&0_u64.to_le_bytes());
+    body
+}
+
 /// Follows the bytes of a payload that is being written, and ends it.
 pub struct Footer(Checksum);
 

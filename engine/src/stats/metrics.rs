@@ -7,6 +7,7 @@ use super::part::{GroupRow, StreamRow};
 use super::{CommandStats, DiskMeter, Histogram, Part, Stats, highest};
 use crate::config::Config;
 use crate::driver::{Host, Time};
+use crate::following::{FollowStatus, Following, LinkState};
 use crate::group::{GroupStatus, GroupView, Member, Role};
 use crate::keyspace::Db;
 use crate::pubsub::index::{Index, TopicKind};
@@ -24,6 +25,8 @@ pub struct Sources<'a> {
     pub storage: Option<&'a Status>,
     /// `None` without a group.
     pub group: Option<&'a GroupView>,
+    /// `None` on a replica of a group.
+    pub following: Option<&'a Following>,
 }
 
 pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
@@ -45,6 +48,9 @@ pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
     }
     if let Some(view) = server.group {
         replication(&mut sheet, &view.status());
+    }
+    if let Some(view) = server.following.filter(|_| config.replicaof.is_some()) {
+        following(&mut sheet, &view.status());
     }
     sheet.0
 }
@@ -216,4 +222,16 @@ fn replication(sheet: &mut Sheet, status: &GroupStatus) {
     sheet.many("replication_member_lag_entries", "Committed entries that the member lacks. A replica reports only its own.", each(GroupStatus::lag_of));
     sheet.many("replication_member_catch_up_done_bytes", "How much of a checkpoint the member has been sent. 0 unless it is catching up.", each(|_, it| Some(it.catch_up.unwrap_or_default().done_bytes)));
     sheet.many("replication_member_catch_up_size_bytes", "The size of that checkpoint.", each(|_, it| Some(it.catch_up.unwrap_or_default().total_bytes)));
+}
+
+#[rustfmt::skip]
+fn following(sheet: &mut Sheet, status: &FollowStatus) {
+    let states = LinkState::ALL.map(|state| (vec![("state", state.name().to_owned())], gauge(state == status.state)));
+    sheet.many("follow_state", "1 for the state of the link to the Redis that is followed.", states);
+    sheet.one("follow_offset_bytes", "How far its commands are applied and committed.", gauge(status.committed_offset));
+    sheet.one("follow_lag_bytes", "Its commands that have arrived, and are not yet committed.", gauge(status.lag_bytes()));
+    sheet.one("follow_dump_received_bytes", "How much of its latest dump has arrived.", gauge(status.dump_received_bytes));
+    sheet.one("follow_dump_loaded_bytes", "How much of that is loaded.", gauge(status.dump_loaded_bytes));
+    sheet.one("follow_full_syncs_total", "Dumps that have been loaded.", counter(status.full_syncs));
+    sheet.one("follow_partial_syncs_total", "Links that went on without a dump.", counter(status.partial_syncs));
 }

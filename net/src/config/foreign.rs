@@ -38,12 +38,6 @@ pub struct Guard {
 
 pub const GUARDS: &[Guard] = &[
     Guard {
-        names: &["replicaof", "slaveof"],
-        accumulates: false,
-        is_harmless: |value| value == "no one",
-        reason: "this server would take writes and follow no primary; hosts replicate as a group, with peers",
-    },
-    Guard {
         names: &["min-replicas-to-write", "min-slaves-to-write"],
         accumulates: false,
         is_harmless: |value| value == "0",

@@ -6,11 +6,7 @@ use ringtide_engine::{Config, Setting};
 use super::Origins;
 
 /// Redis has these too, and a file that it was given may well be used for a lone server.
-const HARMLESS_ALONE: [&str; 3] = [
-    "tls-replication",
-    "replica-announce-ip",
-    "replica-announce-port",
-];
+const HARMLESS_ALONE: [&str; 2] = ["replica-announce-ip", "replica-announce-port"];
 
 pub fn check(config: &Config, origins: &mut Origins) -> anyhow::Result<()> {
     match config.is_in_group() {

@@ -25,7 +25,8 @@ const EXAMPLES: usize = 10;
 ///
 /// The listeners must be open already: if Redis still holds the port, its file is not final.
 pub fn run(config: &Config, now: Time, signals: &mut Signals) -> anyhow::Result<Option<Dump>> {
-    if config.dbfilename.as_os_str().is_empty() {
+    // A server that is to follow gets its keys from its master.
+    if config.dbfilename.as_os_str().is_empty() || config.replicaof.is_some() {
         return Ok(None);
     }
     let (path, folder_path) = (
@@ -79,7 +80,7 @@ fn import(
     let (folder, started) = (folder.transpose()?, Instant::now());
     let dump =
         read(config, path, now, signals).with_context(|| format!("cannot import {path:?}"))?;
-    report_losses(dump.summary(), path);
+    report_losses(dump.summary(), &format!("{path:?}"));
     let outcome = describe(dump.summary(), now);
     let kept = match folder {
         Some(folder) => {
@@ -103,16 +104,22 @@ fn read(config: &Config, path: &Path, now: Time, signals: &mut Signals) -> anyho
     let file = File::open(path)?;
     info!("importing {path:?}");
     let dump = Dump::read(&mut Progress::new(file, signals)?, config, now.unix_ms())?;
-    let unsupported = &dump.summary().unsupported;
+    check_support(dump.summary(), config)?;
+    Ok(dump)
+}
+
+/// Fails if keys would be left out that the settings do not allow to be.
+pub fn check_support(summary: &DumpSummary, config: &Config) -> anyhow::Result<()> {
+    let unsupported = &summary.unsupported;
     if unsupported.total() > 0 && !config.rdb_skip_unsupported {
-        let examples = &dump.summary().unsupported_keys;
+        let examples = &summary.unsupported_keys;
         bail!(
             "it has keys that ringtide cannot hold ({unsupported}), such as {}. To leave them out, \
              start with --rdb-skip-unsupported yes",
             examples[..examples.len().min(EXAMPLES)].join(", ")
         );
     }
-    Ok(dump)
+    Ok(())
 }
 
 fn save(dump: Dump, folder: &DataFolder, now: Time) -> anyhow::Result<()> {
@@ -124,10 +131,10 @@ fn save(dump: Dump, folder: &DataFolder, now: Time) -> anyhow::Result<()> {
     Ok(dump.save(folder, now, seed)?)
 }
 
-fn report_losses(summary: &DumpSummary, path: &Path) {
+pub fn report_losses(summary: &DumpSummary, source: &str) {
     if summary.unsupported.total() > 0 {
         let keys = &summary.unsupported;
-        warn!("skipping the keys of {path:?} that ringtide cannot hold ({keys})");
+        warn!("skipping the keys of {source} that ringtide cannot hold ({keys})");
         for key in &summary.unsupported_keys {
             warn!("skipping the key {key}");
         }
@@ -137,15 +144,15 @@ fn report_losses(summary: &DumpSummary, path: &Path) {
     }
     if summary.extras.total() > 0 {
         let extras = &summary.extras;
-        warn!("skipping the parts of {path:?} that are not keys ({extras})");
+        warn!("skipping the parts of {source} that are not keys ({extras})");
     }
     if !summary.has_checksum {
         warn!(
-            "{path:?} has no checksum (rdbchecksum no, or an old format), so damage to it may go unnoticed"
+            "{source} has no checksum (rdbchecksum no, or an old format), so damage to it may go unnoticed"
         );
     }
     if summary.is_base_of_log {
-        warn!("{path:?} is the base of an append-only log, so it lacks any later writes");
+        warn!("{source} is the base of an append-only log, so it lacks any later writes");
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use ringtide_engine::{Config, Peer};
+use ringtide_engine::{Conduit, Config, Peer};
 use socket2::Socket;
 
 pub use tcp::{open as open_tcp, tune as tune_tcp};
@@ -22,6 +22,8 @@ pub enum Transport {
     Tcp,
     Tls(Arc<Credentials>),
     Unix(Arc<Path>),
+    /// From the thread that follows a Redis.
+    Follower(Arc<Conduit>),
 }
 
 /// A listener, or a connection that it has accepted.
@@ -43,6 +45,8 @@ impl Endpoint {
         let (address, local_address) = if let Transport::Unix(path) = &self.transport {
             let address = format!("{}:0", path.display());
             (address.clone(), address)
+        } else if let Transport::Follower(_) = self.transport {
+            ("follower:0".to_owned(), "follower:0".to_owned())
         } else {
             tcp::tune(&self.socket, config.tcp_keepalive)?;
             let (peer, local) = (self.socket.peer_addr()?, self.socket.local_addr()?);
@@ -103,6 +107,7 @@ pub fn describe(listeners: &[Endpoint]) -> io::Result<String> {
             Transport::Tcp => tcp::show(&socket.local_addr()?),
             Transport::Tls(_) => format!("{} (TLS)", tcp::show(&socket.local_addr()?)),
             Transport::Unix(path) => format!("{path:?}"),
+            Transport::Follower(_) => unreachable!("nothing listens for the follower"),
         })
     });
     Ok(addresses.collect::<io::Result<Vec<_>>>()?.join(", "))

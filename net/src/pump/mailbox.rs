@@ -9,6 +9,7 @@ use ringtide_engine::CoreId;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::connections::Arrival;
+use crate::listen::Endpoint;
 
 /// One mailbox for each core, in order.
 #[derive(Clone)]
@@ -26,6 +27,11 @@ impl Mailboxes {
 
     pub fn wake(&self, core: CoreId) {
         self.0[core.index()].wake();
+    }
+
+    /// Gives the first core a connection that no listener has accepted.
+    pub fn hand_to_first(&self, endpoint: Endpoint) {
+        self.0[0].hand_over(Arrival::New(endpoint));
     }
 
     /// Closes the connections that were on their way to cores which have exited.

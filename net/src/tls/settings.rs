@@ -54,7 +54,7 @@ impl Sources {
         }
     }
 
-    fn versions(&self) -> anyhow::Result<Vec<&'static SupportedProtocolVersion>> {
+    pub(super) fn versions(&self) -> anyhow::Result<Vec<&'static SupportedProtocolVersion>> {
         let known = [("TLSv1.3", &TLS13), ("TLSv1.2", &TLS12)].into_iter();
         let allowed = known.filter(|(name, _)| self.protocols.allows(name));
         let versions: Vec<_> = allowed.map(|(_, version)| version).collect();
@@ -133,7 +133,7 @@ fn client_verifier(
     Ok(Arc::new(ExplainingVerifier::new(verifier.build()?)))
 }
 
-fn roots(sources: &Sources) -> anyhow::Result<RootCertStore> {
+pub(super) fn roots(sources: &Sources) -> anyhow::Result<RootCertStore> {
     let (file, dir) = (&sources.ca_cert_file, &sources.ca_cert_dir);
     let mut roots = RootCertStore::empty();
     if !file.as_os_str().is_empty() || dir.as_os_str().is_empty() {
@@ -174,7 +174,7 @@ fn add_folder(roots: &mut RootCertStore, dir: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn read<T>(
+pub(super) fn read<T>(
     flag: &str,
     path: &Path,
     parse: impl FnOnce(&[u8]) -> anyhow::Result<T>,

@@ -139,8 +139,8 @@ fn what_does_not_apply_is_listed_in_one_warning() {
         .start(&["--supervised", "systemd", "--daemonize", "no"])
         .log();
     let warnings: Vec<_> = log.lines().filter(|it| it.contains("not apply")).collect();
-    let names = ": hz, maxmemory-policy allkeys-lru, replicaof, \
-                 slaveof, loadmodule, list-max-listpack-size, supervised, daemonize";
+    let names = ": hz, maxmemory-policy allkeys-lru, \
+                 loadmodule, list-max-listpack-size, supervised, daemonize";
     assert!(matches!(warnings[..], [it] if it.ends_with(names)), "{log}");
 }
 
@@ -167,8 +167,6 @@ fn an_encoding_that_ringtide_lacks_can_be_set_and_the_log_says_that_it_has_no_ef
 #[test]
 fn a_directive_that_guards_data_or_access_is_refused_in_a_file_and_as_a_flag() {
     for line in [
-        "replicaof 127.0.0.1 1",
-        "SLAVEOF 127.0.0.1 1",
         "cluster-enabled YES",
         "min-replicas-to-write 1",
         "loadmodule auth.so",

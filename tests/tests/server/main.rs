@@ -19,6 +19,7 @@ mod dumps;
 mod durability;
 mod expiry;
 mod export;
+mod following;
 mod import;
 mod keys;
 mod latency;

@@ -7,6 +7,8 @@ use ringtide_tests::{
     reserve_port, wait_until,
 };
 
+use crate::following::master::{Master, small_dump};
+
 fn at_each_thread_count(flags: &[&str], test: impl Fn(&Server, &Scraper)) {
     for threads in THREAD_COUNTS {
         let (server, scraper) = Scraper::start(Launch::ringtide(threads).flags(flags));
@@ -265,8 +267,10 @@ fn metric_table(page: &str) -> String {
 fn the_manual_lists_every_metric() {
     let group = Group::start(1, &["--metrics-port", Group::SPARE_PORT]);
     let scraper = Scraper::at(group.sites[0].spare_port);
-    let commands = ["XGROUP CREATE jobs workers 0 MKSTREAM", "GET jobs"];
-    group.leader().1.pipeline(commands);
+    let (master, mut client) = (Master::listen(), group.leader().1);
+    let mut link = master.lead(&mut client, &small_dump());
+    link.run("XGROUP CREATE jobs workers 0 MKSTREAM");
+    client.call("GET jobs");
     let table = metric_table(&scraper.request("GET /metrics").1);
     check_generated("docs/monitoring.md", "metrics", &table);
 }

@@ -2,7 +2,7 @@
 
 use ringtide_resp::Writer;
 
-use super::ADMINISTERING;
+use super::{ADMINISTERING, following};
 use crate::client::Awaited;
 use crate::command::help::HELP;
 use crate::command::parse::is;
@@ -50,6 +50,10 @@ pub const MEMBERS: Spec = Spec::container(
 
 pub fn role(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     let (group, is_leading) = (session.group(), session.is_leading());
+    if let (None, Some((master, status))) = (&group, following::followed(session)) {
+        following::write_role(session, master, &status);
+        return Ok(());
+    }
     let out = &mut session.reply;
     match group {
         Some(status) if !is_leading => {

@@ -4,6 +4,7 @@ mod catalog;
 mod client;
 mod cluster;
 mod config;
+mod following;
 mod group;
 mod info;
 mod latency;
@@ -58,6 +59,8 @@ pub const COMMANDS: &[Spec] = &[
             "",
             "Says whether the server leads, and who its replicas or its leader are.",
         ),
+    following::REPLICAOF,
+    following::SLAVEOF,
     group::FAILOVER,
     group::MEMBERS,
     wait::WAIT,

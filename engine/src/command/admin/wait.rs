@@ -100,7 +100,8 @@ fn waitaof(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
 
 fn refuse_on_replica(session: &Session, name: &str) -> Result<(), Error> {
     let refusal = || Error::new(format!("ERR {name} cannot be used with replica instances."));
-    session.is_leading().then_some(()).ok_or_else(refusal)
+    let takes_writes = session.is_leading() && session.config.replicaof.is_none();
+    takes_writes.then_some(()).ok_or_else(refusal)
 }
 
 fn await_copies(

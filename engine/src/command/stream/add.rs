@@ -19,7 +19,7 @@ struct Options<'a> {
 pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let (options, id, fields) = match &args[2..] {
         [b"*", fields @ ..] => (Options::default(), NewId::Automatic, fields),
-        rest => parse(rest)?,
+        rest => parse(rest, context.keys.is_followed)?,
     };
     if fields.is_empty() || !fields.len().is_multiple_of(2) {
         return Err(Error::arity("xadd"));
@@ -42,14 +42,19 @@ pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         }
         None => Target::create(keys, config, args[1]),
     };
-    let message = options.tag.map(|tag| tag.message(fields));
-    if let Some(id) = message
-        .as_ref()
-        .and_then(|message| message.find(keys, target))
-    {
-        target.apply(keys, StreamEffect::CountDuplicate);
-        id.write(reply);
-        return Ok(());
+    let mut message = options.tag.map(|tag| tag.message(fields));
+    if let Some(known) = message.as_ref().map(|it| it.find(keys, target)) {
+        // A master has decided already. It passes a duplicate on without an ID, and others with one.
+        let is_duplicate = match keys.is_followed {
+            true => id == NewId::Automatic,
+            false => known.is_some(),
+        };
+        if is_duplicate {
+            target.apply(keys, StreamEffect::CountDuplicate);
+            known.inspect(|id| id.write(reply));
+            return Ok(());
+        }
+        message = message.filter(|_| known.is_none());
     }
 
     let id = choose_id(id, target.stream(keys).counters().last_id, keys.id_ms())?;
@@ -67,7 +72,10 @@ pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
 }
 
 /// Returns the options, the ID and the fields.
-fn parse<'a, 'b>(mut rest: &'a [&'b [u8]]) -> Result<(Options<'b>, NewId, &'a [&'b [u8]]), Error> {
+fn parse<'a, 'b>(
+    mut rest: &'a [&'b [u8]],
+    is_followed: bool,
+) -> Result<(Options<'b>, NewId, &'a [&'b [u8]]), Error> {
     let mut options = Options::default();
     let mut trim = TrimOptions::default();
     let id = loop {
@@ -88,7 +96,7 @@ fn parse<'a, 'b>(mut rest: &'a [&'b [u8]]) -> Result<(Options<'b>, NewId, &'a [&
             break ids::new_id(word)?;
         }
     };
-    if options.tag.is_some() && id != NewId::Automatic {
+    if options.tag.is_some() && id != NewId::Automatic && !is_followed {
         return Err(error::IDMP_WITH_ID);
     }
     options.trim = trim.finish()?;

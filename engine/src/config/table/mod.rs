@@ -2,6 +2,7 @@
 
 mod access;
 mod data;
+mod following;
 mod import;
 mod inert;
 mod limits;
@@ -37,6 +38,7 @@ impl Setting {
         ("Process", process::SETTINGS),
         ("Storage", storage::SETTINGS),
         ("Replication", replication::SETTINGS),
+        ("Following a Redis", following::SETTINGS),
         ("Import", import::SETTINGS),
         ("Access", access::SETTINGS),
         ("Limits", limits::SETTINGS),
@@ -69,7 +71,7 @@ impl Setting {
     pub fn is_secret(&self) -> bool {
         matches!(
             self.name,
-            "requirepass" | "user" | "rename-command" | "peer-secret"
+            "requirepass" | "user" | "rename-command" | "peer-secret" | "masterauth"
         )
     }
 

@@ -11,7 +11,7 @@ fn show_flag(is_set: bool) -> String {
 impl Setting {
     /// Whether it means something only to a host of a group.
     pub fn needs_peers(&self) -> bool {
-        SETTINGS.iter().any(|setting| setting.name == self.name)
+        self.name != "tls-replication" && SETTINGS.iter().any(|setting| setting.name == self.name)
     }
 }
 
@@ -52,7 +52,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "tls-replication",
         aliases: &[],
         syntax: "yes|no",
-        help: "Whether peers speak TLS, and show each other certificates that tls-ca-cert-file vouches for",
+        help: "Whether peers, and a Redis that is followed, are reached by TLS and checked against tls-ca-cert-file",
         is_mutable: false,
         parse: |config, text| yes_or_no(text).map(|value| config.tls_replication = value),
         show: |config| show_flag(config.tls_replication),

@@ -40,6 +40,8 @@ pub(super) struct Extent {
 pub struct Journal {
     is_on: bool,
     role: Role,
+    /// Whether only a master's commands may change the shard.
+    is_following: bool,
     position: u64,
     batches: Batches,
     /// Where the open batch starts.
@@ -104,7 +106,7 @@ impl Journal {
     /// Whether a key may be removed for its age. That waits for no request's turn, so it needs room.
     #[inline]
     pub fn admits_expiry(&self) -> bool {
-        self.has_room_for(LEAST_DRAINING_ROOM_BYTES)
+        !self.is_following && self.has_room_for(LEAST_DRAINING_ROOM_BYTES)
     }
 
     #[inline]

@@ -13,9 +13,10 @@
 //! | 0xf0 | `SWAP` | the other database's number |
 //! | 0xf1 | `RESTORE` | an option of the expiry; [settings](Settings); a payload of `DUMP` as bytes |
 //! | 0xf2 | `FLUSH_ALL`, whose database is 0 | |
+//! | 0xf9 | `BOOKMARK`, with the database 0 and no name | a [`Bookmark`] |
 
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
-use crate::keyspace::{Content, Db, Effect, Kind, Shard};
+use crate::keyspace::{Bookmark, Content, Db, Effect, Kind, Shard};
 use crate::rdb_value::payload::Payload;
 use crate::rdb_value::{Found, Settings};
 use crate::value::codec::Field;
@@ -24,6 +25,7 @@ const FLUSH: u8 = 0x01;
 const SWAP: u8 = 0xF0;
 const RESTORE: u8 = 0xF1;
 const FLUSH_ALL: u8 = 0xF2;
+const BOOKMARK: u8 = 0xF9;
 
 pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
     out.push(FLUSH);
@@ -39,6 +41,11 @@ pub fn encode_swap(out: &mut Vec<u8>, a: Db, b: Db) {
     out.push(SWAP);
     write_db(out, a);
     write_db(out, b);
+}
+
+pub fn encode_bookmark(out: &mut Vec<u8>, bookmark: &Bookmark) {
+    out.extend_from_slice(&[BOOKMARK, 0]);
+    bookmark.write(out);
 }
 
 /// A copy has no record of this kind: the log ties it to its source.
@@ -100,7 +107,7 @@ pub fn key_of(mut input: Input<'_>) -> Result<Option<&[u8]>, Malformed> {
     let tag = input.byte()?;
     read_db(&mut input)?;
     match tag {
-        FLUSH | FLUSH_ALL | SWAP => Ok(None),
+        FLUSH | FLUSH_ALL | SWAP | BOOKMARK => Ok(None),
         _ => input.bytes().map(Some),
     }
 }
@@ -122,6 +129,10 @@ pub fn replay<'a>(
     }
     if tag == SWAP {
         shard.swap(db, read_db(input)?);
+        return Ok(None);
+    }
+    if tag == BOOKMARK {
+        shard.set_bookmark(Bookmark::read(input)?.into());
         return Ok(None);
     }
     let name = input.bytes()?;

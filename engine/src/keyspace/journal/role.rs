@@ -1,6 +1,7 @@
-//! What a journal does for a server in a replicated group.
+//! What a journal does for a server in a replicated group, or one that follows a Redis.
 
-use super::Journal;
+use super::{Journal, record};
+use crate::keyspace::{Bookmark, Phase};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
@@ -16,6 +17,24 @@ impl Journal {
     #[inline]
     pub fn role(&self) -> Role {
         self.role
+    }
+
+    #[inline]
+    pub fn is_following(&self) -> bool {
+        self.is_following
+    }
+
+    /// Whether another server decides on every change, so that no timer may make one.
+    #[inline]
+    pub fn is_passive(&self) -> bool {
+        self.role == Role::Replica || self.is_following
+    }
+
+    pub fn set_bookmark(&mut self, bookmark: &Bookmark) {
+        self.is_following = bookmark.phase != Phase::Ended;
+        if self.is_on {
+            record::encode_bookmark(self.batch(), bookmark);
+        }
     }
 
     /// `clock_ms` is the latest time that an earlier leader has logged.

@@ -3,14 +3,18 @@
 mod group;
 mod idempotency;
 mod node;
+mod passed;
 
 pub(super) use node::HAS_SHARED_NAMES;
+pub use passed::{PassedEntries, read_or_pass};
 
 use super::fault::{Fault, require};
 use super::input::Input;
 use super::settings::Settings;
 use crate::value::stream::entries::Entries;
 use crate::value::stream::{Counters, Draft, Idempotency, MAX_COUNT, Stream, StreamId};
+
+const WRONG_LENGTH: &str = "a stream's length is not that of its entries";
 
 /// Each layout holds what those before it do, and what it is named for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,12 +32,33 @@ pub enum Layout {
 }
 
 pub fn read(input: &mut Input, layout: Layout, settings: &Settings) -> Result<Stream, Fault> {
+    let node_count = input.length()?;
+    read_nodes(input, node_count, layout, settings)
+}
+
+/// Reads the nodes, and all that follows them.
+fn read_nodes(
+    input: &mut Input,
+    count: u64,
+    layout: Layout,
+    settings: &Settings,
+) -> Result<Stream, Fault> {
     let mut entries = Entries::default();
-    for _ in 0..input.length()? {
+    for _ in 0..count {
         node::read(input, &mut entries, settings.blocks)?;
     }
+    require(input.length()? == entries.len(), WRONG_LENGTH)?;
     let counters = read_counters(input, layout, entries.len())?;
+    read_rest(input, layout, (entries, counters), settings)
+}
 
+/// Reads what follows the counters.
+fn read_rest(
+    input: &mut Input,
+    layout: Layout,
+    (entries, counters): (Entries, Counters),
+    settings: &Settings,
+) -> Result<Stream, Fault> {
     let mut draft = Draft::new(counters, Idempotency::restore(settings.idempotency, (0, 0)));
     *draft.entries() = entries;
     for _ in 0..input.length()? {
@@ -47,8 +72,6 @@ pub fn read(input: &mut Input, layout: Layout, settings: &Settings) -> Result<St
 }
 
 fn read_counters(input: &mut Input, layout: Layout, len: u64) -> Result<Counters, Fault> {
-    let is_whole = input.length()? == len;
-    require(is_whole, "a stream's length is not that of its entries")?;
     let mut counters = Counters {
         last_id: read_id(input)?,
         entries_added: len,

@@ -19,48 +19,76 @@ pub const HAS_SHARED_NAMES: i64 = 2;
 const MALFORMED: &str = "a node of a stream is malformed";
 
 pub fn read(input: &mut Input, entries: &mut Entries, limits: BlockLimits) -> Result<(), Fault> {
-    let base = input.string()?.try_into();
-    let base = u128::from_be_bytes(base.map_err(|_| Fault::Damage(MALFORMED))?);
-    let (base, bytes) = (StreamId::from_u128(base), input.string()?);
-    let items = Packing::Listpack.unpack(&bytes, input)?;
-    let mut rest = Rest(&items);
-    // The stream's length is checked as a whole, so the node's own counts are not needed.
-    rest.take(2)?;
-    let names = rest.counted(1)?;
-    require(rest.integer()? == 0, MALFORMED)?;
-
-    let mut last_id = entries.last_id().unwrap_or(StreamId::MIN);
+    let (node, last_id) = (Node::read(input)?, entries.last_id());
     // Shared names can make a node's entries far larger than its bytes.
-    let mut allowed_bytes = entries.memory_bytes() + bytes.len();
-    let (mut fields, mut digits) = (Vec::new(), Vec::new());
-    while !rest.0.is_empty() {
-        let flags = rest.integer()?;
-        let id = StreamId::new(
-            base.ms.wrapping_add_signed(rest.integer()?),
-            base.seq.wrapping_add_signed(rest.integer()?),
-        );
-        fields.clear();
-        if flags & HAS_SHARED_NAMES == 0 {
-            fields.extend(rest.counted(2)?);
-        } else {
-            let pairs = names.iter().zip(rest.take(names.len())?);
-            fields.extend(pairs.flat_map(|(name, value)| [*name, *value]));
-        }
-        let _size = rest.integer()?;
-        if flags & IS_DELETED == 0 {
-            require(id > last_id, "a stream's entries are out of order")?;
-            require(!fields.is_empty(), "an entry has no fields")?;
-            digits.resize_with(fields.len(), itoa::Buffer::new);
-            let texts = fields.iter().zip(&mut digits);
-            let texts: SmallVec<[_; 32]> = texts.map(|(item, digits)| item.text(digits)).collect();
-            entries.append(id, &texts, limits);
-            last_id = id;
+    let mut allowed_bytes = entries.memory_bytes() + node.bytes.len();
+    node.visit(
+        input,
+        last_id.unwrap_or(StreamId::MIN),
+        |input, id, fields| {
+            entries.append(id, fields, limits);
             let excess_bytes = entries.memory_bytes().saturating_sub(allowed_bytes);
-            input.grow(excess_bytes as u64)?;
             allowed_bytes += excess_bytes;
-        }
+            input.grow(excess_bytes as u64)
+        },
+    )
+}
+
+pub struct Node {
+    base: StreamId,
+    bytes: Vec<u8>,
+}
+
+impl Node {
+    pub fn read(input: &mut Input) -> Result<Self, Fault> {
+        let base = input.string()?.try_into();
+        let base = u128::from_be_bytes(base.map_err(|_| Fault::Damage(MALFORMED))?);
+        let (base, bytes) = (StreamId::from_u128(base), input.string()?);
+        Ok(Self { base, bytes })
     }
-    Ok(())
+
+    /// Shows `take` each live entry. They must come after `last_id`.
+    pub fn visit(
+        &self,
+        input: &mut Input,
+        mut last_id: StreamId,
+        mut take: impl FnMut(&mut Input, StreamId, &[&[u8]]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let (base, items) = (self.base, Packing::Listpack.unpack(&self.bytes, input)?);
+        let mut rest = Rest(&items);
+        // The stream's length is checked as a whole, so the node's own counts are not needed.
+        rest.take(2)?;
+        let names = rest.counted(1)?;
+        require(rest.integer()? == 0, MALFORMED)?;
+
+        let (mut fields, mut digits) = (Vec::new(), Vec::new());
+        while !rest.0.is_empty() {
+            let flags = rest.integer()?;
+            let id = StreamId::new(
+                base.ms.wrapping_add_signed(rest.integer()?),
+                base.seq.wrapping_add_signed(rest.integer()?),
+            );
+            fields.clear();
+            if flags & HAS_SHARED_NAMES == 0 {
+                fields.extend(rest.counted(2)?);
+            } else {
+                let pairs = names.iter().zip(rest.take(names.len())?);
+                fields.extend(pairs.flat_map(|(name, value)| [*name, *value]));
+            }
+            let _size = rest.integer()?;
+            if flags & IS_DELETED == 0 {
+                require(id > last_id, "a stream's entries are out of order")?;
+                require(!fields.is_empty(), "an entry has no fields")?;
+                digits.resize_with(fields.len(), itoa::Buffer::new);
+                let texts = fields.iter().zip(&mut digits);
+                let texts: SmallVec<[_; 32]> =
+                    texts.map(|(item, digits)| item.text(digits)).collect();
+                take(input, id, &texts)?;
+                last_id = id;
+            }
+        }
+        Ok(())
+    }
 }
 
 struct Rest<'a>(&'a [Item<'a>]);

@@ -19,6 +19,8 @@ use crate::storage::codec::ValueWriter;
 
 /// In a frame's `extra`: it starts in the middle of a value.
 pub const CONTINUES_VALUE: u32 = 1;
+/// In a frame's `extra`: it holds the bookmark, and no keys.
+pub const HOLDS_BOOKMARK: u32 = 3;
 const FRAME_BYTES: usize = 32 << 10;
 /// The kernel copies a write on this core's CPU while requests wait, so a write is no larger than
 /// the turn's budget asks for.
@@ -102,6 +104,12 @@ impl Saver {
     /// cut. After an error this only lets go of what the cut holds.
     pub fn save_some(&mut self, shard: &mut Shard, slice_bytes: usize, logged_bytes: usize) {
         self.frame.synced = shard.cut.batch();
+        if let Some(bookmark) = shard.cut.bookmark.take() {
+            bookmark.write(&mut self.unwritten);
+            self.frame.extra = HOLDS_BOOKMARK;
+            self.close_frame();
+            (self.frame_start, self.frame.extra) = (FrameHeader::reserve(&mut self.unwritten), 0);
+        }
         self.owed_bytes += PACE * logged_bytes;
         let due_bytes = self.owed_bytes.min(MAX_QUEUED_OPS * GREATEST_WRITE_BYTES);
         let budget_bytes = slice_bytes + due_bytes;

@@ -17,6 +17,9 @@ use crate::storage::log::head;
 pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
     let router = Router::new(shard_count);
     let mut shards: Vec<Shard> = router.shards().map(Shard::new).collect();
+    if let Some(bookmark) = old.iter().find_map(|shard| shard.bookmark.as_ref()) {
+        (shards.iter_mut()).for_each(|shard| shard.set_bookmark(bookmark.clone()));
+    }
     for shard in old {
         for (db, database) in shard.databases() {
             for position in database.positions(0) {

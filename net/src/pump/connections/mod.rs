@@ -103,11 +103,14 @@ impl Connections {
             }
         };
         let peer = arrival.prepare(core.config())?;
-        let tls = match arrival.transport {
+        let tls = match &arrival.transport {
             Transport::Tls(tls) => Some(Encrypted::new(tls.current(), core.config(), now_ns)?),
-            Transport::Tcp | Transport::Unix(_) => None,
+            Transport::Tcp | Transport::Unix(_) | Transport::Follower(_) => None,
         };
-        let client = core.connect(peer);
+        let client = match arrival.transport {
+            Transport::Follower(conduit) => core.connect_follower(peer, conduit),
+            _ => core.connect(peer),
+        };
         if let Some(tls) = &tls {
             self.handshakes.insert((tls.deadline_ns, client.index()));
         }

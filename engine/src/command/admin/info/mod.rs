@@ -1,5 +1,6 @@
 //! `INFO`: choosing its sections, and the form of their text.
 
+mod following;
 mod persistence;
 mod replication;
 mod sections;

@@ -1,12 +1,25 @@
 //! The section of `INFO` on replication. Its offsets count entries of the group's log.
 
-use super::Text;
+use super::{Text, following};
 use crate::command::Session;
+use crate::command::admin::following::followed;
 use crate::command::admin::group::connected_replicas;
 use crate::group::GroupStatus;
 use crate::replication::Stance;
 
 pub fn write(text: &mut Text, session: &Session) {
+    let Some((master, status)) = followed(session) else {
+        return write_own_role(text, session);
+    };
+    // Clients find the leader of a group by its role, also while it follows.
+    match session.server.group {
+        Some(_) => write_own_role(text, session),
+        None => following::write_as_replica(text, master, &status),
+    }
+    following::write(text, master, &status);
+}
+
+fn write_own_role(text: &mut Text, session: &Session) {
     let group = session.group();
     match &group {
         Some(status) if !session.is_leading() => write_replica(text, status),

@@ -96,6 +96,10 @@ pub trait Host: Send + Sync {
     /// before a blocked client is handed a job.
     fn has_hung_up(&self, descriptor: i32) -> bool;
 
+    /// Has a TCP connection's socket take no more while about this much in it has yet to leave.
+    /// Zero lifts the limit. A driver whose sockets queue little has nothing to do.
+    fn limit_unsent(&self, _descriptor: i32, _bytes: u32) {}
+
     /// What all threads hold on the heap. Cheap enough to ask in every turn.
     fn allocated_bytes(&self) -> u64;
 

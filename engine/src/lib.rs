@@ -60,7 +60,7 @@ pub use group::{
 pub use keyspace::{Bookmark, Phase, StreamPlace};
 pub use rdb::{Dump, DumpError, DumpSummary, KindCounts};
 pub use rdb::{ExportCounts, export};
-pub use replication::{Checkpoint, Ending, FromGroup, ToGroup};
+pub use replication::{Checkpoint, Ending, FromGroup, Published, ToGroup};
 pub use sentinel::{Sentinel, SentinelClient, SentinelNeed};
 pub use stats::{Metric, Reading, Scrape};
 pub use storage::{Backup, Damage, Findings, StorageError};

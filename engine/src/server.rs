@@ -12,6 +12,7 @@ use crate::driver::{Host, Time};
 use crate::following::Following;
 use crate::group::{Address, GroupView};
 use crate::keyspace::{Bookmark, Mistyped, Phase, Shard};
+use crate::pubsub::LastValues;
 use crate::pubsub::index::Index;
 use crate::replication::{Member, Stance};
 use crate::routing::Router;
@@ -31,6 +32,7 @@ pub struct Shared {
     pub router: Router,
     pub renames: Renames,
     pub index: Index,
+    pub last_values: Arc<LastValues>,
     pub scripts: ScriptCache,
     pub watchdog: Watchdog,
     /// `None` without a log.
@@ -76,6 +78,7 @@ impl Shared {
             router: Router::new(config.threads),
             renames: Renames::new(commands, &config).expect("the driver has checked them"),
             index: Index::default(),
+            last_values: Arc::default(),
             scripts: ScriptCache::default(),
             watchdog: Watchdog::default(),
             storage: None,
@@ -103,6 +106,12 @@ impl Shared {
     /// `None` without a group.
     pub fn member(&self) -> Option<&Arc<Member>> {
         self.storage.as_ref()?.member.as_ref()
+    }
+
+    pub fn count_dropped_publishes(&self, count: u64) {
+        if let Some(view) = self.group.as_ref().filter(|_| count > 0) {
+            view.count_dropped_publishes(count);
+        }
     }
 
     /// Whether the data is a leader's, as that of a lone server always is.
@@ -202,6 +211,7 @@ impl Shared {
             host: &*self.host,
             started: self.started,
             index: &self.index,
+            last_values: &self.last_values,
             storage: self.storage.as_deref(),
             group: self.group.as_deref(),
             following: self.is_leading().then_some(&self.following),

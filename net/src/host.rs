@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZero;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 use std::time::SystemTime;
@@ -12,7 +13,9 @@ use anyhow::Context;
 use ringtide_engine::{Host, ProcessUsage, Time};
 use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
+use socket2::SockRef;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use tracing::warn;
 
 use crate::allocator;
 use crate::clock::Clock;
@@ -58,6 +61,14 @@ impl Host for Machine {
         };
         // SAFETY: the pointer is to one `pollfd`. A closed descriptor reports `POLLNVAL`.
         unsafe { libc::poll(&raw mut watched, 1, 0) > 0 }
+    }
+
+    fn limit_unsent(&self, descriptor: i32, bytes: u32) {
+        // SAFETY: the core that asks has the connection, and closes it only between turns.
+        let socket = unsafe { BorrowedFd::borrow_raw(descriptor) };
+        if let Err(error) = SockRef::from(&socket).set_tcp_notsent_lowat(bytes) {
+            warn!("cannot limit what waits in a subscriber's socket: {error}");
+        }
     }
 
     fn allocated_bytes(&self) -> u64 {

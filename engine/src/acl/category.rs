@@ -39,7 +39,8 @@ pub const CATEGORIES: &[Category] = &[
     Category::new("read", |it| {
         it.has(Flags::READONLY) && !is_filed(it, Categories::SCRIPTING)
     }),
-    Category::new("write", |it| it.has(Flags::WRITE)),
+    // The right to write keys is not yet the right to set rules for all of them.
+    Category::new("write", |it| it.has(Flags::WRITE) && !it.has(Flags::ADMIN)),
     Category::new("set", |it| is_filed(it, Categories::SET)),
     Category::new("sortedset", |it| is_filed(it, Categories::SORTED_SET)),
     Category::new("list", |it| is_filed(it, Categories::LIST)),

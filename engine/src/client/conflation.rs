@@ -4,10 +4,6 @@ use ahash::AHashMap;
 
 use super::Output;
 
-/// A subscriber is behind while this much waits for a send that its socket has not taken.
-const BEHIND_BYTES: usize = 1 << 20;
-/// It is given what was held once less than this is unsent.
-const CAUGHT_UP_BYTES: usize = 64 * 1024;
 /// What holding a message takes beside its bytes.
 const OVERHEAD_BYTES: usize = 96;
 
@@ -20,8 +16,17 @@ struct Held {
 pub struct Conflation {
     /// By all of the frame before the payload: its kind, any pattern, and the channel.
     newest: AHashMap<Box<[u8]>, Held>,
+    /// The frames that came meanwhile and may not be skipped.
+    queued: Vec<u8>,
+    /// Where each run of those ends, and the last arrival before it.
+    queued_runs: Vec<(usize, u64)>,
     last_arrival: u64,
+    /// Of the newest messages.
     held_bytes: usize,
+    /// Whether the send in progress has outlasted a turn, which means that the socket is full.
+    pub is_stalled: bool,
+    /// How much its socket has been told to queue at most, or 0 if it has not.
+    pub socket_limit_bytes: u64,
     /// Whether what is held has let the client's commands go first.
     has_yielded: bool,
     /// How many messages were replaced by newer ones.
@@ -29,13 +34,27 @@ pub struct Conflation {
 }
 
 impl Conflation {
-    pub fn is_behind(&self, output: &Output) -> bool {
-        self.held_bytes > 0 || (output.is_sending() && output.unsent_bytes() >= BEHIND_BYTES)
+    pub fn is_behind(&self, output: &Output, behind_bytes: usize) -> bool {
+        self.held_bytes > 0
+            || (self.is_stalled && output.is_sending() && output.unsent_bytes() >= behind_bytes)
     }
 
     #[inline]
     pub fn held_bytes(&self) -> usize {
-        self.held_bytes
+        self.held_bytes + self.queued.len()
+    }
+
+    /// The part of that which may not be skipped.
+    #[inline]
+    pub fn queued_bytes(&self) -> usize {
+        self.queued.len()
+    }
+
+    /// Keeps frames in their place behind the messages that are held.
+    pub fn queue(&mut self, frames: &[u8]) {
+        self.queued.extend_from_slice(frames);
+        self.queued_runs.pop_if(|run| run.1 == self.last_arrival);
+        (self.queued_runs).push((self.queued.len(), self.last_arrival));
     }
 
     /// `head` and `payload` are the two parts of one frame.
@@ -65,8 +84,8 @@ impl Conflation {
 
     /// Releases what is held if the subscriber has caught up. That can fill the output again, so
     /// commands that wait for room get one turn first. Returns whether to offer again after it.
-    pub fn offer(&mut self, output: &mut Output, has_commands: bool) -> bool {
-        if output.unsent_bytes() >= CAUGHT_UP_BYTES {
+    pub fn offer(&mut self, output: &mut Output, has_commands: bool, behind_bytes: usize) -> bool {
+        if self.held_bytes == 0 || output.unsent_bytes() >= behind_bytes / 2 {
             return false;
         }
         if has_commands && !self.has_yielded {
@@ -80,11 +99,17 @@ impl Conflation {
     fn write_held(&mut self, output: &mut Output) {
         let mut messages: Vec<_> = std::mem::take(&mut self.newest).into_iter().collect();
         messages.sort_unstable_by_key(|(_, held)| held.arrival);
-        let out = output.push_lane();
+        let (out, queued) = (output.push_lane(), std::mem::take(&mut self.queued));
+        let mut runs = std::mem::take(&mut self.queued_runs).into_iter().peekable();
+        let mut written = 0;
         for (head, held) in messages {
+            while let Some((end, _)) = runs.next_if(|run| run.1 < held.arrival) {
+                out.extend_from_slice(&queued[std::mem::replace(&mut written, end)..end]);
+            }
             out.extend_from_slice(&head);
             out.extend_from_slice(&held.payload);
         }
+        out.extend_from_slice(&queued[written..]);
         output.exempt_from_limit();
         (self.held_bytes, self.has_yielded) = (0, false);
     }

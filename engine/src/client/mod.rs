@@ -80,6 +80,8 @@ pub enum Delivery {
     All,
     /// While it is behind, only the newest of each channel.
     Conflated,
+    /// The same, for the channels that have the policy `CONFLATE`. It has had a message from one.
+    ByPolicy,
     /// One did not fit under its output limit. It gets no more, and is closed in this turn.
     Lost,
 }
@@ -272,6 +274,12 @@ impl Client {
         if self.delivery != Delivery::Lost {
             self.delivery = delivery;
         }
+    }
+
+    /// What counts against its output limit.
+    #[inline]
+    pub fn limited_bytes(&self) -> usize {
+        self.output.limited_bytes() + self.conflation.queued_bytes()
     }
 
     /// Puts the messages that conflation has held back before whatever is written next.

@@ -10,7 +10,7 @@ const WITHHELD_BYTES: usize = 128 << 10;
 
 pub enum Readiness {
     Ready,
-    /// For a read from disk, or for the keys of a dump.
+    /// For a read from disk, the keys of a dump, or the commit that a last value follows.
     Waiting,
     /// The next slice will have errors in the place of entries.
     Failed(Fault),

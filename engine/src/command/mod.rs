@@ -2,6 +2,7 @@
 
 mod acl;
 mod admin;
+mod channel_policy;
 mod connection;
 mod context;
 mod export;
@@ -14,6 +15,7 @@ mod members;
 mod parse;
 mod persistence;
 mod pubsub;
+mod rules;
 pub mod script;
 mod session;
 mod set;

@@ -2,6 +2,7 @@
 
 use ringtide_resp::Writer;
 
+use super::channel_policy::POLICY;
 use super::help::HELP;
 use super::lengths::{check_channel, check_pattern};
 use super::spec::{Access, Flags, KeySpec, Place, Spec, flags};
@@ -126,6 +127,7 @@ const PUBSUB: &[Spec] = &[
         "[shardchannel ...]",
         "Counts the subscribers of each shard channel.",
     ),
+    POLICY,
     HELP,
 ];
 
@@ -146,12 +148,13 @@ fn subscribe(
     args[1..]
         .iter()
         .try_for_each(|name| check(session.config, name))?;
-    let own = &mut session.client.subscriptions;
+    let (hub, own) = (&mut *session.hub, &mut session.client.subscriptions);
     for name in &args[1..] {
-        session
-            .hub
-            .topics
-            .subscribe(&session.server.index, session.id, own, kind, name);
+        if let Some(new) =
+            (hub.topics).subscribe(&session.server.index, session.id, own, kind, name)
+        {
+            hub.policies.welcome(session.id, new);
+        }
         confirm(&mut session.reply, verb, Some(name), own, kind);
     }
     Ok(())

@@ -33,7 +33,7 @@ pub use rewriter::ConfigFile;
 pub use sync_policy::SyncPolicy;
 pub use table::Setting;
 pub use transports::{ClientCertificates, TlsLoader, TlsProtocols};
-pub use value::{BindAddress, LogLevel, SettingError};
+pub use value::{BindAddress, LogLevel, SettingError, bytes as parse_bytes};
 
 /// The value of every setting. [`Setting::all`] says what each one means.
 #[derive(Clone, Debug)]
@@ -114,6 +114,8 @@ pub struct Config {
     pub max_channel_len: u64,
     pub max_pattern_len: u64,
     pub max_pattern_span: u64,
+    pub conflate_after_bytes: u64,
+    pub last_values_max_bytes: u64,
     /// Zero leaves the limit to the machine.
     pub maxmemory: u64,
     pub(crate) maxmemory_clients: ClientMemory,
@@ -144,6 +146,7 @@ pub struct Config {
     pub metrics_port: u16,
     pub metrics_max_streams: usize,
     pub metrics_max_groups: usize,
+    pub metrics_max_lists: usize,
     /// The Redis that the server follows. Once the data has a bookmark, this says what that does.
     pub replicaof: Option<Address>,
     pub(crate) masterauth: Secret,
@@ -185,6 +188,14 @@ impl Config {
         match self.maxmemory {
             0 => self.machine_memory_bytes / 5 * 4,
             limit_bytes => limit_bytes,
+        }
+    }
+
+    /// Nothing else frees last values, so they must leave most of the memory to the keys.
+    pub(crate) fn last_values_limit(&self) -> u64 {
+        match self.memory_limit() {
+            0 => self.last_values_max_bytes,
+            limit_bytes => self.last_values_max_bytes.min(limit_bytes / 4),
         }
     }
 
@@ -270,6 +281,8 @@ impl Default for Config {
             max_channel_len: 64 << 10,
             max_pattern_len: 128 << 10,
             max_pattern_span: 256,
+            conflate_after_bytes: 16 << 10,
+            last_values_max_bytes: 64 << 20,
             maxmemory: 0,
             maxmemory_clients: ClientMemory::Auto,
             machine_memory_bytes: 0,
@@ -294,6 +307,7 @@ impl Default for Config {
             metrics_port: 0,
             metrics_max_streams: 1000,
             metrics_max_groups: 1000,
+            metrics_max_lists: 1000,
             replicaof: None,
             masterauth: Secret::default(),
             masteruser: String::new(),

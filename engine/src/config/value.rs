@@ -62,7 +62,7 @@ fn within<T: TryFrom<i64>>(number: i128, range: RangeInclusive<i64>) -> Result<T
 }
 
 /// Digits and an optional unit: `1k` is 1000, and `1kb` is 1024. Saturates.
-pub(super) fn bytes(text: &str) -> Option<u64> {
+pub fn bytes(text: &str) -> Option<u64> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let scale = match unit.to_ascii_lowercase().as_str() {
         "" | "b" => 1,

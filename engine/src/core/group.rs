@@ -29,7 +29,9 @@ impl Core {
         self.frontend.follow_group(&self.executor.runner);
         self.has_relayed |= has_news && self.id.index() == 0;
         if self.mesh.congested().is_empty() && std::mem::take(&mut self.has_relayed) {
-            for messages in member.take_published() {
+            let (batches, dropped) = member.take_published();
+            self.executor.runner.shared.count_dropped_publishes(dropped);
+            for messages in batches {
                 self.frontend.publish_relayed(&self.executor, &messages);
             }
         }

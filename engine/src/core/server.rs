@@ -101,6 +101,7 @@ impl Server {
         let (config, shared) = (shared.config(), Arc::new(shared));
         let meshes = Mesh::join(config.threads, config.ring_capacity, last_stamp);
         let cores = shards.zip(meshes).map(|((shard, storage), mesh)| {
+            shared.last_values.follow_rules(&shard.rules);
             let (id, runner) = (shard.id.owner(), Runner::new(shared.clone(), now));
             Core::new(id, mesh, Executor::new(runner, shard, storage))
         });

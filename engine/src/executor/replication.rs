@@ -81,6 +81,7 @@ impl Executor {
                             panic!("cannot apply entry {}: {why}", position.index)
                         });
                     self.runner.shared.adopt_bookmark(&shards[0]);
+                    (self.runner.shared.last_values).follow_rules(&shards[0].rules);
                     member.note_applied(position, clock_ms);
                 }
                 Some(Order::Lead { term }) => {

@@ -100,7 +100,7 @@ struct Scratch {
 impl Frontend {
     pub fn new(id: CoreId, runner: &Runner, member: Option<&Member>) -> Self {
         let config = &runner.config;
-        let mut hub = Hub::new(id, config.threads);
+        let mut hub = Hub::new(id, config.threads, runner.shared.last_values.clone());
         hub.follow(config);
         hub.relay = member.map(|_| Box::default());
         Self {
@@ -263,6 +263,10 @@ impl Frontend {
             true => 0,
             false => (self.deadlines.first_ns())
                 .min(self.holds.deadline_ns(now_ns))
+                .min(match self.holds.disk.is_empty() {
+                    true => u64::MAX,
+                    false => self.hub.policies.next_retry_ns(),
+                })
                 .min(self.role.deadline_ns(now_ns))
                 .min(self.next_script_ns(now_ns))
                 .min(self.upkeep.deadline_ns(&executor.runner)),

@@ -12,8 +12,8 @@ use crate::config::Config;
 use crate::executor::{Executor, Runner};
 use crate::group::GroupStatus;
 use crate::keyspace::ReplyTo;
-use crate::pubsub::{Relay, Timing};
-use crate::replication::{Member, Stance, ToGroup};
+use crate::pubsub::Timing;
+use crate::replication::{Member, Published, Stance, ToGroup};
 
 const NO_REPLICAS: Error = Error::fixed("NOREPLICAS Not enough good replicas to write.");
 const LOADING: Error = Error::fixed("LOADING This server has yet to catch up with its group.");
@@ -271,6 +271,8 @@ impl Frontend {
         while let Some(bytes) = relay.poll(|commit| executor.has_committed(commit)) {
             member.send(ToGroup::Publish { bytes });
         }
+        let dropped = std::mem::take(&mut relay.dropped);
+        executor.runner.shared.count_dropped_publishes(dropped);
     }
 
     /// Publishes here what another host has.
@@ -280,8 +282,8 @@ impl Frontend {
             moment: shared.moment.load(Ordering::Acquire),
             is_gated: false,
         };
-        for (kind, channel, payload) in Relay::read(messages) {
-            self.hub.publish(&shared.index, kind, channel, payload);
+        for message in Published::read_all(messages) {
+            self.hub.publish_relayed(&shared.index, &message);
         }
         self.hub.take_reached();
         self.hub.deliver_local(&mut self.clients);

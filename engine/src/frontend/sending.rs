@@ -2,7 +2,7 @@
 
 use super::Frontend;
 use crate::base::{ClientId, CoreSet};
-use crate::client::{Delivery, Stage};
+use crate::client::{Client, Delivery, Stage};
 use crate::driver::Action;
 use crate::executor::{Executor, Runner};
 
@@ -43,6 +43,13 @@ impl Frontend {
     pub fn attend_to_clients(&mut self, executor: &mut Executor) {
         let has_committed = executor.take_has_committed();
         (self.holds).release_what_is_due(&mut self.clients, has_committed);
+        if !self.hub.policies.receipts.is_empty() {
+            (self.hub.policies.receipts).sign(|commit| executor.has_committed(commit));
+        }
+        let now_ns = executor.runner.now.monotonic_ns;
+        if !self.holds.disk.is_empty() && self.hub.policies.take_retry(now_ns) {
+            self.handle_read();
+        }
         if !self.holds.checkpoints.is_empty() {
             self.answer_savers(&mut executor.runner);
         }
@@ -119,11 +126,9 @@ impl Frontend {
             needs_disk = !client.output.write_slice(&mut executor.block_cache);
             executor.wake(client.output.take_wakes());
         }
-        let mut needs_turn = false;
-        if client.conflation.held_bytes() > 0 {
-            let has_commands = client.input.has_commands;
-            needs_turn = client.conflation.offer(&mut client.output, has_commands);
-        }
+        let conflates =
+            client.delivery != Delivery::All || client.conflation.socket_limit_bytes > 0;
+        let needs_turn = conflates && tend_conflation(&executor.runner, client);
         if !client.streams.behind.is_empty() {
             needs_disk |= self.feeds.catch_up(id, client, &mut executor.block_cache);
         }
@@ -192,7 +197,7 @@ impl Frontend {
         } else {
             limits.normal
         };
-        let unsent = client.output.limited_bytes() as u64;
+        let unsent = client.limited_bytes() as u64;
         let reaches = |bytes| bytes > 0 && unsent >= bytes;
         client.over_soft_limit_ns =
             reaches(limit.soft_bytes).then(|| client.over_soft_limit_ns.unwrap_or(now_ns));
@@ -214,4 +219,26 @@ impl Frontend {
         }
         is_broken
     }
+}
+
+/// Keeps stale messages out of a conflating subscriber's socket, and releases what is held if it has
+/// caught up. Returns whether that needs another turn.
+#[inline(never)]
+fn tend_conflation(runner: &Runner, client: &mut Client) -> bool {
+    let (conflation, after_bytes) = (&mut client.conflation, runner.config.conflate_after_bytes);
+    let limit_bytes = match client.delivery {
+        Delivery::All if conflation.held_bytes() == 0 => 0,
+        _ => after_bytes,
+    };
+    if std::mem::replace(&mut conflation.socket_limit_bytes, limit_bytes) != limit_bytes
+        && !client.peer.is_unix
+    {
+        (runner.shared.host).limit_unsent(client.peer.descriptor, limit_bytes as u32);
+    }
+    conflation.is_stalled = client.output.is_sending();
+    conflation.offer(
+        &mut client.output,
+        client.input.has_commands,
+        after_bytes as usize,
+    )
 }

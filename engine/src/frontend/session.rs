@@ -304,6 +304,7 @@ impl Frontend {
             self.waits_for_ring(id, reached);
         }
         if is_due {
+            self.hub.policies.replay_to(id, &mut self.clients[id]);
             self.forget_departures();
         }
         if !runner.slow.is_empty() {

@@ -22,6 +22,7 @@ type Watcher = Box<dyn Fn() + Send + Sync>;
 pub struct GroupView {
     status: Mutex<GroupStatus>,
     generation: AtomicU64,
+    dropped_publishes: AtomicU64,
     watchers: Mutex<Vec<Watcher>>,
     taker: OnceLock<Box<dyn Fn(GroupRequest) + Send + Sync>>,
 }
@@ -57,6 +58,15 @@ impl GroupView {
 
     fn lock_watchers(&self) -> MutexGuard<'_, Vec<Watcher>> {
         self.watchers.lock().expect("a panic stops the process")
+    }
+
+    /// Counts published messages that this host has dropped on their way to or from another.
+    pub fn count_dropped_publishes(&self, count: u64) {
+        self.dropped_publishes.fetch_add(count, Ordering::Relaxed);
+    }
+
+    pub fn dropped_publishes(&self) -> u64 {
+        self.dropped_publishes.load(Ordering::Relaxed)
     }
 
     /// Says where requests go. `taker` is called on the asker's thread, and must not wait.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::export::Export;
+use super::rules::Rules;
 use super::walk::{Step, Walk, release};
 use super::{Bookmark, Database, Db, Shard};
 use crate::lazy_free::LazyFree;
@@ -17,6 +18,8 @@ pub struct Cut {
     pub bookmark: Option<Arc<Bookmark>>,
     checkpoint: Walk,
     pub(super) exports: Vec<Export>,
+    /// As of that cut, until they are saved. `None` if there have never been any.
+    pub rules: Option<Arc<Rules>>,
 }
 
 impl Cut {
@@ -82,6 +85,7 @@ impl Shard {
             self.cut.checkpoint = Walk::over(self);
             self.cut.bookmark = self.bookmark.clone();
             (self.cut.generation, self.cut.batch) = (generation, self.journal.position());
+            self.cut.rules = (self.rules.version > 0).then(|| self.rules.clone());
         }
     }
 

@@ -11,6 +11,7 @@ mod export;
 mod fields;
 mod group_timers;
 pub mod journal;
+pub mod rules;
 mod shard;
 mod subscribed;
 mod timers;

@@ -9,6 +9,7 @@ use super::claims::Claims;
 use super::database::Database;
 use super::databases::Databases;
 use super::journal::Journal;
+use super::rules::Rules;
 use super::subscribed::{Interest, StreamSnapshot, SubscribedKeys};
 use super::timers::Timers;
 use super::undo::Undo;
@@ -31,6 +32,8 @@ pub struct ShardCounts {
 pub struct Shard {
     pub id: ShardId,
     pub(super) databases: Databases,
+    /// The same on every shard.
+    pub rules: Arc<Rules>,
     pub waiters: Waiters,
     pub watches: Watches,
     pub timers: Timers,
@@ -54,6 +57,7 @@ impl Shard {
         Self {
             id,
             databases: Default::default(),
+            rules: Arc::default(),
             waiters: Waiters::default(),
             watches: Watches::default(),
             timers: Timers::default(),

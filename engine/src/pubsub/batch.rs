@@ -17,6 +17,8 @@ pub(super) struct Item {
     /// The version of the topic that the publisher saw and counted.
     pub version: u64,
     pub timing: Timing,
+    /// Whether its channel has the policy `CONFLATE`.
+    pub conflates: bool,
     channel: Range<usize>,
     payload_end: usize,
 }
@@ -35,7 +37,7 @@ impl PublishBatch {
     /// A message that matches several topics is stored once.
     pub(super) fn add(
         &mut self,
-        (publish, timing): (u64, Timing),
+        (publish, timing, conflates): (u64, Timing, bool),
         topic: u32,
         version: u64,
         channel: &[u8],
@@ -53,6 +55,7 @@ impl PublishBatch {
             topic,
             version,
             timing,
+            conflates,
             channel: channel_end - channel.len()..channel_end,
             payload_end,
         });

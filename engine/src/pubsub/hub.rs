@@ -1,18 +1,25 @@
 //! One core's part in publishing: finding who listens, and fanning messages out to its clients.
 
+use std::sync::Arc;
+
 use ringtide_resp::{Protocol, Writer};
 
 use super::batch::{Item, PublishBatch, Timing};
 use super::channel_counts::ChannelCounts;
+use super::delivery::{Limits, deliver_with_care, encode, make_way, push_or_lose};
 use super::index::{Index, MatchCache, TopicKind};
+use super::last_values::LastValues;
 use super::monitors::Monitors;
+use super::policies::{Policies, Verdict};
 use super::publication::Publication;
 use super::relay::Relay;
-use super::topics::{Topic, Topics};
+use super::topics::Topics;
 use crate::base::{Commit, CoreSet};
-use crate::client::{Client, Clients, Delivery, Excerpt};
+use crate::client::{Clients, Delivery, Excerpt};
 use crate::config::Config;
 use crate::driver::CoreId;
+use crate::keyspace::rules::ChannelPolicy;
+use crate::replication::Published;
 
 /// Consecutive messages of one topic are copied to each subscriber in one piece, up to this many.
 const RUN_LEN: usize = 128;
@@ -21,13 +28,14 @@ const RETAINED_BYTES: usize = 256 * 1024;
 const COPIED_BYTES: usize = 128 * 1024;
 /// What the lines of `MONITOR` have in place of a topic.
 const MONITOR_LINES: u32 = u32::MAX;
-/// Conflation may hold this much for a subscriber, however low the output limit is.
-const HELD_BYTES: usize = 32 << 20;
 
 pub struct Hub {
     core: CoreId,
     pub topics: Topics,
     pub monitors: Monitors,
+    pub policies: Policies,
+    /// How many messages conflation has replaced by newer ones.
+    pub skipped: u64,
     /// Kept only while someone watches with `TOP`.
     pub channel_counts: Option<Box<ChannelCounts>>,
     /// Only in a replicated group.
@@ -49,18 +57,19 @@ pub struct Hub {
     lacks_commits: bool,
     /// What the gated messages wait for: those of this core's clients, and those of the others'.
     commits: [Vec<Commit>; 2],
-    /// The unsent output at which a subscriber is dropped.
-    hard_limit_bytes: usize,
+    limits: Limits,
     /// A run of messages in RESP2 and in RESP3.
     encoded: [Vec<u8>; 2],
 }
 
 impl Hub {
-    pub fn new(core: CoreId, core_count: usize) -> Self {
+    pub fn new(core: CoreId, core_count: usize, last_values: Arc<LastValues>) -> Self {
         Self {
             core,
             topics: Topics::new(core),
             monitors: Monitors::default(),
+            policies: Policies::new(last_values),
+            skipped: 0,
             channel_counts: None,
             relay: None,
             holds_back: false,
@@ -73,19 +82,18 @@ impl Hub {
             timing: Timing::default(),
             lacks_commits: false,
             commits: Default::default(),
-            hard_limit_bytes: usize::MAX,
+            limits: Limits::default(),
             encoded: Default::default(),
         }
     }
 
     pub fn follow(&mut self, config: &Config) {
-        self.hard_limit_bytes = match config.client_output_buffer_limit.pubsub.hard_bytes {
-            0 => usize::MAX,
-            bytes => bytes as usize,
-        };
+        self.limits = Limits::of(config);
+        self.policies.store.limit_to(config.last_values_limit());
     }
 
     /// Queues a message for every core that wants it, and returns how many subscribers will get it.
+    #[inline]
     pub fn publish(
         &mut self,
         index: &Index,
@@ -93,7 +101,31 @@ impl Hub {
         channel: &[u8],
         payload: &[u8],
     ) -> u64 {
-        let matches = self.cache.lookup(index, kind, channel);
+        self.queue(index, (kind, channel, payload), 0)
+    }
+
+    /// The same, for what another host has published.
+    pub fn publish_relayed(&mut self, index: &Index, message: &Published) {
+        let kind = match message.is_sharded {
+            true => TopicKind::Sharded,
+            false => TopicKind::Channel,
+        };
+        self.queue(
+            index,
+            (kind, message.channel, message.payload),
+            message.kept_by,
+        );
+    }
+
+    fn queue(&mut self, index: &Index, message: (TopicKind, &[u8], &[u8]), kept_by: u64) -> u64 {
+        let (kind, channel, payload) = message;
+        let (matches, verdict) = if (self.policies.are_any() || kept_by > 0) && !self.holds_back {
+            self.lacks_commits |= self.timing.is_gated;
+            let (finder, is_gated) = ((&mut self.cache, index), self.timing.is_gated);
+            self.policies.look_up(finder, message, is_gated, kept_by)
+        } else {
+            (self.cache.lookup(index, kind, channel), Verdict::default())
+        };
         let interests = matches.iter().flat_map(|found| &found.interests);
         if self.holds_back {
             let publication = Publication::new(kind, channel, payload, interests);
@@ -103,7 +135,7 @@ impl Hub {
         self.publish_count += 1;
         for interest in interests {
             receivers += u64::from(interest.subscribers);
-            let publish = (self.publish_count, self.timing);
+            let publish = (self.publish_count, self.timing, verdict.conflates);
             let batch = &mut self.outgoing[interest.core.index()];
             batch.add(publish, interest.topic, interest.version, channel, payload);
             self.lacks_commits |= self.timing.is_gated;
@@ -112,22 +144,35 @@ impl Hub {
                 self.reached.insert(interest.core);
             }
         }
-        self.pass_on(kind, channel, payload, receivers);
+        self.pass_on(message, verdict.kept_by, receivers);
         receivers
     }
 
     /// Queues a message that was held back in this turn, for the subscribers that it counted.
-    pub fn release(&mut self, publication: &Publication) {
-        let (channel, payload) = (&publication.channel, &publication.payload);
+    /// A last value counts them again, since it has to be stored in the same step.
+    pub fn release(&mut self, index: &Index, publication: &Publication) {
+        let message @ (_, channel, payload) = (
+            publication.kind,
+            &*publication.channel,
+            &*publication.payload,
+        );
+        let policy = match self.policies.are_any() {
+            true => self.policies.of(channel),
+            false => ChannelPolicy::default(),
+        };
+        if policy.keeps_last {
+            self.queue(index, message, 0);
+            return;
+        }
         self.publish_count += 1;
         for interest in &publication.interests {
-            let publish = (self.publish_count, self.timing);
+            let publish = (self.publish_count, self.timing, policy.conflates);
             let batch = &mut self.outgoing[interest.core.index()];
             batch.add(publish, interest.topic, interest.version, channel, payload);
             self.lacks_commits |= self.timing.is_gated;
             self.reach(interest.core);
         }
-        self.pass_on(publication.kind, channel, payload, publication.receivers());
+        self.pass_on(message, 0, publication.receivers());
     }
 
     fn reach(&mut self, core: CoreId) {
@@ -139,13 +184,23 @@ impl Hub {
 
     /// Shows a message to `TOP`, and to the other hosts of a group.
     #[inline]
-    fn pass_on(&mut self, kind: TopicKind, channel: &[u8], payload: &[u8], receivers: u64) {
+    fn pass_on(
+        &mut self,
+        (kind, channel, payload): (TopicKind, &[u8], &[u8]),
+        kept_by: u64,
+        receivers: u64,
+    ) {
         if let Some(channel_counts) = &mut self.channel_counts {
             channel_counts.count(channel, receivers);
         }
         if let Some(relay) = &mut self.relay {
             self.lacks_commits |= self.timing.is_gated;
-            relay.add(kind, channel, payload);
+            relay.add(&Published {
+                is_sharded: kind == TopicKind::Sharded,
+                kept_by,
+                channel,
+                payload,
+            });
         }
     }
 
@@ -158,6 +213,7 @@ impl Hub {
                 is_gated: false,
                 ..self.timing
             },
+            false,
         );
         for core in self.monitors.cores {
             self.outgoing[core.index()].add(publish, MONITOR_LINES, 0, &[], line);
@@ -173,6 +229,7 @@ impl Hub {
         }
         let has_messages = [self.outgoing[self.core.index()].is_gated, self.has_remote()];
         for commit in commits {
+            self.policies.receipts.gate_by(commit);
             if let Some(relay) = &mut self.relay {
                 relay.gate_by(commit);
             }
@@ -221,8 +278,8 @@ impl Hub {
 
     /// A subscriber's output waits for `commits` from its first gated message on.
     pub fn deliver(&mut self, batch: &PublishBatch, commits: &[Commit], clients: &mut Clients) {
-        let copied_bytes = COPIED_BYTES.min(self.hard_limit_bytes);
-        let kind = |item: &Item| (item.topic, item.version, item.timing);
+        let copied_bytes = COPIED_BYTES.min(self.limits.hard_bytes);
+        let kind = |item: &Item| (item.topic, item.version, item.timing, item.conflates);
         let runs = batch.items.chunk_by(|one, next| kind(one) == kind(next));
         for run in runs.flat_map(|run| run.chunks(RUN_LEN)) {
             let Some(topic) = self.topics.get(run[0].topic) else {
@@ -247,10 +304,11 @@ impl Hub {
                     encode(Writer::new(encoded, client.protocol), topic, batch, run);
                 }
                 let unsent = client.output.unsent_bytes() + encoded.len();
-                if client.delivery == Delivery::All && unsent < copied_bytes {
+                let gets_all = client.delivery == Delivery::All && !run[0].conflates;
+                if gets_all && unsent < copied_bytes {
                     client.output.push_lane().extend_from_slice(encoded);
-                } else if client.delivery == Delivery::All
-                    && unsent < self.hard_limit_bytes
+                } else if gets_all
+                    && unsent < self.limits.hard_bytes
                     && topic.subscribers.len() > 1
                     && !client.output.holds_pushes()
                 {
@@ -258,8 +316,8 @@ impl Hub {
                         shared[form].get_or_insert_with(|| topic.pages[form].append(encoded));
                     client.output.push_shared(excerpt);
                 } else {
-                    let messages = run.iter().map(|item| batch.message(item));
-                    deliver_with_care(client, encoded, topic, messages, self.hard_limit_bytes);
+                    self.skipped +=
+                        deliver_with_care(client, encoded, topic, (batch, run), self.limits);
                 }
             }
             self.encoded.iter_mut().for_each(Vec::clear);
@@ -275,88 +333,9 @@ impl Hub {
             if let Some(client) = clients.touch(id) {
                 make_way(client, run[0].timing, &[]);
                 for (_, line) in run.iter().map(|item| batch.message(item)) {
-                    push_or_lose(client, line, self.hard_limit_bytes);
+                    push_or_lose(client, line, self.limits.hard_bytes);
                 }
             }
         }
     }
-}
-
-/// Puts what must come before a message in its way: a woken request's reply, and the log.
-#[inline]
-fn make_way(client: &mut Client, timing: Timing, commits: &[Commit]) {
-    let output = &mut client.output;
-    if !output.is_settled() && client.wait_token.was_woken_by(timing.moment) {
-        output.hold_pushes();
-    }
-    if timing.is_gated {
-        for &commit in commits {
-            output.gate(output.offset(), commit);
-        }
-    }
-}
-
-/// For a subscriber that conflates, or is near its limit. `encoded` holds all of `messages`.
-#[inline(never)]
-fn deliver_with_care<'a>(
-    client: &mut Client,
-    encoded: &[u8],
-    topic: &Topic,
-    messages: impl Iterator<Item = (&'a [u8], &'a [u8])>,
-    limit_bytes: usize,
-) {
-    let (conflation, output) = (&mut client.conflation, &mut client.output);
-    if client.delivery != Delivery::Conflated {
-        push_or_lose(client, encoded, limit_bytes);
-    } else if conflation.is_behind(output) || output.unsent_bytes() + encoded.len() >= limit_bytes {
-        let mut frame = Vec::new();
-        for (channel, payload) in messages {
-            frame.clear();
-            let mut out = Writer::new(&mut frame, client.protocol);
-            encode_head(&mut out, topic, channel);
-            let head_len = out.buffer().len();
-            out.bulk(payload);
-            conflation.hold(&frame[..head_len], &frame[head_len..]);
-        }
-        if conflation.held_bytes() > limit_bytes.max(HELD_BYTES) {
-            client.delivery = Delivery::Lost;
-        }
-    } else {
-        output.push_lane().extend_from_slice(encoded);
-        output.exempt_from_limit();
-    }
-}
-
-fn push_or_lose(client: &mut Client, frames: &[u8], limit_bytes: usize) {
-    if client.output.limited_bytes() + frames.len() >= limit_bytes {
-        client.delivery = Delivery::Lost;
-    } else if client.delivery != Delivery::Lost {
-        client.output.push_lane().extend_from_slice(frames);
-    }
-}
-
-fn encode(mut out: Writer, topic: &Topic, batch: &PublishBatch, run: &[Item]) {
-    for item in run {
-        let (channel, payload) = batch.message(item);
-        encode_head(&mut out, topic, channel);
-        out.bulk(payload);
-    }
-}
-
-/// All of a message but its payload.
-#[inline(always)]
-fn encode_head(out: &mut Writer, topic: &Topic, channel: &[u8]) {
-    if topic.kind == TopicKind::Pattern {
-        out.push(4);
-        out.bulk("pmessage");
-        out.bulk(&topic.name);
-    } else {
-        out.push(3);
-        out.bulk(if topic.kind == TopicKind::Sharded {
-            "smessage"
-        } else {
-            "message"
-        });
-    }
-    out.bulk(channel);
 }

@@ -2,9 +2,12 @@
 
 mod batch;
 mod channel_counts;
+mod delivery;
 mod hub;
 pub mod index;
+mod last_values;
 mod monitors;
+mod policies;
 mod publication;
 mod relay;
 mod topics;
@@ -12,6 +15,6 @@ mod topics;
 pub use batch::{PublishBatch, Timing};
 pub use channel_counts::ChannelCounts;
 pub use hub::Hub;
+pub use last_values::{LastValueCounts, LastValues};
 pub use publication::Publication;
-pub use relay::Relay;
 pub use topics::Departure;

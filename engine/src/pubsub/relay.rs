@@ -1,15 +1,13 @@
 //! What one core has published for the subscribers of the other hosts in its group.
 //!
-//! A message is a byte that says whether it is sharded, and then its channel and its payload as
-//! bytes. Like a local one, it waits for the writes that it follows.
+//! Like a local message, each waits for the writes that it follows.
 
 use std::collections::VecDeque;
 
 use tracing::warn;
 
-use super::index::TopicKind;
 use crate::base::Commit;
-use crate::disk::wire::{Input, put_bytes};
+use crate::replication::Published;
 
 /// While this much waits for commits, further messages stay on this host.
 const WAITING_BYTES: usize = 32 << 20;
@@ -27,16 +25,17 @@ pub struct Relay {
     waiting_bytes: usize,
     /// Whether that has been logged since nothing last waited.
     has_dropped: bool,
+    /// How many messages have stayed here, since that was last reported.
+    pub dropped: u64,
 }
 
 impl Relay {
-    pub(super) fn add(&mut self, kind: TopicKind, channel: &[u8], payload: &[u8]) {
+    pub(super) fn add(&mut self, message: &Published) {
         if self.waiting_bytes < WAITING_BYTES {
-            let out = &mut self.open.messages;
-            out.push(u8::from(kind == TopicKind::Sharded));
-            put_bytes(out, channel);
-            put_bytes(out, payload);
-        } else if !std::mem::replace(&mut self.has_dropped, true) {
+            return message.write(&mut self.open.messages);
+        }
+        self.dropped += 1;
+        if !std::mem::replace(&mut self.has_dropped, true) {
             warn!("too many published messages wait for a commit; the other hosts miss some");
         }
     }
@@ -59,17 +58,5 @@ impl Relay {
         self.waiting_bytes -= parcel.messages.len();
         self.has_dropped &= !self.waiting.is_empty();
         Some(parcel.messages)
-    }
-
-    /// The kind, the channel and the payload of each message from another host.
-    pub fn read(messages: &[u8]) -> impl Iterator<Item = (TopicKind, &[u8], &[u8])> {
-        let mut input = Input(messages);
-        std::iter::from_fn(move || {
-            let kind = match input.byte().ok()? {
-                0 => TopicKind::Channel,
-                _ => TopicKind::Sharded,
-            };
-            Some((kind, input.bytes().ok()?, input.bytes().ok()?))
-        })
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
-use super::index::{Index, Interest, TopicKind};
+use super::index::{Generation, Index, Interest, TopicKind};
+use super::last_values::Wanted;
 use crate::client::{OpenPage, Subscriptions, subscription_bytes};
 use crate::driver::{ClientId, CoreId};
 
@@ -33,6 +34,20 @@ impl Topic {
             .subscribers
             .binary_search_by_key(&joined, |subscriber| subscriber.versions.start);
         place.expect("the subscriber is listed")
+    }
+}
+
+/// A subscription that has just been made.
+pub struct Arrival {
+    pub(super) wanted: Wanted,
+    topic: u32,
+    joined: u64,
+}
+
+impl Arrival {
+    /// Whether the client still has it.
+    pub(super) fn lasts(&self, own: &Subscriptions) -> bool {
+        own.topics[self.wanted.kind as usize].get(&self.topic) == Some(&self.joined)
     }
 }
 
@@ -80,6 +95,7 @@ impl Topics {
             .map(|topic| (topic.kind, &*topic.name))
     }
 
+    /// Does nothing if the client has this subscription already.
     pub fn subscribe(
         &mut self,
         index: &Index,
@@ -87,11 +103,11 @@ impl Topics {
         own: &mut Subscriptions,
         kind: TopicKind,
         name: &[u8],
-    ) {
+    ) -> Option<Arrival> {
         let known = self.by_name[kind as usize].get(name).copied();
         let id = known.unwrap_or_else(|| self.add(kind, name.into()));
         if own.topics[kind as usize].contains_key(&id) {
-            return;
+            return None;
         }
         self.version += 1;
         let versions = self.version..u64::MAX;
@@ -100,7 +116,16 @@ impl Topics {
         let topic = self.get_mut(id);
         topic.subscribers.push(Subscriber { client, versions });
         topic.present += 1;
-        self.announce(index, id);
+        let (name, generation) = (topic.name.clone(), self.announce(index, id));
+        Some(Arrival {
+            wanted: Wanted {
+                kind,
+                name,
+                generation,
+            },
+            topic: id,
+            joined: self.version,
+        })
     }
 
     fn add(&mut self, kind: TopicKind, name: Arc<[u8]>) -> u32 {
@@ -165,7 +190,7 @@ impl Topics {
         self.departures.push(Departure { topic: id, joined });
     }
 
-    fn announce(&mut self, index: &Index, id: u32) {
+    fn announce(&mut self, index: &Index, id: u32) -> Generation {
         let (core, version) = (self.core, self.version);
         let topic = self.get_mut(id);
         index.set(
@@ -177,7 +202,7 @@ impl Topics {
                 subscribers: topic.present,
                 version,
             },
-        );
+        )
     }
 
     /// After this, nothing more reaches those subscribers.

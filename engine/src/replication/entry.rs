@@ -2,7 +2,8 @@
 //!
 //! A key's records are all in one section, so the sections may be applied in any order, to any number
 //! of shards. Two things tie them together. An import waits for its export, which may be in another
-//! section. A flush or a swap is in every section, and happens once, when all have come to it.
+//! section. A flush, a swap or a change of rules is in every section, and happens once, when all have
+//! come to it.
 
 use ahash::AHashMap;
 
@@ -104,7 +105,7 @@ impl Applier<'_> {
         Ok(true)
     }
 
-    /// No section can go on, so all must have come to the same flush or swap.
+    /// No section can go on, so all must have come to the same flush, swap or change of rules.
     fn meet(&mut self, sections: &mut [Input]) -> Result<(), Malformed> {
         const STUCK: Malformed = Malformed("its sections wait for each other");
         let (first, mut rest) = (sections[0], sections[0]);

@@ -10,6 +10,7 @@ use crossbeam_utils::CachePadded;
 use tracing::warn;
 
 use super::proposer::Proposer;
+use super::published::Published;
 use super::seat::Seat;
 use super::{Checkpoint, FromGroup, ToGroup};
 use crate::base::{CoreId, CoreSet, Position, Progress, ShardId};
@@ -84,6 +85,8 @@ struct State {
     published_bytes: usize,
     /// Whether that has been logged since the first core last kept up.
     has_dropped_published: bool,
+    /// How many messages found no room, since the core last asked.
+    dropped_published: u64,
 }
 
 pub struct Member {
@@ -115,6 +118,7 @@ impl Member {
                 published: Vec::new(),
                 published_bytes: 0,
                 has_dropped_published: false,
+                dropped_published: 0,
             }),
         }
     }
@@ -209,7 +213,8 @@ impl Member {
                 state.published.push(bytes);
                 self.notify(FIRST);
             }
-            FromGroup::Published { .. } => {
+            FromGroup::Published { bytes } => {
+                state.dropped_published += Published::count(&bytes);
                 if !std::mem::replace(&mut state.has_dropped_published, true) {
                     warn!("this host is too slow, and drops messages that others have published");
                 }
@@ -296,11 +301,13 @@ impl Member {
         cut.map(|(_, progress)| progress)
     }
 
-    pub fn take_published(&self) -> Vec<Vec<u8>> {
+    /// What other hosts have published, and how many further messages were dropped.
+    pub fn take_published(&self) -> (Vec<Vec<u8>>, u64) {
         let mut state = self.state();
         state.has_dropped_published &= state.published_bytes >= PUBLISHED_BYTES;
         state.published_bytes = 0;
-        std::mem::take(&mut state.published)
+        let dropped = std::mem::take(&mut state.dropped_published);
+        (std::mem::take(&mut state.published), dropped)
     }
 
     /// How many orders wait, and whether the first takes memory.

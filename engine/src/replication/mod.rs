@@ -9,8 +9,10 @@ mod entry;
 mod member;
 mod message;
 mod proposer;
+mod published;
 mod seat;
 
 pub use entry::apply;
 pub use member::{Ending, Member, Order, Stance};
 pub use message::{Checkpoint, FromGroup, ToGroup};
+pub use published::Published;

@@ -17,7 +17,7 @@ pub struct Signature {
     pub flags: Flags,
     pub categories: Categories,
     pub keys: &'static [KeySpec],
-    /// With just this many arguments, it only reads.
+    /// With at most this many arguments, it only reads.
     pub query_len: Option<usize>,
     /// Their places in the table.
     pub subcommands: Range<usize>,
@@ -41,7 +41,7 @@ impl Signature {
 
     /// Whether this request only reads, although its command can write.
     pub fn is_query(&self, args: &[&[u8]]) -> bool {
-        self.query_len == Some(args.len())
+        self.query_len >= Some(args.len())
     }
 
     /// The shards that it must hold.

@@ -11,6 +11,7 @@ use crate::following::{FollowStatus, Following, LinkState};
 use crate::group::{GroupStatus, GroupView, Member, Role};
 use crate::keyspace::Db;
 use crate::pubsub::index::{Index, TopicKind};
+use crate::pubsub::{LastValueCounts, LastValues};
 use crate::spec::Signature;
 use crate::storage::Status;
 
@@ -21,6 +22,7 @@ pub struct Sources<'a> {
     pub host: &'a dyn Host,
     pub started: Time,
     pub index: &'a Index,
+    pub last_values: &'a LastValues,
     /// `None` without a log.
     pub storage: Option<&'a Status>,
     /// `None` without a group.
@@ -39,6 +41,7 @@ pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
     keys(&mut sheet, parts);
     commands(&mut sheet, server, &stats);
     clients(&mut sheet, server, parts, &stats);
+    last_values(&mut sheet, &server.last_values.counts());
     cores(&mut sheet, parts);
     process(&mut sheet, server, config);
     if let Some(status) = server.storage {
@@ -47,7 +50,7 @@ pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
         cold_blocks(&mut sheet, status);
     }
     if let Some(view) = server.group {
-        replication(&mut sheet, &view.status());
+        replication(&mut sheet, &view.status(), view.dropped_publishes());
     }
     if let Some(view) = server.following.filter(|_| config.replicaof.is_some()) {
         following(&mut sheet, &view.status());
@@ -148,6 +151,13 @@ fn clients(sheet: &mut Sheet, server: &Sources, parts: &[&Part], stats: &Stats) 
 }
 
 #[rustfmt::skip]
+fn last_values(sheet: &mut Sheet, counts: &LastValueCounts) {
+    sheet.one("last_values", "Channels whose last message is kept.", gauge(counts.len));
+    sheet.one("last_values_bytes", "Memory of those messages.", gauge(counts.bytes));
+    sheet.one("last_values_evicted_total", "Last values that were dropped, because of last-values-max-bytes.", counter(counts.evicted));
+}
+
+#[rustfmt::skip]
 fn cores(sheet: &mut Sheet, parts: &[&Part]) {
     let each = |read: fn(&Part) -> Reading| {
         parts.iter().enumerate().map(move |(core, part)| (vec![("core", core.to_string())], read(part)))
@@ -205,7 +215,7 @@ fn cold_blocks(sheet: &mut Sheet, status: &Status) {
 }
 
 #[rustfmt::skip]
-fn replication(sheet: &mut Sheet, status: &GroupStatus) {
+fn replication(sheet: &mut Sheet, status: &GroupStatus, dropped_publishes: u64) {
     let roles = Role::ALL.map(|role| (vec![("role", role.name().to_owned())], gauge(role == status.role)));
     let each = |read: fn(&GroupStatus, &Member) -> Option<u64>| {
         let members = status.members.iter();
@@ -217,6 +227,7 @@ fn replication(sheet: &mut Sheet, status: &GroupStatus) {
     sheet.one("replication_elections_total", "New leaders that this process has seen.", counter(status.elections));
     sheet.one("replication_commit_index", "The last entry of the group's log that is known to be committed.", gauge(status.commit_index));
     sheet.one("replication_applied_index", "The last entry that this host's data holds.", gauge(status.applied_index));
+    sheet.one("replication_dropped_publishes_total", "Published messages that this host dropped on their way to or from another, which was down or too slow.", counter(dropped_publishes));
     sheet.many("replication_member_up", "1 if the leader has heard from the member lately.", each(|_, it| Some(it.is_healthy.into())));
     sheet.many("replication_member_voter", "1 if the member has a vote.", each(|_, it| Some(it.is_voter.into())));
     sheet.many("replication_member_lag_entries", "Committed entries that the member lacks. A replica reports only its own.", each(GroupStatus::lag_of));

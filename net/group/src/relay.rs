@@ -9,6 +9,7 @@ use std::io;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use ringtide_engine::Published;
 
 use crate::host::Host;
 use crate::runtime::{self, Signal};
@@ -51,7 +52,10 @@ impl Relay {
                 queue.bytes.update(|it| it + OVERHEAD_BYTES + batch.len());
                 queue.batches.borrow_mut().push_back(batch.clone());
                 queue.changed.notify();
-            } else if !queue.has_overflowed.replace(true) {
+                continue;
+            }
+            count_dropped(&self.host, &batch);
+            if !queue.has_overflowed.replace(true) {
                 let text = format!(
                     "{} is too slow, and misses published messages",
                     node.address
@@ -78,6 +82,7 @@ impl Relay {
                 }
             }
             queues.borrow_mut().remove(&id);
+            (own.batches.take().iter()).for_each(|batch| count_dropped(&host, batch));
         });
         queue
     }
@@ -97,17 +102,25 @@ impl Queue {
     }
 }
 
+fn count_dropped(host: &Host, batch: &[u8]) {
+    host.view.count_dropped_publishes(Published::count(batch));
+}
+
 /// Sends until the connection ends. It is an error only if there has been none.
 async fn deliver(host: &Host, (id, address): (HostId, &str), queue: &Queue) -> io::Result<()> {
     let connection = host.connect(id, address).await?;
+    let mut unsent = None;
     let sending = async {
-        while connection
-            .send(Request::Publish(queue.next().await))
-            .await
-            .is_ok()
-        {}
+        loop {
+            let batch = unsent.insert(queue.next().await).clone();
+            if connection.send(Request::Publish(batch)).await.is_err() {
+                return;
+            }
+            unsent = None;
+        }
     };
     // Nothing is ever sent back, so this is the other end closing.
     runtime::race(async { drop(connection.readable().await) }, sending).await;
+    unsent.iter().for_each(|batch| count_dropped(host, batch));
     Ok(())
 }

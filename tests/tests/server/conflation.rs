@@ -1,4 +1,4 @@
-//! `CLIENT CONFLATE`: a subscriber that falls behind skips to the newest message of each channel.
+//! Conflation: a subscriber that falls behind skips to the newest message of each channel.
 
 use std::collections::BTreeMap;
 
@@ -86,6 +86,51 @@ fn the_newest_message_comes_unasked_and_then_everything_does_again() {
         }
         assert_eq!(skipped(client.call("CLIENT INFO").text()), before);
     });
+}
+
+#[test]
+fn under_a_policy_a_stalled_subscriber_reads_few_stale_quotes_and_misses_no_other_message() {
+    const QUOTES: u64 = 30_000;
+    const NEWS_INTERVAL: u64 = 100;
+    at_each_thread_count(|server| {
+        let (mut publisher, mut slow) = (server.client(), server.client());
+        publisher.check("PUBSUB POLICY md.* CONFLATE", "+OK");
+        slow.call("PSUBSCRIBE *");
+        for first in (1..=QUOTES).step_by(1000) {
+            publisher.pipeline((first..first + 1000).map(|number| {
+                let channel = ["md.0", "news"][usize::from(number % NEWS_INTERVAL == 1)];
+                Command::from(format!("PUBLISH {channel}")).arg(format!("{number:<100}"))
+            }));
+        }
+        let (mut last, mut news, mut quotes) = (0, 0, 0);
+        while last < QUOTES {
+            let frame = slow.read();
+            let number = frame[3].text().trim_end().parse().unwrap();
+            assert!(number > last, "{number} came after {last}");
+            *(if frame[2].text() == "news" {
+                &mut news
+            } else {
+                &mut quotes
+            }) += 1;
+            last = number;
+        }
+        assert_eq!(news, QUOTES / NEWS_INTERVAL);
+        // Most of them were in the subscriber's own socket.
+        assert!(quotes < QUOTES / 4, "{quotes} quotes were read");
+    });
+}
+
+#[test]
+fn under_a_policy_the_other_channels_keep_the_output_limit() {
+    let server = Server::start(2);
+    let (mut publisher, mut slow) = (server.client(), server.client());
+    publisher.call("CONFIG SET client-output-buffer-limit 'pubsub 4mb 0 0'");
+    publisher.call("PUBSUB POLICY md.0 CONFLATE");
+    slow.call("PSUBSCRIBE md.*");
+    flood(&mut publisher, 1);
+    assert_eq!(publisher.info("stats", DROPPED), 0);
+    flood(&mut publisher, 2);
+    wait_until("it is closed", || publisher.info("stats", DROPPED) == 1);
 }
 
 #[test]

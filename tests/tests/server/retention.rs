@@ -38,7 +38,7 @@ fn a_policy_is_read_back_and_a_bad_one_changes_nothing() {
             ("s MAXLEN", "-ERR syntax error"),
             ("s NONE ACKED", "-ERR syntax error"),
             ("s MAXLEN -1", "-ERR MAXLEN must be an integer from 0 ..."),
-            ("s MAXLEN 0 MAXBYTES 1mb", "-ERR MAXBYTES must be ..."),
+            ("s MAXLEN 0 MAXBYTES 1.5mb", "-ERR MAXBYTES must be ..."),
             ("s MAXAGE 1 MAXAGE 2", "-ERR MAXAGE is given twice"),
         ] {
             client.check(format!("XRETAIN {arguments}"), error);
@@ -94,7 +94,7 @@ fn entries_age_out_of_a_stream_that_nobody_touches() {
 fn a_size_keeps_about_as_many_of_the_newest_entries_as_fit() {
     at_each_thread_count(|server| {
         let (client, mut random) = (&mut server.client(), Rng::with_seed(1));
-        client.pipeline(["XADD s 0-1 n 0", "XRETAIN s MAXBYTES 50000"]);
+        client.pipeline(["XADD s 0-1 n 0", "XRETAIN s MAXBYTES 50k"]);
         client.pipeline((1..=500).map(|number| {
             let body: String = (0..1000).map(|_| random.alphanumeric()).collect();
             format!("XADD s {number}-0 n {number} body {body}")

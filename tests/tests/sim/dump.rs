@@ -11,6 +11,8 @@ use crate::world::{MILLISECOND, Sim};
 
 /// The one consumer group of each stream that has any.
 pub const GROUP: &str = "group";
+/// The server's rules are kept under this name, which no key has.
+const RULES: &str = "(rules)";
 
 /// An entry that is delayed until this time or later never comes due.
 pub const PARKED_MS: u64 = 9_000_000_000_000;
@@ -117,6 +119,11 @@ impl Dump {
             let earlier = dump.0.insert(key.to_owned(), replies);
             assert!(earlier.is_none(), "{key} exists twice");
         }
+        let rules = vec![
+            connection.call("XDEFAULTS").await?,
+            connection.call("PUBSUB POLICY").await?,
+        ];
+        dump.0.insert(RULES.to_owned(), rules);
         Ok(dump)
     }
 
@@ -137,6 +144,16 @@ impl Dump {
     /// The last ID that a stream's group has handed out, and its pending entries.
     pub fn group(&self, key: &str) -> (&Reply, &[Reply]) {
         (&self.0[key][1][0][7], self.0[key][3].items())
+    }
+
+    /// The reply to `XDEFAULTS`.
+    pub fn defaults(&self) -> &Reply {
+        &self.0[RULES][0]
+    }
+
+    /// The reply to `XRETAIN`, if the stream exists.
+    pub fn retention(&self, key: &str) -> Option<&Reply> {
+        self.0.get(key).map(|replies| &replies[4])
     }
 
     pub fn assert_same(&self, wanted: &Self, when: &str) {

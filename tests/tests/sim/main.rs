@@ -22,7 +22,7 @@ use ringtide_engine::{StorageError, SyncPolicy};
 use crate::dump::Dump;
 use crate::seeds::for_each_seed;
 use crate::story::{Story, boot, kill_start};
-use crate::workloads::Precedence;
+use crate::workloads::{LastValues, Precedence};
 use crate::world::{Fate, Faults, MILLISECOND, SECOND};
 
 const POLICIES: [SyncPolicy; 3] = [SyncPolicy::Always, SyncPolicy::EverySecond, SyncPolicy::No];
@@ -171,6 +171,23 @@ fn a_kill_right_after_a_reply_loses_nothing_that_it_showed() {
                 disk.cut_power(&mut story.random);
             }
             story.restart(disk, config, has_power_cut);
+        }
+    });
+}
+
+#[test]
+fn a_last_value_is_shown_only_when_the_write_before_it_is_safe() {
+    for_each_seed(20, |seed| {
+        let policy = SyncPolicy::Always;
+        let mut story = Story::begin(seed, Some(policy), |sim| {
+            vec![Rc::new(LastValues::new(sim))]
+        });
+        for _ in 0..4 {
+            let fate = Fate::KillAfterSend(story.random.u64(1..60));
+            story.work(6, fate, false);
+            let (mut disk, config) = (story.stop(), story.next_config(policy));
+            disk.cut_power(&mut story.random);
+            story.restart(disk, config, true);
         }
     });
 }

@@ -3,6 +3,7 @@
 use super::{delete, errors, notify_overwrite};
 use crate::command::parse::{integer, is};
 use crate::command::persistence::claim_room;
+use crate::command::stream::policy::fill_in_defaults;
 use crate::command::{Context, Error};
 use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Value};
@@ -77,6 +78,7 @@ pub fn restore(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         let key = keys.put(name, content, expires_at_ms);
         keys.attach(key, claim);
         keys.set_idle(key, options.idle_s.unwrap_or(0).min(MAX_IDLE_S) as u32);
+        fill_in_defaults(keys, name);
         keys.notify(EventClasses::NEW, "new", name);
         keys.notify(EventClasses::GENERIC, "restore", name);
         if let Some(old_type) = old_type {

@@ -3,7 +3,7 @@
 use super::errors;
 use crate::command::parse::{integer, is};
 use crate::command::persistence::claim_room;
-use crate::command::stream::policy::drop_dead_letters;
+use crate::command::stream::policy::{drop_dead_letters, fill_in_defaults};
 use crate::command::{Context, Error};
 use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Db, Effect, Key, Keyspace, Value};
@@ -75,6 +75,7 @@ pub fn copy(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
             keys.attach(key, claim);
         }
         drop_dead_letters(keys, to);
+        fill_in_defaults(keys, to);
         keys.notify(EventClasses::GENERIC, "copy_to", to);
         if let Some(old_type) = old_type {
             notify_overwrite(keys, to, old_type, new_type);

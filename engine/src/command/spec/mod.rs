@@ -30,7 +30,7 @@ pub struct Spec {
     pub flags: Flags,
     pub categories: Categories,
     pub keys: &'static [KeySpec],
-    /// With just this many arguments, a command that writes only reads a setting of its key back.
+    /// With at most this many arguments, a command that writes only reads a setting back.
     pub query_len: Option<usize>,
     /// Without it, a command on several shards needs them all at hand.
     pub split: Option<Split>,

@@ -1,5 +1,6 @@
 //! `XGROUP`.
 
+use super::policy::retry_by_default;
 use super::target::{GroupTarget, Target};
 use super::{error, ids};
 use crate::command::parse::{integer, is};
@@ -66,6 +67,13 @@ pub fn create(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     }
     let position = options.position(id, stream.counters());
     target.apply(keys, StreamEffect::CreateGroup { group, position });
+    retry_by_default(
+        keys,
+        GroupTarget {
+            key: target,
+            name: group,
+        },
+    );
     target.notify(keys, "xgroup-create");
     context.reply.ok();
     Ok(())

@@ -162,6 +162,7 @@ pub const COMMANDS: &[Spec] = &[
         ),
     policy::XRETRY,
     policy::XRETAIN,
+    policy::XDEFAULTS,
     Spec::container("xgroup", XGROUP).doc("subcommand [argument ...]", "Manages consumer groups."),
     Spec::container("xinfo", XINFO).doc(
         "subcommand [argument ...]",

@@ -1,6 +1,7 @@
 //! A stream or a group that a command has looked up.
 
 use super::error;
+use super::policy::retain_by_default;
 use crate::command::Error;
 use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Effect, Key, Keyspace, Kind};
@@ -37,7 +38,7 @@ impl<'n> Target<'n> {
         Ok(Some(Self { key, name }))
     }
 
-    /// A new stream keeps the idempotency limits that the server has at this moment.
+    /// A new stream keeps the idempotency limits and the default retention that the server has at this moment.
     pub fn create(keys: &mut Keyspace, config: &Config, name: &'n [u8]) -> Self {
         let key = keys.create(name, Content::Empty(Kind::Stream));
         let target = Self { key, name };
@@ -48,6 +49,7 @@ impl<'n> Target<'n> {
         if limits != IdempotencyLimits::default() {
             target.apply(keys, StreamEffect::LimitIdempotency(limits));
         }
+        retain_by_default(keys, target);
         target
     }
 

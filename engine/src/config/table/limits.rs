@@ -192,6 +192,28 @@ pub const SETTINGS: &[Setting] = &[
         show: |config| config.max_pattern_span.to_string(),
     },
     Setting {
+        name: "conflate-after-bytes",
+        aliases: &[],
+        syntax: "BYTES",
+        help: "Conflate for a subscriber once this much waits in its socket, and as much again in the server",
+        is_mutable: true,
+        parse: |config, text| {
+            memory(text, 1024..=I32_MAX).map(|value| config.conflate_after_bytes = value)
+        },
+        show: |config| config.conflate_after_bytes.to_string(),
+    },
+    Setting {
+        name: "last-values-max-bytes",
+        aliases: &[],
+        syntax: "BYTES",
+        help: "The most memory for the last values of channels; they never get more than a quarter of maxmemory",
+        is_mutable: true,
+        parse: |config, text| {
+            memory(text, 64 * 1024..=i64::MAX).map(|value| config.last_values_max_bytes = value)
+        },
+        show: |config| config.last_values_max_bytes.to_string(),
+    },
+    Setting {
         name: "maxmemory",
         aliases: &[],
         syntax: "BYTES",

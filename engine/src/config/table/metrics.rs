@@ -38,4 +38,15 @@ pub const SETTINGS: &[Setting] = &[
         },
         show: |config| config.metrics_max_groups.to_string(),
     },
+    Setting {
+        name: "metrics-max-lists",
+        aliases: &[],
+        syntax: "COUNT",
+        help: "How many lists get series of their own, the longest first",
+        is_mutable: true,
+        parse: |config, text| {
+            integer(text, 0..=MOST_ROWS).map(|value| config.metrics_max_lists = value)
+        },
+        show: |config| config.metrics_max_lists.to_string(),
+    },
 ];

@@ -141,7 +141,7 @@ impl Frontend {
                 Event::Publication(it) if run.has_paused => {
                     self.hub.publish(index, it.kind, &it.channel, &it.payload);
                 }
-                Event::Publication(it) => self.hub.release(&it),
+                Event::Publication(it) => self.hub.release(index, &it),
                 Event::Line(line) => self.hub.publish_line(&line),
                 Event::Denial(denial) => self.log_denial_in_script(runner, id, denial),
             }

@@ -13,6 +13,7 @@ pub use role::Role;
 use crate::base::ShardSet;
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader};
 use crate::driver::ShardId;
+use crate::keyspace::rules::Rules;
 use crate::keyspace::{Content, Db, Effect};
 
 /// With this much waiting for the log, writers wait too.
@@ -160,6 +161,12 @@ impl Journal {
     pub fn swap(&mut self, a: Db, b: Db) {
         if self.is_on {
             record::encode_swap(self.batch(), a, b);
+        }
+    }
+
+    pub fn change_rules(&mut self, change: &Rules) {
+        if self.is_on {
+            record::encode_rules(self.batch(), change);
         }
     }
 

@@ -13,9 +13,11 @@
 //! | 0xf0 | `SWAP` | the other database's number |
 //! | 0xf1 | `RESTORE` | an option of the expiry; [settings](Settings); a payload of `DUMP` as bytes |
 //! | 0xf2 | `FLUSH_ALL`, whose database is 0 | |
+//! | 0xf8 | `RULES`, with the database 0 and no name | [the rules that change](crate::keyspace::rules) |
 //! | 0xf9 | `BOOKMARK`, with the database 0 and no name | a [`Bookmark`] |
 
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
+use crate::keyspace::rules::Rules;
 use crate::keyspace::{Bookmark, Content, Db, Effect, Kind, Shard};
 use crate::rdb_value::payload::Payload;
 use crate::rdb_value::{Found, Settings};
@@ -25,6 +27,7 @@ const FLUSH: u8 = 0x01;
 const SWAP: u8 = 0xF0;
 const RESTORE: u8 = 0xF1;
 const FLUSH_ALL: u8 = 0xF2;
+const RULES: u8 = 0xF8;
 const BOOKMARK: u8 = 0xF9;
 
 pub fn encode_flush(out: &mut Vec<u8>, db: Db) {
@@ -41,6 +44,11 @@ pub fn encode_swap(out: &mut Vec<u8>, a: Db, b: Db) {
     out.push(SWAP);
     write_db(out, a);
     write_db(out, b);
+}
+
+pub fn encode_rules(out: &mut Vec<u8>, change: &Rules) {
+    out.extend_from_slice(&[RULES, 0]);
+    change.write(out);
 }
 
 pub fn encode_bookmark(out: &mut Vec<u8>, bookmark: &Bookmark) {
@@ -107,7 +115,7 @@ pub fn key_of(mut input: Input<'_>) -> Result<Option<&[u8]>, Malformed> {
     let tag = input.byte()?;
     read_db(&mut input)?;
     match tag {
-        FLUSH | FLUSH_ALL | SWAP | BOOKMARK => Ok(None),
+        FLUSH | FLUSH_ALL | SWAP | RULES | BOOKMARK => Ok(None),
         _ => input.bytes().map(Some),
     }
 }
@@ -129,6 +137,10 @@ pub fn replay<'a>(
     }
     if tag == SWAP {
         shard.swap(db, read_db(input)?);
+        return Ok(None);
+    }
+    if tag == RULES {
+        shard.change_rules(&Rules::read(input)?);
         return Ok(None);
     }
     if tag == BOOKMARK {

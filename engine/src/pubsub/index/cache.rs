@@ -73,7 +73,19 @@ impl MatchCache {
     /// [`TopicKind::Channel`], each matching pattern once.
     ///
     /// It sees every change that was made, or that any lookup saw, before it began.
+    #[inline]
     pub fn lookup(&mut self, index: &Index, kind: TopicKind, channel: &[u8]) -> &[Match] {
+        self.lookup_dated(index, kind, channel).0
+    }
+
+    /// The same, with the generation of the index that they come from.
+    #[inline]
+    pub fn lookup_dated(
+        &mut self,
+        index: &Index,
+        kind: TopicKind,
+        channel: &[u8],
+    ) -> (&[Match], Generation) {
         let name = index.name(channel);
         if index.snapshot.is_current(self.generation)
             && let Some(entry) = self.entries.find(name.hash, |entry| {
@@ -81,7 +93,7 @@ impl MatchCache {
                     && self.channels[entry.channel.clone()] == *channel
             })
         {
-            return &self.matches[entry.matches.clone()];
+            return (&self.matches[entry.matches.clone()], self.generation);
         }
         let generation = self.search(index, kind, name);
         if generation != self.generation {
@@ -90,7 +102,7 @@ impl MatchCache {
         } else if self.seen_before(name.hash) && index.snapshot.is_current(generation) {
             self.remember(kind, name);
         }
-        &self.found
+        (&self.found, generation)
     }
 
     fn search(&mut self, index: &Index, kind: TopicKind, name: Name) -> Generation {

@@ -18,7 +18,8 @@ mod models;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
-pub use cache::MatchCache;
+pub use cache::{Match, MatchCache};
+pub use published::Generation;
 pub use topic::{Interest, TopicKind};
 
 use published::Published;
@@ -34,8 +35,8 @@ pub struct Index {
 
 impl Index {
     /// Replaces one core's interest in a name. An interest without subscribers is removed, and the
-    /// name goes with its last interest.
-    pub fn set(&self, kind: TopicKind, name: &[u8], interest: Interest) {
+    /// name goes with its last interest. Returns the first generation that has the change.
+    pub fn set(&self, kind: TopicKind, name: &[u8], interest: Interest) -> Generation {
         let name = self.name(name);
         let key = Key::new(kind, name);
         // Built at most once, however often the update is tried.
@@ -47,7 +48,7 @@ impl Index {
                 None => unwanted.get_or_insert_with(|| Topic::new(kind, name)),
             };
             Some(snapshot.with(&key, topic.with(interest)))
-        });
+        })
     }
 
     /// The subscribers to exactly this name, on all cores.

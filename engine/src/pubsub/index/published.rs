@@ -15,7 +15,7 @@ use crate::sync::primitive::{AtomicU64, Ordering, UnsafeCell};
 const COLLECTION_ROUNDS: usize = 64;
 
 /// The number of a version.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Generation(u64);
 
 struct Version<T> {
@@ -79,15 +79,15 @@ impl<T: Send + Sync + 'static> Published<T> {
     }
 
     /// Replaces the value with what `change` makes of it, unless that is `None`. Calls `change`
-    /// again each time that another writer gets in first.
-    pub fn update(&self, mut change: impl FnMut(&T) -> Option<T>) {
+    /// again each time that another writer gets in first. Returns the version that it leaves.
+    pub fn update(&self, mut change: impl FnMut(&T) -> Option<T>) -> Generation {
         let guard = epoch::pin();
         loop {
             let old = self.current.load(Ordering::Acquire, &guard);
             // SAFETY: the pointer is never null, and the guard keeps its target alive.
             let version = unsafe { old.deref() };
             let Some(value) = version.read(&mut change) else {
-                return;
+                return version.generation;
             };
             let number = version.generation.0 + 1;
             let new = Owned::new(Version {
@@ -103,7 +103,7 @@ impl<T: Send + Sync + 'static> Published<T> {
                 unsafe { guard.defer_destroy(old) };
                 // Otherwise only this thread could free it, and this thread may go to sleep.
                 guard.flush();
-                return;
+                return Generation(number);
             }
         }
     }

@@ -7,4 +7,4 @@ mod segments;
 
 pub use coordinator::Coordinator;
 pub use plan::{COMPACTED_BYTES, Footprint, Plan, Report};
-pub use saver::{CONTINUES_VALUE, HOLDS_BOOKMARK, Saver};
+pub use saver::{CONTINUES_VALUE, HOLDS_BOOKMARK, HOLDS_RULES, Saver};

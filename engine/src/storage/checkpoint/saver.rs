@@ -19,6 +19,8 @@ use crate::storage::codec::ValueWriter;
 
 /// In a frame's `extra`: it starts in the middle of a value.
 pub const CONTINUES_VALUE: u32 = 1;
+/// In a frame's `extra`: it holds the server's rules, and no keys.
+pub const HOLDS_RULES: u32 = 2;
 /// In a frame's `extra`: it holds the bookmark, and no keys.
 pub const HOLDS_BOOKMARK: u32 = 3;
 const FRAME_BYTES: usize = 32 << 10;
@@ -104,6 +106,12 @@ impl Saver {
     /// cut. After an error this only lets go of what the cut holds.
     pub fn save_some(&mut self, shard: &mut Shard, slice_bytes: usize, logged_bytes: usize) {
         self.frame.synced = shard.cut.batch();
+        if let Some(rules) = shard.cut.rules.take() {
+            rules.write(&mut self.unwritten);
+            self.frame.extra = HOLDS_RULES;
+            self.close_frame();
+            (self.frame_start, self.frame.extra) = (FrameHeader::reserve(&mut self.unwritten), 0);
+        }
         if let Some(bookmark) = shard.cut.bookmark.take() {
             bookmark.write(&mut self.unwritten);
             self.frame.extra = HOLDS_BOOKMARK;

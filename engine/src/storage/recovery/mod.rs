@@ -260,7 +260,8 @@ fn raise_format(folder: &dyn Folder, manifest: &Manifest) -> Result<(), StorageE
 fn member_of(manifest: &Manifest, resumed: &[Resumed]) -> Option<Member> {
     let progress = manifest.progress.clone()?;
     let has_keys = |it: &Resumed| it.shard.databases().next().is_some();
-    let is_blank = progress.position == Position::default() && !resumed.iter().any(has_keys);
+    let has_data = |it: &Resumed| has_keys(it) || !it.shard.rules.is_empty();
+    let is_blank = progress.position == Position::default() && !resumed.iter().any(has_data);
     let checkpoint = Checkpoint::of(
         manifest,
         resumed.iter().map(|it| it.footprint.snapshot_bytes),

@@ -17,6 +17,10 @@ use crate::storage::log::head;
 pub fn reshard(old: Vec<Shard>, shard_count: usize) -> Vec<Shard> {
     let router = Router::new(shard_count);
     let mut shards: Vec<Shard> = router.shards().map(Shard::new).collect();
+    // The shards agree on the rules, unless some are damaged.
+    if let Some(newest) = old.iter().max_by_key(|shard| shard.rules.version) {
+        (shards.iter_mut()).for_each(|shard| shard.rules = newest.rules.clone());
+    }
     if let Some(bookmark) = old.iter().find_map(|shard| shard.bookmark.as_ref()) {
         (shards.iter_mut()).for_each(|shard| shard.set_bookmark(bookmark.clone()));
     }

@@ -12,8 +12,9 @@ use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt};
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::journal::KeyHeader;
+use crate::keyspace::rules::Rules;
 use crate::keyspace::{Bookmark, Content, Db, Shard};
-use crate::storage::checkpoint::{CONTINUES_VALUE, Footprint, HOLDS_BOOKMARK};
+use crate::storage::checkpoint::{CONTINUES_VALUE, Footprint, HOLDS_BOOKMARK, HOLDS_RULES};
 use crate::storage::codec::ValueReader;
 
 const MAX_WINDOWS: usize = 8;
@@ -178,6 +179,10 @@ impl Loader<'_> {
     ) -> Result<(), StorageError> {
         if frame.header.extra == CONTINUES_VALUE && self.value.is_none() {
             return Ok(());
+        }
+        if frame.header.extra == HOLDS_RULES {
+            let outcome = Rules::read(&mut input).map(|rules| shard.change_rules(&rules));
+            return outcome.or_else(|malformed| self.lose(frame.offset, malformed.0));
         }
         if frame.header.extra == HOLDS_BOOKMARK {
             let outcome = Bookmark::read(&mut input).map(|it| shard.set_bookmark(it.into()));

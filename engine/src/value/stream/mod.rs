@@ -27,6 +27,7 @@ use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
 pub use backoff::{Backoff, Factor};
+pub use codec::{read_retry, write_retry};
 pub use effect::{CountChange, GroupEffect, StreamEffect};
 pub use group::Group;
 pub use id::StreamId;

@@ -52,6 +52,40 @@ fn every_kind_of_data_reaches_replicas_and_serves_their_turn_as_leader() {
 }
 
 #[test]
+fn rules_hold_on_every_host_and_each_keeps_the_last_values() {
+    let group = Group::start(3, &STEADY);
+    let (old, mut client) = group.leader();
+    // The message is on its way before the replicas know that its policy is committed.
+    client.pipeline([
+        "XDEFAULTS q:* RETAIN MAXLEN 3",
+        "PUBSUB POLICY v.* LASTVALUE",
+        "PUBLISH v.leader 1",
+    ]);
+    let other = group.others(old)[0];
+    let mut replica = group.client(other);
+    wait_for(&mut replica, "PUBSUB POLICY", r#"[["pattern" "v.*" ...]]"#);
+    replica.check("PUBSUB POLICY v.* NONE", "-READONLY ...");
+    replica.check("XDEFAULTS q:* NONE", "-READONLY ...");
+    replica.check("SPUBLISH v.replica 2", ":0");
+    for host in 0..3 {
+        wait_for(&mut group.client(host), "PUBSUB POLICY", "[[...]]");
+        // The first subscriber of each may hear the message live.
+        for _ in 0..2 {
+            let mut subscriber = group.client(host);
+            subscriber.call("PSUBSCRIBE v.*");
+            subscriber.expect(r#"["pmessage" "v.*" "v.leader" "1"]"#);
+            subscriber.call("SSUBSCRIBE v.replica");
+            subscriber.expect(r#"["smessage" "v.replica" "2"]"#);
+        }
+    }
+    client.check("FAILOVER", "+OK");
+    let (_, mut client) = group.leader();
+    client.call("XADD q:new * f v");
+    client.check("XRETAIN q:new", r#"["maxlen" :3 ...]"#);
+    group.assert_equal_data();
+}
+
+#[test]
 fn replicas_serve_readers_and_subscribers_and_refuse_writes() {
     let group = Group::start(3, &STEADY);
     let (leader, mut client) = group.leader();

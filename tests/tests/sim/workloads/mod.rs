@@ -6,8 +6,10 @@
 mod announcements;
 mod carousel;
 mod counters;
+mod defaults;
 mod delays;
 mod histories;
+mod last_values;
 mod line;
 mod operator;
 mod pipelines;
@@ -28,6 +30,7 @@ use std::rc::Rc;
 
 pub use self::announcements::Announcements;
 pub use self::histories::Histories;
+pub use self::last_values::LastValues;
 pub use self::operator::Operator;
 pub use self::precedence::Precedence;
 pub use self::witness::Witness;
@@ -56,6 +59,7 @@ pub trait Workload {
 pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     vec![
         Rc::new(counters::Counters::new(sim)),
+        Rc::new(defaults::Defaults::new(sim)),
         Rc::new(carousel::Carousel::new(sim)),
         Rc::new(delays::Delays::new(sim)),
         Rc::new(subscribers::Subscribers::new(sim)),
@@ -80,6 +84,7 @@ pub fn of_streams(sim: &Sim) -> Vec<Rc<dyn Workload>> {
 
 pub fn all(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     let mut all = durable(sim);
+    all.push(Rc::new(LastValues::new(sim)));
     all.push(Rc::new(line::Line));
     all.push(Rc::new(pipelines::Pipelines));
     all.push(Rc::new(Precedence));

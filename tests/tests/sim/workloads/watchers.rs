@@ -12,8 +12,12 @@ pub struct Watchers;
 impl Watchers {
     /// Each message comes in order or is counted as skipped, and none that is the newest is.
     async fn conflate(&self, sim: &Sim, publisher: &mut Connection) -> Outcome {
-        let (stem, mut subscriber) = (sim.stamp(), Connection::open(sim)?);
-        subscriber.call("CLIENT CONFLATE ON").await?;
+        let (mut stem, mut subscriber) = (sim.stamp().to_string(), Connection::open(sim)?);
+        if sim.one_in(2) {
+            subscriber.call("CLIENT CONFLATE ON").await?;
+        } else {
+            stem.insert_str(0, "conflated:");
+        }
         subscriber.call(format!("PSUBSCRIBE {stem}.*")).await?;
         let (count, is_flood) = (sim.pick(1..32) as u64, sim.one_in(4));
         let body = "x".repeat(if is_flood { 80_000 } else { 10 });
@@ -78,6 +82,10 @@ impl Watchers {
 }
 
 impl Workload for Watchers {
+    fn set_up(&self) -> Vec<String> {
+        vec!["PUBSUB POLICY conflated:* CONFLATE".to_owned()]
+    }
+
     fn start(self: Rc<Self>, sim: &Sim, rounds: usize) -> Vec<TaskId> {
         let few = rounds.div_ceil(4);
         vec![

@@ -1,5 +1,6 @@
 //! The policies of streams: the commands that set them, and the work that they cause.
 
+mod defaults;
 mod due;
 mod letters;
 mod maintenance;
@@ -8,10 +9,12 @@ mod overdue;
 mod retain;
 mod retry;
 
+pub use defaults::{fill_in_defaults, retain_by_default, retry_by_default};
 pub use maintenance::Maintenance;
 pub use retry::drop_dead_letters;
 
 use super::command;
+use crate::command::rules::RULING;
 use crate::command::spec::{KeySpec, Place, Spec, flags};
 
 /// Whoever sends a stream's entries elsewhere must have the right to read them.
@@ -48,4 +51,12 @@ pub const XRETAIN: Spec = command("xretain", -2, retain::xretain, RETAINED)
     .doc(
         "key [NONE | [MAXLEN count] [MAXAGE milliseconds] [MAXBYTES bytes] [ACKED]]",
         "Sets, removes or returns a stream's policy for removing old entries.",
+    );
+
+pub const XDEFAULTS: Spec = Spec::keyed("xdefaults", -1, defaults::xdefaults)
+    .flags(RULING)
+    .query_len(2)
+    .doc(
+        "[pattern [NONE | RETAIN option [option ...] | RETRY option [option ...]]]",
+        "Sets, removes or lists the policies that new streams and groups get, by the stream's name.",
     );

@@ -2,7 +2,7 @@
 
 use ringtide_resp::Writer;
 
-use super::options::{take, take_number, write_number};
+use super::options::{take, take_bytes, take_number, write_number};
 use crate::command::parse::is;
 use crate::command::stream::target::Target;
 use crate::command::{Context, Error};
@@ -31,7 +31,7 @@ pub fn xretain(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
-fn parse(mut rest: &[&[u8]]) -> Result<Retention, Error> {
+pub(super) fn parse(mut rest: &[&[u8]]) -> Result<Retention, Error> {
     let (mut retention, mut acked) = (Retention::default(), None);
     while let [word, tail @ ..] = rest {
         if is(word, "ACKED") {
@@ -46,14 +46,17 @@ fn parse(mut rest: &[&[u8]]) -> Result<Retention, Error> {
             _ => return Err(Error::SYNTAX),
         };
         let (text, tail) = tail.split_first().ok_or(Error::SYNTAX)?;
-        take_number(slot, name, text, 0)?;
+        match name {
+            "MAXBYTES" => take_bytes(slot, name, text)?,
+            _ => take_number(slot, name, text, 0)?,
+        }
         rest = tail;
     }
     retention.spares_needed = acked.is_some();
     Ok(retention)
 }
 
-fn write(reply: &mut Writer, retention: Option<Retention>) {
+pub(super) fn write(reply: &mut Writer, retention: Option<Retention>) {
     let Some(retention) = retention else {
         return reply.null_array();
     };

@@ -78,6 +78,7 @@ mod write_record;
 use std::ops::Range;
 
 use self::fields::Ids;
+pub use self::fields::{read_retry, write_retry};
 use self::read_parts::StreamReader;
 use self::write_parts::StreamCursor;
 use super::{Stream, StreamEffect};

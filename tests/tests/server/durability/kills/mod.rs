@@ -10,6 +10,7 @@ mod groups;
 mod jobs;
 mod ladder;
 mod retries;
+mod rules;
 mod schedule;
 mod scripts;
 mod shuffle;
@@ -111,6 +112,7 @@ fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
         Box::new(groups::Groups::new(client)),
         Box::new(jobs::Jobs::default()),
         Box::new(retries::Retries::new(client)),
+        Box::new(rules::Rules::default()),
         Box::new(schedule::Schedule::new(client)),
         Box::new(scripts::Scripts::default()),
         Box::new(subscribers::Subscribers::default()),

@@ -11,8 +11,8 @@ use crate::frontend::Frontend;
 use crate::keyspace::Shard;
 use crate::label::Label;
 use crate::stats::{
-    Asker, ChannelRates, CoreReport, Limits, LoadMeter, Part, Ranking, Rings, Scope, Scrape,
-    ShardReport, StreamRates, SubscriberRow, TOP_ROWS, Walk,
+    Asker, ChannelRates, CoreReport, FeedRow, Limits, LoadMeter, Part, Ranking, Rings, Scope,
+    Scrape, ShardReport, StreamRates, SubscriberRow, TOP_ROWS, Walk,
 };
 use crate::sync::Mesh;
 
@@ -170,12 +170,6 @@ impl Scraper {
 
     /// How many rows a walk keeps. For `TOP` it starts measuring rates too.
     fn limits(&mut self, frontend: &mut Frontend, scope: Scope, executor: &Executor) -> Limits {
-        let config: &Config = &executor.runner.config;
-        let (streams, groups, consumers) = match scope {
-            Scope::Top => (TOP_ROWS, TOP_ROWS, TOP_ROWS),
-            Scope::Metrics => (config.metrics_max_streams, config.metrics_max_groups, 0),
-            Scope::Pulse | Scope::Cores | Scope::Counts | Scope::Clients => (0, 0, 0),
-        };
         if scope == Scope::Top {
             let now_ns = executor.runner.now.monotonic_ns;
             let watch = self.watch.get_or_insert_with(|| {
@@ -188,11 +182,7 @@ impl Scraper {
             });
             watch.streams.begin_walk(now_ns);
         }
-        Limits {
-            streams,
-            groups,
-            consumers,
-        }
+        limits_of(scope, &executor.runner.config)
     }
 
     fn part(
@@ -214,9 +204,15 @@ impl Scraper {
             },
             disk: executor.disk_meter(),
             keys: walk.keys,
+            feeds: Ranking::new(limits_of(scope, &runner.config).streams),
+            gaps: 0,
+            skipped_messages: frontend.skipped_messages(),
             channels: Vec::new(),
             subscribers: Ranking::new(TOP_ROWS),
         };
+        if scope.walks() {
+            add_feed_rows(frontend, &mut part);
+        }
         if scope == Scope::Top {
             self.add_pubsub_rows(frontend, &mut part, runner.now.monotonic_ns);
         }
@@ -229,15 +225,49 @@ impl Scraper {
             part.channels = watch.channels.measure(counts, now_ns);
         }
         for (_, client) in frontend.clients().iter() {
-            let unsent_bytes = client.output.unsent_bytes() as u64;
-            if unsent_bytes > 0 && client.is_subscribed() {
-                part.subscribers.offer((unsent_bytes, 0), || SubscriberRow {
+            let (output, conflation) = (&client.output, &client.conflation);
+            let unsent_bytes = (output.unsent_bytes() + conflation.held_bytes()) as u64;
+            let score @ (_, skipped) = (unsent_bytes, conflation.skipped);
+            if score > (0, 0) && client.is_subscribed() {
+                part.subscribers.offer(score, || SubscriberRow {
                     id: client.serial,
                     address: Label::of(client.peer.address.as_bytes()),
                     name: Label::of(&client.name),
                     unsent_bytes,
+                    skipped,
                 });
             }
         }
+    }
+}
+
+fn limits_of(scope: Scope, config: &Config) -> Limits {
+    match scope {
+        Scope::Top => Limits {
+            streams: TOP_ROWS,
+            groups: TOP_ROWS,
+            consumers: TOP_ROWS,
+            lists: TOP_ROWS,
+        },
+        Scope::Metrics => Limits {
+            streams: config.metrics_max_streams,
+            groups: config.metrics_max_groups,
+            consumers: 0,
+            lists: config.metrics_max_lists,
+        },
+        Scope::Pulse | Scope::Cores | Scope::Counts | Scope::Clients => Limits::default(),
+    }
+}
+
+fn add_feed_rows(frontend: &Frontend, part: &mut Part) {
+    part.gaps = frontend.feeds().gaps();
+    for feed in frontend.feeds().reports() {
+        part.feeds.offer((feed.lag, feed.gaps), || FeedRow {
+            db: feed.db,
+            stream: Label::of(feed.name),
+            subscribers: feed.subscribers,
+            lag: feed.lag,
+            gaps: feed.gaps,
+        });
     }
 }

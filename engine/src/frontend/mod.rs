@@ -129,6 +129,15 @@ impl Frontend {
         &self.clients
     }
 
+    pub fn feeds(&self) -> &Feeds {
+        &self.feeds
+    }
+
+    /// How many messages conflation has ever skipped here.
+    pub fn skipped_messages(&self) -> u64 {
+        self.hub.skipped
+    }
+
     /// Kept only while someone watches with `TOP`.
     pub fn channel_counts(&mut self) -> &mut Option<Box<ChannelCounts>> {
         &mut self.hub.channel_counts

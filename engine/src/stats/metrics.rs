@@ -2,8 +2,8 @@
 //!
 //! The driver puts `ringtide_` before each name. A test keeps `docs/monitoring.md` in step.
 
-use super::metric::{Metric, Reading, Sheet, counter, gauge, histogram, seconds};
-use super::part::{GroupRow, StreamRow};
+use super::metric::{Labels, Metric, Reading, Sheet, counter, gauge, histogram, seconds};
+use super::part::{FeedRow, GroupRow, QueueRow, StreamRow, furthest_behind};
 use super::{CommandStats, DiskMeter, Histogram, Part, Stats, highest};
 use crate::config::Config;
 use crate::driver::{Host, Time};
@@ -37,6 +37,8 @@ pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
     parts.iter().for_each(|part| stats.add(&part.core.stats));
     groups(&mut sheet, parts, config);
     streams(&mut sheet, parts, config);
+    stream_subscribers(&mut sheet, parts, config);
+    lists(&mut sheet, parts, config);
     policies(&mut sheet, &stats);
     keys(&mut sheet, parts);
     commands(&mut sheet, server, &stats);
@@ -100,6 +102,41 @@ fn streams(sheet: &mut Sheet, parts: &[&Part], config: &Config) {
 }
 
 #[rustfmt::skip]
+fn stream_subscribers(sheet: &mut Sheet, parts: &[&Part], config: &Config) {
+    let rows = furthest_behind(parts, config.metrics_max_streams);
+    let labels = |row: &FeedRow| vec![
+        ("db", row.db.index().to_string()),
+        ("stream", row.stream.as_str().to_owned()),
+    ];
+    let each = |read: fn(&FeedRow) -> Reading| rows.iter().map(move |row| (labels(row), read(row)));
+    sheet.many("stream_subscribers", "Clients that follow the stream with XSUBSCRIBE.", each(|row| gauge(row.subscribers)));
+    sheet.many("stream_subscriber_lag", "Entries that have yet to be sent to the subscriber that is furthest behind.", each(|row| gauge(row.lag)));
+    sheet.one("stream_gaps_total", "Times that a subscriber was told of entries that it has missed.", counter(sum(parts, |part| part.gaps)));
+}
+
+fn queue_series(key: &'static str, rows: &[&QueueRow]) -> Vec<(Labels, Reading)> {
+    let labels = |row: &QueueRow| {
+        vec![
+            ("db", row.db.index().to_string()),
+            (key, row.name.as_str().to_owned()),
+        ]
+    };
+    rows.iter()
+        .map(|row| (labels(row), gauge(row.waiting)))
+        .collect()
+}
+
+#[rustfmt::skip]
+fn lists(sheet: &mut Sheet, parts: &[&Part], config: &Config) {
+    let rows = highest(parts, |part| &part.keys.lists, config.metrics_max_lists);
+    let count = sum(parts, |part| part.keys.lists.offered());
+    sheet.many("list_length", "Items in the list, such as the jobs that wait in a queue. An empty list has no series.", queue_series("list", &rows));
+    sheet.one("lists", "Lists in all databases.", gauge(count));
+    sheet.one("lists_omitted", "Lists that have no series, because of metrics-max-lists.", gauge(count - rows.len() as u64));
+    sheet.one("list_items", "Items in all lists, omitted or not.", gauge(sum(parts, |part| part.keys.list_items)));
+}
+
+#[rustfmt::skip]
 fn policies(sheet: &mut Sheet, stats: &Stats) {
     let counts = stats.policies;
     sheet.one("retries_total", "Entries that a retry policy handed out again.", counter(counts.redeliveries));
@@ -143,6 +180,7 @@ fn clients(sheet: &mut Sheet, server: &Sources, parts: &[&Part], stats: &Stats) 
     sheet.one("subscribers", "Clients with a subscription.", gauge(sum(parts, |part| part.core.counts.subscribed)));
     sheet.many("subscribed_topics", "Channels and patterns that have a subscriber.", topics);
     sheet.one("dropped_subscribers_total", "Subscribers closed for reading too slowly.", counter(stats.dropped_subscribers));
+    sheet.one("skipped_messages_total", "Messages that conflation replaced by newer ones, for each subscriber.", counter(sum(parts, |part| part.skipped_messages)));
     sheet.one("evicted_clients_total", "Clients closed for maxmemory-clients.", counter(stats.evicted_clients));
     sheet.one("connections_total", "Connections accepted.", counter(stats.connections));
     sheet.one("rejected_connections_total", "Connections turned away by maxclients or protected mode.", counter(stats.rejected_connections));

@@ -27,7 +27,9 @@ pub use latency::{LatencyLog, Sample};
 pub use meters::{DiskMeter, LoadMeter};
 pub use metric::{Metric, Reading};
 pub use metrics::{Sources, metrics};
-pub use part::{Part, Rings, Row, SubscriberRow, busiest_channels, highest};
+pub use part::{
+    FeedRow, Part, QueueRow, Rings, Row, SubscriberRow, busiest_channels, furthest_behind, highest,
+};
 pub use ranking::Ranking;
 pub use rates::{ChannelRates, StreamRates};
 pub use report::{CoreReport, ShardReport};

@@ -17,6 +17,10 @@ pub struct Part {
     /// `None` without a log.
     pub disk: Option<DiskMeter>,
     pub keys: Keys,
+    /// The streams that its clients subscribe to.
+    pub feeds: Ranking<FeedRow>,
+    pub gaps: u64,
+    pub skipped_messages: u64,
     /// These two are empty except for `TOP`.
     pub channels: Vec<ChannelRow>,
     pub subscribers: Ranking<SubscriberRow>,
@@ -36,6 +40,9 @@ pub struct Keys {
     pub streams: Ranking<StreamRow>,
     pub groups: Ranking<GroupRow>,
     pub consumers: Ranking<ConsumerRow>,
+    pub lists: Ranking<QueueRow>,
+    /// Over all lists, kept or not.
+    pub list_items: u64,
     /// Over all groups, kept or not.
     pub longest_idle_ms: u64,
 }
@@ -47,6 +54,24 @@ pub struct StreamRow {
     pub entries_added: u64,
     pub memory_bytes: u64,
     pub per_second: f64,
+}
+
+/// A key in which work waits.
+pub struct QueueRow {
+    pub db: Db,
+    pub name: Label,
+    pub waiting: u64,
+}
+
+/// The subscribers of one stream.
+#[derive(Clone)]
+pub struct FeedRow {
+    pub db: Db,
+    pub stream: Label,
+    pub subscribers: u64,
+    /// In entries, of the one that is furthest behind.
+    pub lag: u64,
+    pub gaps: u64,
 }
 
 pub struct GroupRow {
@@ -83,6 +108,7 @@ pub struct SubscriberRow {
     pub address: Label,
     pub name: Label,
     pub unsent_bytes: u64,
+    pub skipped: u64,
 }
 
 pub trait Row {
@@ -91,6 +117,12 @@ pub trait Row {
 }
 
 impl Row for StreamRow {
+    fn identity(&self) -> impl Hash + Eq {
+        (self.db, &self.name)
+    }
+}
+
+impl Row for QueueRow {
     fn identity(&self) -> impl Hash + Eq {
         (self.db, &self.name)
     }
@@ -141,5 +173,23 @@ pub fn busiest_channels(parts: &[&Part]) -> Vec<ChannelRow> {
         by_rate.then_with(|| one.name.cmp(&other.name))
     });
     rows.truncate(TOP_ROWS);
+    rows
+}
+
+/// A stream may have subscribers on every core, so its rows are joined.
+pub fn furthest_behind(parts: &[&Part], limit: usize) -> Vec<FeedRow> {
+    let mut joined = AHashMap::<_, FeedRow>::new();
+    for (_, row) in parts.iter().flat_map(|part| part.feeds.rows()) {
+        let join = |all: &mut FeedRow| {
+            all.subscribers += row.subscribers;
+            all.lag = all.lag.max(row.lag);
+            all.gaps += row.gaps;
+        };
+        let entry = joined.entry((row.db, &row.stream));
+        entry.and_modify(join).or_insert_with(|| row.clone());
+    }
+    let mut rows: Vec<_> = joined.into_values().collect();
+    rows.sort_by_cached_key(|it| (Reverse((it.lag, it.gaps)), it.db, it.stream.clone()));
+    rows.truncate(limit);
     rows
 }

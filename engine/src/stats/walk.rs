@@ -1,6 +1,6 @@
-//! A walk over one shard's streams, groups and consumers, which can stop and go on anywhere.
+//! A walk over one shard's streams, groups, consumers and lists, which can stop and go on anywhere.
 
-use super::part::{ConsumerRow, GroupRow, Keys, StreamRow};
+use super::part::{ConsumerRow, GroupRow, Keys, QueueRow, StreamRow};
 use super::{Ranking, StreamRates};
 use crate::keyspace::{Db, Shard, Value};
 use crate::label::Label;
@@ -9,6 +9,7 @@ use crate::value::stream::{ConsumerId, Group, Stream, StreamId};
 /// What a slice may spend. Passing over a key of another type costs one.
 const SLICE_STEPS: usize = 8192;
 const STREAM_STEPS: usize = 8;
+const LIST_STEPS: usize = 4;
 const GROUP_STEPS: usize = 32;
 const CONSUMER_STEPS: usize = 4;
 /// A long name may have to be hashed.
@@ -17,11 +18,12 @@ const NAME_BYTES_PER_STEP: usize = 32;
 const IDLE_MS: u64 = 1000;
 
 /// How many rows of each kind to keep.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Limits {
     pub streams: usize,
     pub groups: usize,
     pub consumers: usize,
+    pub lists: usize,
 }
 
 /// Within a stream: this group has been counted, and its consumers through this one.
@@ -61,6 +63,8 @@ impl Walk {
                 streams: Ranking::new(limits.streams),
                 groups: Ranking::new(limits.groups),
                 consumers: Ranking::new(limits.consumers),
+                lists: Ranking::new(limits.lists),
+                list_items: 0,
                 longest_idle_ms: 0,
             },
         }
@@ -81,16 +85,22 @@ impl Walk {
                 (self.db, self.position) = (shard.database_after(db), 0);
                 continue;
             }
-            if let Some(record) = database.at(self.position)
-                && let Value::Stream(stream) = &record.value
-                && !database.is_expired(self.position, now_ms)
+            let is_live = |walk: &Self| !database.is_expired(walk.position, now_ms);
+            match database
+                .at(self.position)
+                .map(|it| (&it.name[..], &it.value))
             {
-                let name = &record.name[..];
-                let key = Key { db, name, stream };
-                if bookmark.is_none() {
-                    self.count_stream(key, rates.as_deref_mut());
+                Some((name, Value::Stream(stream))) if is_live(self) => {
+                    let key = Key { db, name, stream };
+                    if bookmark.is_none() {
+                        self.count_stream(key, rates.as_deref_mut());
+                    }
+                    self.bookmark = self.visit_groups(key, bookmark);
                 }
-                self.bookmark = self.visit_groups(key, bookmark);
+                Some((name, Value::List(list))) if is_live(self) => {
+                    self.count_list(db, name, list.len() as u64)
+                }
+                _ => {}
             }
             self.position += u32::from(self.bookmark.is_none());
             self.spend(1, &[]);
@@ -141,6 +151,16 @@ impl Walk {
             entries_added,
             memory_bytes: stream.memory_bytes() as u64,
             per_second,
+        });
+    }
+
+    fn count_list(&mut self, db: Db, name: &[u8], waiting: u64) {
+        self.spend(LIST_STEPS, &[name]);
+        self.keys.list_items += waiting;
+        self.keys.lists.offer((waiting, 0), || QueueRow {
+            db,
+            name: Label::of(name),
+            waiting,
         });
     }
 

@@ -36,6 +36,16 @@ impl Cursor {
         }
     }
 
+    /// How many entries it has yet to be sent.
+    pub fn lag(&self, snapshot: &StreamSnapshot) -> u64 {
+        let count = |first| snapshot.entries.count_range(first, StreamId::MAX, u64::MAX);
+        self.position.next().map_or(0, count)
+    }
+
+    pub fn position(&self) -> StreamId {
+        self.position
+    }
+
     #[inline]
     pub fn is_owed(&self, snapshot: Option<&StreamSnapshot>) -> bool {
         self.missed.is_some() || snapshot.is_some_and(|snapshot| self.has_yet_to_see(snapshot))
@@ -60,15 +70,18 @@ impl Cursor {
         snapshot: Option<&StreamSnapshot>,
         (slices, block_cache): (&mut Slices, &mut BlockCache),
         client: &mut Client,
+        gaps: &mut u64,
     ) -> bool {
         if let Some((seen, last)) = self.missed.take() {
             write_gap(client, name, seen, last);
+            *gaps += 1;
         }
         let Some(snapshot) = snapshot.filter(|snapshot| snapshot.version > self.since) else {
             return true;
         };
         if self.has_gap(snapshot) {
             write_gap(client, name, self.position, snapshot.last_trimmed);
+            *gaps += 1;
             self.gap_end = snapshot.last_trimmed;
             let first = snapshot.entries.first_id();
             if first.is_none_or(|first| first > self.gap_end) {
@@ -117,7 +130,7 @@ impl Cursor {
 }
 
 #[cold]
-pub fn write_gap(client: &mut Client, name: &[u8], seen: StreamId, last: StreamId) {
+pub(super) fn write_gap(client: &mut Client, name: &[u8], seen: StreamId, last: StreamId) {
     let mut out = Writer::new(client.output.push_lane(), client.protocol);
     out.push(4);
     out.bulk("xgap");

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, write_gap};
 use super::slices::Slices;
 use crate::client::{Client, Clients, Stage, StreamSubscriptions, subscription_bytes};
 use crate::disk::cold::BlockCache;
@@ -31,6 +31,18 @@ struct Feed {
     /// By the number of their client.
     cursors: BTreeMap<u32, Cursor>,
     behind_count: usize,
+    /// How many gaps they have been told of.
+    gaps: u64,
+}
+
+/// What `TOP` and the metrics show of a feed.
+pub struct FeedReport<'a> {
+    pub db: Db,
+    pub name: &'a [u8],
+    pub subscribers: u64,
+    /// How many entries the one that is furthest behind has yet to be sent.
+    pub lag: u64,
+    pub gaps: u64,
 }
 
 pub struct Feeds {
@@ -39,6 +51,8 @@ pub struct Feeds {
     feeds: AHashMap<FeedId, Feed>,
     by_key: AHashMap<(Db, Arc<[u8]>), FeedId>,
     slices: Slices,
+    /// The gaps of the feeds that have ended.
+    earlier_gaps: u64,
     pub lazy_free: LazyFree,
 }
 
@@ -50,6 +64,7 @@ impl Feeds {
             feeds: AHashMap::new(),
             by_key: AHashMap::new(),
             slices: Slices::default(),
+            earlier_gaps: 0,
             lazy_free: LazyFree::default(),
         }
     }
@@ -78,6 +93,7 @@ impl Feeds {
             snapshot: None,
             cursors: BTreeMap::new(),
             behind_count: 0,
+            gaps: 0,
         });
         let since = subscribed.add(db, &feed.name, &feed.interest);
         feed.cursors.insert(client.0, Cursor::new(since, after));
@@ -100,6 +116,7 @@ impl Feeds {
         }
         if feed.cursors.is_empty() {
             self.by_key.remove(&(feed.db, feed.name.clone()));
+            self.earlier_gaps += feed.gaps;
             self.feeds.remove(&id);
         }
     }
@@ -108,6 +125,34 @@ impl Feeds {
         while let Some(name) = own.first_name() {
             self.unsubscribe(client, own, &name);
         }
+    }
+
+    /// Tells a client that its new subscription starts later than it has asked.
+    pub fn start_with_gap(
+        &mut self,
+        client: &mut Client,
+        name: &[u8],
+        seen: StreamId,
+        last: StreamId,
+    ) {
+        let feed = self.feeds.get_mut(&client.streams.feeds[name]);
+        feed.expect("a feed outlives its cursors").gaps += 1;
+        write_gap(client, name, seen, last);
+    }
+
+    /// How many gaps this core's subscribers have ever been told of.
+    pub fn gaps(&self) -> u64 {
+        self.earlier_gaps + self.feeds.values().map(|feed| feed.gaps).sum::<u64>()
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = FeedReport<'_>> {
+        self.feeds.values().map(|feed| FeedReport {
+            db: feed.db,
+            name: &feed.name,
+            subscribers: feed.cursors.len() as u64,
+            lag: feed.lag().unwrap_or(0),
+            gaps: feed.gaps,
+        })
     }
 
     /// Takes a newer snapshot of a key, and writes from it to the subscribers that had caught up.
@@ -134,6 +179,7 @@ impl Feeds {
                         Some(&snapshot),
                         (&mut self.slices, block_cache),
                         client,
+                        &mut feed.gaps,
                     )
                 {}
                 if let Some(restart) = snapshot.restart {
@@ -178,6 +224,7 @@ impl Feeds {
                 snapshot,
                 (&mut self.slices, block_cache),
                 client,
+                &mut feed.gaps,
             ) {
                 stalled_count += 1;
                 continue;
@@ -195,6 +242,12 @@ impl Feeds {
 }
 
 impl Feed {
+    fn lag(&self) -> Option<u64> {
+        let snapshot = self.snapshot.as_ref()?;
+        let behind = self.cursors.values().filter(|cursor| cursor.is_behind);
+        Some(behind.min_by_key(|cursor| cursor.position())?.lag(snapshot))
+    }
+
     fn count_one_less_behind(&mut self, lazy_free: &mut LazyFree) {
         self.behind_count -= 1;
         if self.behind_count == 0 {

@@ -9,6 +9,5 @@ mod feeds;
 mod slices;
 mod start;
 
-pub use cursor::write_gap;
 pub use feeds::Feeds;
 pub use start::Start;

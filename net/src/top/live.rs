@@ -90,7 +90,7 @@ fn show(
             match key.code {
                 KeyCode::Char('q') => break,
                 KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => break,
-                KeyCode::Char(digit @ '1'..='7') => view.zoom = Some(digit as usize - '1' as usize),
+                KeyCode::Char(digit @ '1'..='9') => view.zoom = Some(digit as usize - '1' as usize),
                 KeyCode::Char('0') | KeyCode::Esc => view.zoom = None,
                 _ => {}
             }

@@ -12,12 +12,19 @@ pub struct Report {
     pub stream_count: u64,
     pub group_count: u64,
     pub dropped_subscribers: u64,
+    pub skipped_messages: u64,
+    pub gaps: u64,
+    /// In all queues.
+    pub waiting: u64,
     pub cores: Vec<Core>,
     pub streams: Vec<Stream>,
     pub channels: Vec<Channel>,
     pub groups: Vec<Group>,
     pub consumers: Vec<Consumer>,
     pub subscribers: Vec<Subscriber>,
+    /// The longest first.
+    pub queues: Vec<Queue>,
+    pub feeds: Vec<Feed>,
     /// `None` for a lone server.
     pub roster: Option<Roster>,
 }
@@ -63,6 +70,21 @@ pub struct Subscriber {
     /// Its address, if it has no name.
     pub name: String,
     pub unsent_bytes: u64,
+    pub skipped: u64,
+}
+
+pub struct Queue {
+    pub name: String,
+    pub kind: &'static str,
+    pub waiting: u64,
+}
+
+/// The subscribers of one stream.
+pub struct Feed {
+    pub stream: String,
+    pub subscribers: u64,
+    pub lag: u64,
+    pub gaps: u64,
 }
 
 impl Report {
@@ -81,12 +103,17 @@ impl Report {
             stream_count: server.count("streams")?,
             group_count: server.count("groups")?,
             dropped_subscribers: server.count("dropped-subscribers")?,
+            skipped_messages: server.count("skipped-messages")?,
+            gaps: server.count("gaps")?,
+            waiting: server.count("list-items")?,
             cores: reply.list("cores", core)?,
             streams: reply.list("streams", stream)?,
             channels: reply.list("channels", channel)?,
             groups: reply.list("groups", group)?,
             consumers: reply.list("consumers", consumer)?,
             subscribers: reply.list("subscribers", subscriber)?,
+            queues: reply.list("lists", |row| queue(row, "list"))?,
+            feeds: reply.list("subscribed-streams", feed)?,
             roster: roster.map(Roster::parse).transpose()?,
         })
     }
@@ -103,7 +130,7 @@ fn core(row: Map) -> anyhow::Result<Core> {
 
 fn stream(row: Map) -> anyhow::Result<Stream> {
     Ok(Stream {
-        name: stream_name(row)?,
+        name: key_name(row, "stream")?,
         length: row.count("length")?,
         per_second: row.rate()?,
     })
@@ -119,7 +146,7 @@ fn channel(row: Map) -> anyhow::Result<Channel> {
 
 fn group(row: Map) -> anyhow::Result<Group> {
     Ok(Group {
-        stream: stream_name(row)?,
+        stream: key_name(row, "stream")?,
         name: row.text("group")?,
         lag: row.count("lag")?,
         pending: row.count("pending")?,
@@ -130,7 +157,7 @@ fn group(row: Map) -> anyhow::Result<Group> {
 
 fn consumer(row: Map) -> anyhow::Result<Consumer> {
     Ok(Consumer {
-        stream: stream_name(row)?,
+        stream: key_name(row, "stream")?,
         group: row.text("group")?,
         name: row.text("consumer")?,
         pending: row.count("pending")?,
@@ -144,12 +171,30 @@ fn subscriber(row: Map) -> anyhow::Result<Subscriber> {
         id: row.count("id")?,
         name: name.unwrap_or(row.text("address")?),
         unsent_bytes: row.count("unsent-bytes")?,
+        skipped: row.count("skipped")?,
+    })
+}
+
+fn queue(row: Map, kind: &'static str) -> anyhow::Result<Queue> {
+    Ok(Queue {
+        name: key_name(row, "key")?,
+        kind,
+        waiting: row.count("waiting")?,
+    })
+}
+
+fn feed(row: Map) -> anyhow::Result<Feed> {
+    Ok(Feed {
+        stream: key_name(row, "stream")?,
+        subscribers: row.count("subscribers")?,
+        lag: row.count("lag")?,
+        gaps: row.count("gaps")?,
     })
 }
 
 /// With its database, unless that is the first.
-fn stream_name(row: Map) -> anyhow::Result<String> {
-    match (row.count("db")?, row.text("stream")?) {
+fn key_name(row: Map, field: &str) -> anyhow::Result<String> {
+    match (row.count("db")?, row.text(field)?) {
         (0, name) => Ok(name),
         (db, name) => Ok(format!("[{db}] {name}")),
     }

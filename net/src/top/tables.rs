@@ -50,9 +50,18 @@ pub fn alarm(trends: &Trends) -> Option<&'static str> {
     }
 }
 
-/// Six, and a seventh for a host of a group.
+/// Eight, and a ninth for a host of a group.
 pub fn all(trends: &Trends) -> Vec<Table<'_>> {
-    let usual = [cores, streams, channels, groups, consumers, subscribers];
+    let usual = [
+        cores,
+        streams,
+        channels,
+        groups,
+        consumers,
+        subscribers,
+        queues,
+        feeds,
+    ];
     let usual = usual.iter().map(|table| table(trends));
     usual
         .chain(trends.report.roster.as_ref().map(hosts))
@@ -118,7 +127,10 @@ fn channels(trends: &Trends) -> Table<'_> {
         history: trends.history(&Subject::Channel(row.name.clone())),
     });
     Table {
-        title: "Channels".to_owned(),
+        title: format!(
+            "Channels ({} skipped)",
+            count(trends.report.skipped_messages)
+        ),
         names: &["channel"],
         figures: &["subs", "msg/s"],
         trend: Some("msg/s"),
@@ -176,6 +188,7 @@ fn subscribers(trends: &Trends) -> Table<'_> {
             row.name.clone(),
             row.id.to_string(),
             bytes(row.unsent_bytes),
+            count(row.skipped),
         ],
         history: trends.history(&Subject::Subscriber(row.id)),
     });
@@ -183,8 +196,41 @@ fn subscribers(trends: &Trends) -> Table<'_> {
     Table {
         title: format!("Slow subscribers ({dropped} dropped)"),
         names: &["client"],
-        figures: &["id", "unsent"],
+        figures: &["id", "unsent", "skipped"],
         trend: Some("unsent"),
+        rows: rows.collect(),
+    }
+}
+
+fn queues(trends: &Trends) -> Table<'_> {
+    let rows = trends.report.queues.iter().map(|row| Row {
+        cells: vec![row.name.clone(), row.kind.to_owned(), count(row.waiting)],
+        history: trends.history(&Subject::Queue(row.name.clone())),
+    });
+    Table {
+        title: format!("Queues ({} waiting)", count(trends.report.waiting)),
+        names: &["key"],
+        figures: &["kind", "waiting"],
+        trend: Some("waiting"),
+        rows: rows.collect(),
+    }
+}
+
+fn feeds(trends: &Trends) -> Table<'_> {
+    let rows = trends.report.feeds.iter().map(|row| Row {
+        cells: vec![
+            row.stream.clone(),
+            count(row.subscribers),
+            count(row.lag),
+            count(row.gaps),
+        ],
+        history: &[],
+    });
+    Table {
+        title: format!("Stream subscribers ({} gaps)", count(trends.report.gaps)),
+        names: &["stream"],
+        figures: &["subs", "lag", "gaps"],
+        trend: None,
         rows: rows.collect(),
     }
 }

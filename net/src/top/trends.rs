@@ -15,6 +15,7 @@ pub enum Subject {
     Channel(String),
     Group(String, String),
     Subscriber(u64),
+    Queue(String),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -84,6 +85,9 @@ impl Trends {
         }
         for row in &self.report.subscribers {
             readings.push((Subject::Subscriber(row.id), row.unsent_bytes as f64));
+        }
+        for row in &self.report.queues {
+            readings.push((Subject::Queue(row.name.clone()), row.waiting as f64));
         }
         readings
     }

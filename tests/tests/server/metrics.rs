@@ -200,6 +200,61 @@ fn a_subscriber_that_is_closed_for_not_reading_is_counted() {
 }
 
 #[test]
+fn the_longest_lists_get_series_and_all_are_counted() {
+    at_each_thread_count(&["--metrics-max-lists", "2"], |server, scraper| {
+        let mut client = server.client();
+        client.pipeline(["RPUSH jobs x"; 5000]);
+        client.pipeline(["RPUSH short x", "SELECT 2", "RPUSH mail x y"]);
+        let all = scraper.scrape();
+        assert_eq!(all[r#"list_length{db="0",list="jobs"}"#], 5000.0);
+        assert_eq!(all[r#"list_length{db="2",list="mail"}"#], 2.0);
+        let totals = ["lists", "lists_omitted", "list_items"].map(|name| all[name]);
+        assert_eq!(totals, [3.0, 1.0, 5003.0]);
+    });
+}
+
+#[test]
+fn stalled_subscribers_show_their_lag_their_gaps_and_what_they_have_skipped() {
+    at_each_thread_count(&[], |server, scraper| {
+        let [mut client, mut follower, mut screen] = [(); 3].map(|()| server.client());
+        follower.call("XSUBSCRIBE jobs 0");
+        screen.pipeline(["CLIENT CONFLATE ON", "SUBSCRIBE news"]);
+        let lag = || series_of(&scraper.scrape(), "stream_subscriber_lag")[0];
+        assert_eq!(lag(), 0.0);
+        wait_until("both sockets are full", || {
+            for feed in ["XADD jobs * text", "PUBLISH news"] {
+                client.call(Command::from(feed).arg(vec![b'x'; 500_000]));
+            }
+            lag() > 3.0 && scraper.scrape()["skipped_messages_total"] > 0.0
+        });
+        client.pipeline(["XADD jobs * text short"; 1000]);
+        wait_until("the lag has grown", || (1000.0..1100.0).contains(&lag()));
+
+        client.call("XTRIM jobs MAXLEN 0");
+        while follower.read()[0].text() != "xgap" {}
+        assert_eq!(lag(), 0.0);
+        follower.call("XUNSUBSCRIBE");
+        let all = scraper.scrape();
+        assert_eq!(all["stream_gaps_total"], 1.0);
+        assert!(series_of(&all, "stream_subscribers").is_empty());
+        let skipped = format!("... conflate-skipped={}...", all["skipped_messages_total"]);
+        client.check("CLIENT LIST", &skipped);
+    });
+}
+
+#[test]
+fn publishes_that_cannot_reach_a_host_are_counted() {
+    let mut group = Group::start(2, &["--metrics-port", Group::SPARE_PORT]);
+    let scraper = Scraper::at(group.sites[0].spare_port);
+    let dropped = || scraper.scrape()["replication_dropped_publishes_total"];
+    let mut client = group.client(0);
+    assert_eq!(dropped(), 0.0);
+    group.servers[1].kill();
+    client.pipeline(["PUBLISH news x"; 7]);
+    wait_until("all are counted", || dropped() == 7.0);
+}
+
+#[test]
 fn scrapes_are_answered_while_shards_are_lent_all_the_time() {
     at_each_thread_count(&[], |server, scraper| {
         add_entries(&mut server.client(), "jobs", 3);
@@ -270,7 +325,8 @@ fn the_manual_lists_every_metric() {
     let (master, mut client) = (Master::listen(), group.leader().1);
     let mut link = master.lead(&mut client, &small_dump());
     link.run("XGROUP CREATE jobs workers 0 MKSTREAM");
-    client.call("GET jobs");
+    link.run("RPUSH mail x");
+    client.pipeline(["GET jobs", "XSUBSCRIBE jobs 0"]);
     let table = metric_table(&scraper.request("GET /metrics").1);
     check_generated("docs/monitoring.md", "metrics", &table);
 }

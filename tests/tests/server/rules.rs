@@ -64,7 +64,7 @@ fn only_an_admin_sets_rules_and_last_values_obey_the_rights_to_channels() {
     let server = Server::start(2);
     let (mut admin, mut user) = (server.client(), server.client());
     admin.pipeline([
-        "ACL SETUSER app on nopass ~* &open.* +@write +@read +@stream +@pubsub",
+        "ACL SETUSER app on nopass ~* &open.* +@write +@read +@stream +@pubsub +ping",
         "PUBSUB POLICY * LASTVALUE",
         "PUBLISH secret 1",
         "PUBLISH open.a 2",

@@ -65,7 +65,8 @@ fn a_subscriber_that_does_not_read_is_listed_whatever_it_subscribed_to() {
         stalled.pipeline(["CLIENT SETNAME desk", subscribe]);
         wait_until("it is listed", || {
             client.call(Command::from(feed).arg(vec![b'x'; 200_000]));
-            let listed = r#"..."subscribers" [[... "name" "desk" "unsent-bytes" :?]]]"#;
+            let listed =
+                r#"..."subscribers" [[... "name" "desk" "unsent-bytes" :? "skipped" :0]]]"#;
             client.call("TOP").matches(listed)
         });
     }
@@ -90,10 +91,13 @@ fn in_a_pipe_one_report_is_printed_and_names_stay_text() {
     let mut client = server.client();
     client.pipeline(["XADD jobs * a b"; 5]);
     client.pipeline([
+        "RPUSH mail a b c",
         "XGROUP CREATE jobs near $",
         "XGROUP CREATE jobs far 0",
         "XREADGROUP GROUP far \x1b[2Jann COUNT 2 STREAMS jobs >",
     ]);
+    let mut follower = server.client();
+    follower.call("XSUBSCRIBE jobs 99999999999999-0");
     let mut text = String::new();
     wait_until("the consumer is idle", || {
         text = run_top(&[&format!("127.0.0.1:{}", server.port())]).unwrap();
@@ -103,6 +107,8 @@ fn in_a_pipe_one_report_is_printed_and_names_stay_text() {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
         "consumers far jobs 3 2 ",
+        "Queues (3 waiting) key kind waiting mail list 3",
+        "Stream subscribers (1 gaps) stream subs lag gaps jobs 1 0 1",
         " near jobs 0 0 - 0",
         r"\u{1b}[2Jann far jobs 2 ",
     ] {

@@ -9,7 +9,9 @@ use crate::command::spec::{Flags, Spec};
 use crate::command::{Error, Session};
 use crate::driver::Time;
 use crate::server::Shared;
-use crate::stats::{Part, Ranking, Row, TOP_ROWS, busiest_channels, highest};
+use crate::stats::{
+    Part, QueueRow, Ranking, Row, TOP_ROWS, busiest_channels, furthest_behind, highest,
+};
 
 pub const TOP: Spec = Spec::session("top", 1, report)
     .flags(ADMINISTERING.union(Flags::NO_MULTI.union(Flags::REPORTS_KEYS)))
@@ -53,7 +55,7 @@ fn top<'a, T: Row>(parts: &[&'a Part], ranking: impl Fn(&Part) -> &Ranking<T>) -
 
 fn report(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     let (group, out, parts) = (session.group(), &mut session.reply, session.parts);
-    out.map(7 + usize::from(group.is_some()));
+    out.map(9 + usize::from(group.is_some()));
     write_server(out, session.server, parts, session.now);
     write_list(out, "cores", parts, |part| {
         [
@@ -64,6 +66,7 @@ fn report(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
         ]
     });
     write_keys(out, parts);
+    write_queues(out, parts);
     write_pubsub(out, parts);
     if let Some(status) = group {
         out.bulk("replication");
@@ -85,6 +88,9 @@ fn write_server(out: &mut Writer, server: &Shared, parts: &[&Part], now: Time) {
         ("streams", sum(|part| part.keys.streams.offered())),
         ("groups", sum(|part| part.keys.groups.offered())),
         ("dropped-subscribers", dropped),
+        ("skipped-messages", sum(|part| part.skipped_messages)),
+        ("gaps", sum(|part| part.gaps)),
+        ("list-items", sum(|part| part.keys.list_items)),
     ];
     out.bulk("server");
     write_map(out, &fields);
@@ -125,6 +131,27 @@ fn write_keys(out: &mut Writer, parts: &[&Part]) {
     });
 }
 
+fn write_queues(out: &mut Writer, parts: &[&Part]) {
+    fn fields(row: &QueueRow) -> [(&'static str, Field<'_>); 3] {
+        [
+            ("db", Count(row.db.index() as u64)),
+            ("key", Text(row.name.as_str())),
+            ("waiting", Count(row.waiting)),
+        ]
+    }
+    write_list(out, "lists", &top(parts, |part| &part.keys.lists), fields);
+    let feeds = furthest_behind(parts, TOP_ROWS);
+    write_list(out, "subscribed-streams", &Vec::from_iter(&feeds), |row| {
+        [
+            ("db", Count(row.db.index() as u64)),
+            ("stream", Text(row.stream.as_str())),
+            ("subscribers", Count(row.subscribers)),
+            ("lag", Count(row.lag)),
+            ("gaps", Count(row.gaps)),
+        ]
+    });
+}
+
 fn write_pubsub(out: &mut Writer, parts: &[&Part]) {
     let channels = busiest_channels(parts);
     write_list(out, "channels", &Vec::from_iter(&channels), |row| {
@@ -141,6 +168,7 @@ fn write_pubsub(out: &mut Writer, parts: &[&Part]) {
             ("address", Text(row.address.as_str())),
             ("name", Text(row.name.as_str())),
             ("unsent-bytes", Count(row.unsent_bytes)),
+            ("skipped", Count(row.skipped)),
         ]
     });
 }

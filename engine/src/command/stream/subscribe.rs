@@ -7,7 +7,7 @@ use super::target::Target;
 use crate::client::Client;
 use crate::command::spec::{Categories, Flags, KeySpec, Place, Spec, flags};
 use crate::command::{Error, Session, TABLE};
-use crate::stream_subscription::{Start, write_gap};
+use crate::stream_subscription::Start;
 use crate::value::stream::Stream;
 
 /// Not `PUBSUB`: the right to channels must not open streams.
@@ -71,7 +71,7 @@ fn xsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     answer(session.client);
     for (name, start, _) in starts {
         if let Some(seen) = start.gap_from {
-            write_gap(session.client, name, seen, start.after);
+            (session.feeds).start_with_gap(session.client, name, seen, start.after);
         }
     }
     Ok(())

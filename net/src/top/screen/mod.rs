@@ -65,15 +65,28 @@ fn beside(widths: [Constraint; 2], area: Rect) -> [Rect; 2] {
 }
 
 /// The place of each table, which may be empty.
-fn arrange(body: Rect, tables: &[Table], zoom: Option<usize>) -> [Rect; 7] {
+fn arrange(body: Rect, tables: &[Table], zoom: Option<usize>) -> [Rect; 9] {
     if let Some(only) = zoom {
         return std::array::from_fn(|index| if index == only { body } else { Rect::ZERO });
     }
     let height =
         |table: &Table| table.rows.len().min((body.height / 5).into()) as u16 + HEAD_HEIGHT;
-    let [cores, hosts] = [0, 6].map(|index| Length(tables.get(index).map_or(0, height)));
-    let heights = [cores, Fill(1), Fill(1), Fill(1), hosts];
-    let [cores, traffic, groups, laggards, hosts] = Layout::vertical(heights).areas(body);
+    let [cores, hosts] = [0, 8].map(|index| Length(tables.get(index).map_or(0, height)));
+    // Tables without rows keep only their titles.
+    let band = |indices: &[usize]| match indices.iter().all(|&it| tables[it].rows.is_empty()) {
+        true => Length(1),
+        false => Fill(1),
+    };
+    let heights = [
+        cores,
+        band(&[1, 2]),
+        band(&[3]),
+        band(&[4, 5]),
+        band(&[6, 7]),
+        hosts,
+    ];
+    let [cores, traffic, groups, laggards, backlogs, hosts] = Layout::vertical(heights).areas(body);
+    let [queues, feeds] = beside([Fill(1); 2], backlogs);
     let [streams, channels] = beside([Fill(1); 2], traffic);
     let [consumers, subscribers] = beside([Fill(1); 2], laggards);
     [
@@ -83,6 +96,8 @@ fn arrange(body: Rect, tables: &[Table], zoom: Option<usize>) -> [Rect; 7] {
         groups,
         consumers,
         subscribers,
+        queues,
+        feeds,
         hosts,
     ]
 }

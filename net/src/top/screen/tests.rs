@@ -28,12 +28,17 @@ fn report(seconds: u64) -> Report {
         stream_count: 0,
         group_count: 50,
         dropped_subscribers: 0,
+        skipped_messages: 0,
+        gaps: 0,
+        waiting: 0,
         cores: (0..64).map(core).collect(),
         streams: Vec::new(),
         channels: Vec::new(),
         groups: (0..50).map(group).collect(),
         consumers: Vec::new(),
         subscribers: Vec::new(),
+        queues: Vec::new(),
+        feeds: Vec::new(),
         roster: None,
     }
 }
@@ -55,7 +60,7 @@ fn shown(width: u16, height: u16, zoom: Option<usize>) -> String {
 #[test]
 fn all_tables_fit_80_by_24_with_the_busiest_cores_and_both_ends_of_long_names() {
     let screen = shown(80, 24, None);
-    let titles = "Cores|Streams|Channels|Groups by lag|Idle consumers|Slow subscribers";
+    let titles = "Cores|Streams|Channels|Groups by lag|Idle consumers|Slow subscribers|Queues|Stream subscribers";
     let rest = "2016 cmd/s|63%|worker…|x-0 |6000|1m01s|▂▃▄▅▆▇|q quit";
     for text in titles.split('|').chain(rest.split('|')) {
         assert!(screen.contains(text), "no {text} in\n{screen}");

@@ -80,6 +80,9 @@ fn groups(sheet: &mut Sheet, parts: &[&Part], config: &Config) {
     sheet.many("group_oldest_pending_age_seconds", "The age of the oldest pending entry, by the time in its ID. 0 if there is none.", each(|row| seconds(row.oldest_pending_ms)));
     sheet.many("group_longest_idle_seconds", "The longest that a consumer has held an entry since its last delivery.", each(|row| seconds(row.longest_idle_ms)));
     sheet.many("group_consumers", "Consumers of the group.", each(|row| gauge(row.consumers)));
+    sheet.many("group_retries_total", "Entries that the group's retry policy has handed out again.", each(|row| counter(row.retries.redeliveries)));
+    sheet.many("group_dead_letters_total", "Entries of the group that became dead letters.", each(|row| counter(row.retries.dead_letters)));
+    sheet.many("group_discards_total", "Entries of the group that DISCARD dropped.", each(|row| counter(row.retries.discards)));
     sheet.one("groups", "Groups of all streams.", gauge(count));
     sheet.one("groups_omitted", "Groups that have no series, because of metrics-max-groups.", gauge(count - rows.len() as u64));
     sheet.one("groups_longest_idle_seconds", "The longest that a consumer has held an entry, in any group, omitted or not.", seconds(longest_idle_ms.unwrap_or(0)));

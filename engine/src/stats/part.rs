@@ -8,6 +8,7 @@ use ahash::{AHashMap, AHashSet};
 use super::{CoreReport, DiskMeter, Ranking, ShardReport, TOP_ROWS};
 use crate::keyspace::Db;
 use crate::label::Label;
+use crate::value::stream::RetryCounts;
 
 pub struct Part {
     pub core: CoreReport,
@@ -81,6 +82,7 @@ pub struct GroupRow {
     pub lag: u64,
     pub pending: u64,
     pub consumers: u64,
+    pub retries: RetryCounts,
     /// Since the time in the lowest pending ID.
     pub oldest_pending_ms: u64,
     /// Since the earliest delivery that is still pending.

@@ -179,6 +179,7 @@ impl Walk {
             lag,
             pending,
             consumers: group.consumers.len() as u64,
+            retries: group.retry_counts(),
             oldest_pending_ms: since(group.pending.bounds().map(|(lowest, _)| lowest.ms)),
             longest_idle_ms,
         });

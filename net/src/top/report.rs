@@ -55,6 +55,9 @@ pub struct Group {
     pub pending: u64,
     pub oldest_pending_ms: u64,
     pub consumers: u64,
+    pub retries: u64,
+    /// Dead letters, and entries that were discarded in their place.
+    pub dead: u64,
 }
 
 pub struct Consumer {
@@ -152,6 +155,10 @@ fn group(row: Map) -> anyhow::Result<Group> {
         pending: row.count("pending")?,
         oldest_pending_ms: row.count("oldest-pending-ms")?,
         consumers: row.count("consumers")?,
+        retries: row.count("retries")?,
+        dead: row
+            .count("dead-letters")?
+            .saturating_add(row.count("discards")?),
     })
 }
 

@@ -150,13 +150,15 @@ fn groups(trends: &Trends) -> Table<'_> {
                 _ => duration(row.oldest_pending_ms),
             },
             count(row.consumers),
+            count(row.retries),
+            count(row.dead),
         ],
         history: trends.history(&Subject::Group(row.stream.clone(), row.name.clone())),
     });
     Table {
         title: format!("Groups by lag ({})", trends.report.group_count),
         names: &["group", "stream"],
-        figures: &["lag", "pending", "oldest", "consumers"],
+        figures: &["lag", "pending", "oldest", "consumers", "retries", "dead"],
         trend: Some("lag"),
         rows: rows.collect(),
     }

@@ -200,6 +200,33 @@ fn a_subscriber_that_is_closed_for_not_reading_is_counted() {
 }
 
 #[test]
+fn each_group_has_its_own_retries_dead_letters_and_discards() {
+    at_each_thread_count(&[], |server, scraper| {
+        let mut client = server.client();
+        add_entries(&mut client, "jobs", 2);
+        for (group, limit) in [("a", "3 DEADLETTER dead"), ("b", "2 DISCARD")] {
+            client.call(format!("XGROUP CREATE jobs {group} 0"));
+            client.check(
+                format!("XRETRY jobs {group} AFTER 1 MAXDELIVERIES {limit}"),
+                "+OK",
+            );
+            wait_until("both entries are given up", || {
+                client.call(format!("XREADGROUP GROUP {group} ann STREAMS jobs >"));
+                client.call(format!("XPENDING jobs {group}"))[0].integer() == 0
+            });
+        }
+        let all = scraper.scrape();
+        let counts = ["retries", "dead_letters", "discards"];
+        let counts = counts.map(|name| series_of(&all, &format!("group_{name}_total")));
+        assert_eq!(counts, [[4.0, 2.0], [2.0, 0.0], [0.0, 2.0]]);
+        client.check(
+            "TOP",
+            r#"..."retries" :4 "dead-letters" :2 "discards" :0..."#,
+        );
+    });
+}
+
+#[test]
 fn the_longest_lists_get_series_and_all_are_counted() {
     at_each_thread_count(&["--metrics-max-lists", "2"], |server, scraper| {
         let mut client = server.client();

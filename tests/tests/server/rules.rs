@@ -24,7 +24,9 @@ fn rules_outlast_a_flush_a_checkpoint_and_other_numbers_of_threads() {
             format!("PUBSUB POLICY {round}.* LASTVALUE"),
             "FLUSHALL".to_owned(),
             ["SAVE", "PING"][round % 2].to_owned(),
-            format!("XDEFAULTS {round}:* RETRY AFTER 9 MAXDELIVERIES 2 DEADLETTER dead"),
+            format!(
+                "XDEFAULTS {round}:* RETRY AFTER 9 BACKOFF 1.5 99 MAXDELIVERIES 2 DEADLETTER dead"
+            ),
             format!("PUBSUB POLICY {}.* CONFLATE", round + 1),
         ]) {
             assert!(!reply.is_error(), "{reply}");

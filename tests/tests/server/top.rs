@@ -106,10 +106,10 @@ fn in_a_pipe_one_report_is_printed_and_names_stay_text() {
     assert!(!text.contains('\x1b'), "{text}");
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
-        "consumers far jobs 3 2 ",
+        "consumers retries dead far jobs 3 2 ",
         "Queues (3 waiting) key kind waiting mail list 3",
         "Stream subscribers (1 gaps) stream subs lag gaps jobs 1 0 1",
-        " near jobs 0 0 - 0",
+        " near jobs 0 0 - 0 0 0",
         r"\u{1b}[2Jann far jobs 2 ",
     ] {
         assert!(words.contains(part), "no {part} in\n{text}");

@@ -116,6 +116,9 @@ fn write_keys(out: &mut Writer, parts: &[&Part]) {
             ("pending", Count(row.pending)),
             ("oldest-pending-ms", Count(row.oldest_pending_ms)),
             ("consumers", Count(row.consumers)),
+            ("retries", Count(row.retries.redeliveries)),
+            ("dead-letters", Count(row.retries.dead_letters)),
+            ("discards", Count(row.retries.discards)),
         ]
     });
     let consumers = top(parts, |part| &part.keys.consumers);

@@ -11,6 +11,8 @@ use super::tables::{self, Table};
 use super::trends::{HISTORY_LEN, Trends};
 
 const FIGURE_WIDTH: usize = 6;
+/// What a sparkline leaves for a name, and for a figure, each with the space after it.
+const LEAST_WIDTHS: [usize; 2] = [12, FIGURE_WIDTH + 1];
 /// A table's title, and the heads of its columns.
 const HEAD_HEIGHT: u16 = 2;
 /// A cell has eight levels. The top one stays free, so that rows do not merge.
@@ -134,8 +136,10 @@ fn draw_table(frame: &mut Frame, number: usize, table: &Table, area: Rect) {
 
 /// The places of a line's cells, and of its sparkline.
 fn columns(table: &Table, line: Rect) -> (Vec<Rect>, Rect) {
+    let cells_width = table.names.len() * LEAST_WIDTHS[0] + table.figures.len() * LEAST_WIDTHS[1];
+    let spare_width = line.width.saturating_sub(cells_width as u16);
     let trend_width = match table.trend {
-        Some(_) => (line.width / 4).min(HISTORY_LEN as u16),
+        Some(_) => (line.width / 4).min(HISTORY_LEN as u16).min(spare_width),
         None => 0,
     };
     let width_of = |(column, head): (usize, &String)| {

@@ -19,6 +19,8 @@ fn report(seconds: u64) -> Report {
         pending: 7,
         oldest_pending_ms: 61_000,
         consumers: 2,
+        retries: 41,
+        dead: 5,
     };
     Report {
         version: String::new(),
@@ -61,7 +63,7 @@ fn shown(width: u16, height: u16, zoom: Option<usize>) -> String {
 fn all_tables_fit_80_by_24_with_the_busiest_cores_and_both_ends_of_long_names() {
     let screen = shown(80, 24, None);
     let titles = "Cores|Streams|Channels|Groups by lag|Idle consumers|Slow subscribers|Queues|Stream subscribers";
-    let rest = "2016 cmd/s|63%|worker…|x-0 |6000|1m01s|▂▃▄▅▆▇|q quit";
+    let rest = "2016 cmd/s|63%|work…|x-0 |retries|6000|1m01s|▂▃▄▅▆▇|q quit";
     for text in titles.split('|').chain(rest.split('|')) {
         assert!(screen.contains(text), "no {text} in\n{screen}");
     }

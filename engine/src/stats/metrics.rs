@@ -39,6 +39,7 @@ pub fn metrics(server: &Sources, parts: &[&Part]) -> Vec<Metric> {
     streams(&mut sheet, parts, config);
     stream_subscribers(&mut sheet, parts, config);
     lists(&mut sheet, parts, config);
+    delays(&mut sheet, parts, config, &stats);
     policies(&mut sheet, &stats);
     keys(&mut sheet, parts);
     commands(&mut sheet, server, &stats);
@@ -137,6 +138,16 @@ fn lists(sheet: &mut Sheet, parts: &[&Part], config: &Config) {
     sheet.one("lists", "Lists in all databases.", gauge(count));
     sheet.one("lists_omitted", "Lists that have no series, because of metrics-max-lists.", gauge(count - rows.len() as u64));
     sheet.one("list_items", "Items in all lists, omitted or not.", gauge(sum(parts, |part| part.keys.list_items)));
+}
+
+#[rustfmt::skip]
+fn delays(sheet: &mut Sheet, parts: &[&Part], config: &Config, stats: &Stats) {
+    let rows = highest(parts, |part| &part.keys.delays, config.metrics_max_streams);
+    let overdue_ms = parts.iter().map(|part| part.keys.longest_overdue_ms).max();
+    sheet.many("stream_delayed", "Delayed entries that wait for the stream. A stream without any has no series.", queue_series("stream", &rows));
+    sheet.one("delayed_entries", "Delayed entries that wait, in all streams.", gauge(sum(parts, |part| part.keys.delayed_entries)));
+    sheet.one("delayed_overdue_seconds", "How late the earliest of them is. 0 if none is due.", seconds(overdue_ms.unwrap_or(0)));
+    sheet.one("delayed_appends_total", "Delayed entries that were appended when they were due.", counter(stats.policies.delayed_appends));
 }
 
 #[rustfmt::skip]

@@ -44,6 +44,12 @@ pub struct Keys {
     pub lists: Ranking<QueueRow>,
     /// Over all lists, kept or not.
     pub list_items: u64,
+    /// The streams that have delayed entries.
+    pub delays: Ranking<QueueRow>,
+    /// Over all of those, kept or not.
+    pub delayed_entries: u64,
+    /// How long ago the earliest delayed entry that still waits was due.
+    pub longest_overdue_ms: u64,
     /// Over all groups, kept or not.
     pub longest_idle_ms: u64,
 }

@@ -65,6 +65,9 @@ impl Walk {
                 consumers: Ranking::new(limits.consumers),
                 lists: Ranking::new(limits.lists),
                 list_items: 0,
+                delays: Ranking::new(limits.streams),
+                delayed_entries: 0,
+                longest_overdue_ms: 0,
                 longest_idle_ms: 0,
             },
         }
@@ -152,6 +155,18 @@ impl Walk {
             memory_bytes: stream.memory_bytes() as u64,
             per_second,
         });
+        if let Some(due_ms) = stream.first_due_ms() {
+            let (keys, waiting) = (&mut self.keys, stream.delayed_len() as u64);
+            keys.longest_overdue_ms = keys
+                .longest_overdue_ms
+                .max(self.now_ms.saturating_sub(due_ms));
+            keys.delayed_entries += waiting;
+            keys.delays.offer((waiting, 0), || QueueRow {
+                db,
+                name: Label::of(name),
+                waiting,
+            });
+        }
     }
 
     fn count_list(&mut self, db: Db, name: &[u8], waiting: u64) {

@@ -1,5 +1,7 @@
 //! One reply to `TOP`.
 
+use std::cmp::Reverse;
+
 use anyhow::Context;
 
 use crate::remote::{Connection, Map, Roster};
@@ -98,6 +100,9 @@ impl Report {
     fn parse(reply: Map) -> anyhow::Result<Self> {
         let roster = reply.field("replication").ok().map(Map);
         let server = Map(reply.field("server")?);
+        let mut queues = reply.list("lists", |row| queue(row, "list"))?;
+        queues.extend(reply.list("delays", |row| queue(row, "delays"))?);
+        queues.sort_by_key(|queue| Reverse(queue.waiting));
         Ok(Self {
             version: server.text("version")?,
             uptime_us: server.count("uptime-us")?,
@@ -108,14 +113,16 @@ impl Report {
             dropped_subscribers: server.count("dropped-subscribers")?,
             skipped_messages: server.count("skipped-messages")?,
             gaps: server.count("gaps")?,
-            waiting: server.count("list-items")?,
+            waiting: server
+                .count("list-items")?
+                .saturating_add(server.count("delayed-entries")?),
             cores: reply.list("cores", core)?,
             streams: reply.list("streams", stream)?,
             channels: reply.list("channels", channel)?,
             groups: reply.list("groups", group)?,
             consumers: reply.list("consumers", consumer)?,
             subscribers: reply.list("subscribers", subscriber)?,
-            queues: reply.list("lists", |row| queue(row, "list"))?,
+            queues,
             feeds: reply.list("subscribed-streams", feed)?,
             roster: roster.map(Roster::parse).transpose()?,
         })

@@ -227,6 +227,26 @@ fn each_group_has_its_own_retries_dead_letters_and_discards() {
 }
 
 #[test]
+fn a_stream_without_entries_shows_its_delayed_ones_beside_longer_streams() {
+    at_each_thread_count(&["--metrics-max-streams", "1"], |server, scraper| {
+        let mut client = server.client();
+        add_entries(&mut client, "long", 5);
+        client.pipeline(["XDELAY later AFTER 900000 FIELDS a b"; 3]);
+        client.pipeline([
+            "XDELAY soon AFTER 1 FIELDS a b",
+            "XREAD BLOCK 0 STREAMS soon 0",
+        ]);
+        let all = scraper.scrape();
+        assert_eq!(all[r#"stream_delayed{db="0",stream="later"}"#], 3.0);
+        let totals = ["entries", "appends_total", "overdue_seconds"];
+        assert_eq!(
+            totals.map(|name| all[&format!("delayed_{name}")]),
+            [3.0, 1.0, 0.0]
+        );
+    });
+}
+
+#[test]
 fn the_longest_lists_get_series_and_all_are_counted() {
     at_each_thread_count(&["--metrics-max-lists", "2"], |server, scraper| {
         let mut client = server.client();
@@ -353,6 +373,7 @@ fn the_manual_lists_every_metric() {
     let mut link = master.lead(&mut client, &small_dump());
     link.run("XGROUP CREATE jobs workers 0 MKSTREAM");
     link.run("RPUSH mail x");
+    link.run("XDELAY jobs AFTER 900000 FIELDS a b");
     client.pipeline(["GET jobs", "XSUBSCRIBE jobs 0"]);
     let table = metric_table(&scraper.request("GET /metrics").1);
     check_generated("docs/monitoring.md", "metrics", &table);

@@ -92,6 +92,7 @@ fn in_a_pipe_one_report_is_printed_and_names_stay_text() {
     client.pipeline(["XADD jobs * a b"; 5]);
     client.pipeline([
         "RPUSH mail a b c",
+        "XDELAY jobs AFTER 900000 FIELDS a b",
         "XGROUP CREATE jobs near $",
         "XGROUP CREATE jobs far 0",
         "XREADGROUP GROUP far \x1b[2Jann COUNT 2 STREAMS jobs >",
@@ -107,7 +108,7 @@ fn in_a_pipe_one_report_is_printed_and_names_stay_text() {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
         "consumers retries dead far jobs 3 2 ",
-        "Queues (3 waiting) key kind waiting mail list 3",
+        "Queues (4 waiting) key kind waiting mail list 3 jobs delays 1",
         "Stream subscribers (1 gaps) stream subs lag gaps jobs 1 0 1",
         " near jobs 0 0 - 0 0 0",
         r"\u{1b}[2Jann far jobs 2 ",

@@ -55,7 +55,7 @@ fn top<'a, T: Row>(parts: &[&'a Part], ranking: impl Fn(&Part) -> &Ranking<T>) -
 
 fn report(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
     let (group, out, parts) = (session.group(), &mut session.reply, session.parts);
-    out.map(9 + usize::from(group.is_some()));
+    out.map(10 + usize::from(group.is_some()));
     write_server(out, session.server, parts, session.now);
     write_list(out, "cores", parts, |part| {
         [
@@ -90,6 +90,7 @@ fn write_server(out: &mut Writer, server: &Shared, parts: &[&Part], now: Time) {
         ("dropped-subscribers", dropped),
         ("skipped-messages", sum(|part| part.skipped_messages)),
         ("gaps", sum(|part| part.gaps)),
+        ("delayed-entries", sum(|part| part.keys.delayed_entries)),
         ("list-items", sum(|part| part.keys.list_items)),
     ];
     out.bulk("server");
@@ -143,6 +144,7 @@ fn write_queues(out: &mut Writer, parts: &[&Part]) {
         ]
     }
     write_list(out, "lists", &top(parts, |part| &part.keys.lists), fields);
+    write_list(out, "delays", &top(parts, |part| &part.keys.delays), fields);
     let feeds = furthest_behind(parts, TOP_ROWS);
     write_list(out, "subscribed-streams", &Vec::from_iter(&feeds), |row| {
         [

@@ -231,7 +231,24 @@ fn pipeline() -> Vec<Row> {
         lateness("delays-late", "Lateness of a delayed entry, 10 million waiting",
             |session| delay::lateness(session, Xdelay, 10_000_000),
             |session| delay::lateness(session, PolledSet, 10_000_000)),
+        ordered_group("ordered-group", "XORDER by 500 symbols, 4 consumers × 100",
+            Fixed(|session| group::consume_symbols(session, Some("sym")))),
+        ordered_group("ordered-group-10k", "XORDER by 10,000 values, 4 consumers × 100",
+            Fixed(|session| group::consume_symbols(session, Some("px")))),
     ]
+}
+
+/// The peers have no `XORDER`, so the other side is a plain group of ringtide.
+fn ordered_group(name: &'static str, title: &'static str, ordered: Workload) -> Row {
+    let plain = Fixed(|session| group::consume_symbols(session, None));
+    let row = row(name, title, ordered).target(0.5);
+    let side = |label, workload| Contender {
+        label,
+        workload,
+        ..row.contenders[0]
+    };
+    let contenders = vec![side("ordered", ordered), side("plain", plain)];
+    Row { contenders, ..row }
 }
 
 #[rustfmt::skip]

@@ -15,7 +15,7 @@ use std::path::Path;
 
 pub use crate::base::{ClientId, CoreId, ShardId, Time};
 use crate::disk::cold::ReadRequest;
-use crate::disk::{DiskError, DiskRequest};
+use crate::disk::{DiskError, DiskRequest, FileName};
 
 /// The two ends of a new connection.
 #[derive(Clone, Debug)]
@@ -106,6 +106,11 @@ pub trait Host: Send + Sync {
     /// What `df` shows as free for the data folder, if that is known.
     fn free_disk_bytes(&self) -> Option<u64> {
         None
+    }
+
+    /// Fills `bytes` from a segment, for a command whose outcome depends on the fields of a cold block.
+    fn read_segment(&self, _file: FileName, _offset: u64, _bytes: &mut [u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Fills `bytes` from a source that is fit for passwords.

@@ -71,12 +71,15 @@ fn read_key(rig: &mut Rig, link: Link, db: &str, name: &[u8]) -> Key {
             items(&ask(&[b"XINFO", b"STREAM", name, b"FULL", b"COUNT", b"0"]));
             let described = ask(&[b"XINFO", b"GROUPS", name]);
             for group in items(&described) {
-                let group = bytes(&items(group)[1]);
+                let (group, figures) = (bytes(&items(group)[1]), items(group));
                 replies.push(ask(&[b"XPENDING", name, group, b"-", b"+", b"100000"]));
                 replies.push(ask(&[b"XRETRY", name, group]));
+                replies.push(ask(&[b"XORDER", name, group]));
+                // Whether the lag of an order is known depends on which blocks were on disk.
+                let is_ordered = replies.last() != Some(&Value::NullArray);
+                replies.extend_from_slice(&figures[..if is_ordered { 8 } else { 12 }]);
                 groups.push(group.to_vec());
             }
-            replies.push(described);
         }
         // A folder can be forged with a key in the wrong shard, which only `KEYS` finds.
         _ => {}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use ringtide_engine::{DiskOp, FileName, Folder};
 
@@ -29,13 +29,13 @@ pub fn unpack(mut input: &[u8]) -> Files {
     std::iter::from_fn(next).collect()
 }
 
-/// It never runs out of room, so it reserves none.
-#[derive(Default)]
-pub struct Memory(Mutex<Files>);
+/// It never runs out of room, so it reserves none. A clone is the same folder.
+#[derive(Clone, Default)]
+pub struct Memory(Arc<Mutex<Files>>);
 
 impl Memory {
     pub fn new(files: Files) -> Self {
-        Self(Mutex::new(files))
+        Self(Arc::new(Mutex::new(files)))
     }
 }
 

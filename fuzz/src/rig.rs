@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ringtide_engine::{
-    Action, ClientId, Config, Core, Folder, Host, Idle, Peer, ProcessUsage, Server, StorageError,
-    Time,
+    Action, ClientId, Config, Core, FileName, Folder, Host, Idle, Peer, ProcessUsage, Server,
+    StorageError, Time,
 };
 use ringtide_resp::{Protocol, ReplyParser, Value, Writer};
 
@@ -21,7 +21,7 @@ pub const USED_BYTES: u64 = 1 << 20;
 /// A server that is still busy after this many turns of each core hangs.
 const MOST_TURNS: usize = 20_000;
 
-struct Machine;
+struct Machine(Option<Memory>);
 
 impl Host for Machine {
     fn monotonic_ns(&self) -> u64 {
@@ -38,6 +38,11 @@ impl Host for Machine {
 
     fn allocated_bytes(&self) -> u64 {
         USED_BYTES
+    }
+
+    fn read_segment(&self, file: FileName, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let folder = self.0.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        folder.read(file, offset, bytes)
     }
 
     fn fill_random(&self, bytes: &mut [u8]) -> io::Result<()> {
@@ -94,7 +99,7 @@ impl<'a> Rig<'a> {
         now: Time,
     ) -> Result<Self, StorageError> {
         config.appendonly = folder.is_some();
-        let (host, seed) = (Arc::new(Machine), [1; 20]);
+        let (host, seed) = (Arc::new(Machine(folder.cloned())), [1; 20]);
         let (_, cores) = match folder {
             Some(folder) => Server::open(config, host, now, seed, folder)?,
             None => Server::new(config, host, now, seed),

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZero;
 use std::os::fd::BorrowedFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, mem, process, thread};
 
 use anyhow::Context;
-use ringtide_engine::{Host, ProcessUsage, Time};
+use ringtide_engine::{FileName, Host, ProcessUsage, Time};
 use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
 use socket2::SockRef;
@@ -77,6 +77,10 @@ impl Host for Machine {
 
     fn free_disk_bytes(&self) -> Option<u64> {
         free_bytes(rustix::fs::statvfs(FOLDER_NAME).ok()?)
+    }
+
+    fn read_segment(&self, file: FileName, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        File::open(Path::new(FOLDER_NAME).join(file.to_string()))?.read_exact_at(bytes, offset)
     }
 
     fn fill_random(&self, mut bytes: &mut [u8]) -> io::Result<()> {

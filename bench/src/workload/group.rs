@@ -13,6 +13,7 @@ use crate::wire::{Checked, Client, Reader, Replies, State, Turn, command, each, 
 pub const GROUP: &str = "group";
 pub const COUNT: u64 = 100;
 const CONSUMERS: usize = 8;
+const ORDERED_CONSUMERS: usize = 4;
 
 pub fn create(session: &Session, key: &str) -> Result<()> {
     session
@@ -48,16 +49,28 @@ pub fn ensure_counts(session: &Session, key: &str, read: u64, pending: u64) -> R
 /// The stream is filled for twice the length of the run, so a faster server gets more entries.
 /// Should it still run dry, the run ends there and the rate is over the time that it took.
 pub fn consume(session: &mut Session) -> Measured {
+    consume_by(session, CONSUMERS, None)
+}
+
+/// The same with few enough consumers that they never hold all symbols, in order by `field` or not.
+pub fn consume_symbols(session: &mut Session, field: Option<&str>) -> Measured {
+    consume_by(session, ORDERED_CONSUMERS, field)
+}
+
+fn consume_by(session: &mut Session, count: usize, field: Option<&str>) -> Measured {
     let keys = [session.key("stream")];
     let (key, pool) = (&keys[0], trades(&keys, &[]));
     create(session, key)?;
+    if let Some(field) = field {
+        session.control.call(&["XORDER", key, GROUP, "BY", field])?;
+    }
     let stored = append(session, &pool, BULK)? + append(session, &pool, BULK)?;
-    let mut consumers: Vec<_> = (0..CONSUMERS)
-        .map(|index| Consumer::new(key, index))
-        .collect();
+    let mut consumers: Vec<_> = (0..count).map(|index| Consumer::new(key, index)).collect();
     let usage = session.run(&mut consumers)?;
     let acknowledged = consumers.iter().map(|consumer| consumer.acknowledged).sum();
-    if consumers.iter().any(|consumer| consumer.step == Step::Dry) {
+    // Under an order, one consumer can find nothing while the others hold what is left.
+    let dry = consumers.iter().filter(|it| it.step == Step::Dry).count();
+    if dry == count || (dry > 0 && field.is_none()) {
         ensure_count(
             "the number of entries read to the end",
             acknowledged,

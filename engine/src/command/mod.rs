@@ -38,3 +38,4 @@ pub use stream::{MAX_SLICE_BYTES, xread_each};
 pub use table::{Command, TABLE};
 
 pub use crate::spec::Error;
+pub use stream::search_for_waiter;

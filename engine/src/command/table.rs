@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 use super::parse::is;
-use super::spec::{Access, Handler, KeySpec, Place, Spec};
+use super::spec::{Access, Flags, Handler, KeySpec, Place, Spec};
 use super::{
     Error, admin, connection, export, hash, key, list, persistence, pubsub, script, set,
     sorted_set, stream, string, transaction,
@@ -103,6 +103,7 @@ impl Table {
 
     fn add(&mut self, spec: Spec, full_name: String, family: &'static str) {
         let sole_key = match spec.keys {
+            _ if spec.flags.contains(Flags::ALL_SHARDS) => None,
             [KeySpec(Place::At(index), access)] if !access.contains(Access::NOT_KEY) => {
                 Some(*index)
             }

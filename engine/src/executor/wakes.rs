@@ -9,8 +9,8 @@ use super::batch::Wait;
 use super::runner::{Runner, parse_stored};
 use super::{Mode, Origin, Outcome};
 use crate::base::ShardSet;
-use crate::command::{Block, Command, Continuation, Role};
-use crate::keyspace::{ReplyTo, Shard, Waiter};
+use crate::command::{Block, Command, Continuation, Role, search_for_waiter};
+use crate::keyspace::{Db, ReplyTo, Shard, Waiter};
 
 impl Runner {
     /// Runs a command whose client holds a ticket for it. Its reply, or the news that it has blocked,
@@ -96,7 +96,7 @@ impl Runner {
     pub(super) fn serve_waiters(&mut self, shards: &mut [Box<Shard>]) -> ShardSet {
         let held: ShardSet = shards.iter().map(|shard| shard.id).collect();
         let (now_ms, mut missing) = (self.now.unix_ms(), ShardSet::default());
-        // Each pass ends one wait or puts one key off, and a woken command cannot block again.
+        // Each pass ends one wait, ends one search or puts one key off, and a woken command cannot block again.
         loop {
             let woken = shards.iter_mut().filter_map(|shard| {
                 let waiter = shard.next_woken(now_ms, &self.shared.mistyped)?;
@@ -106,6 +106,11 @@ impl Runner {
             else {
                 return missing;
             };
+            if let Some((key, group)) = shard.waiters.take_unsearched()
+                && self.search(shard, waiter.db, &key, &group)
+            {
+                continue;
+            }
             if held.covers(waiter.needs) {
                 self.serve(shards, &waiter);
             } else {
@@ -113,6 +118,18 @@ impl Runner {
                 missing = missing.union(waiter.needs);
             }
         }
+    }
+
+    /// Does a slice of the search for an entry that an ordered group may hand out. Returns false if
+    /// that fails, which the waiter's own command will then tell it.
+    fn search(&mut self, shard: &mut Box<Shard>, db: Db, key: &[u8], group: &[u8]) -> bool {
+        let (shared, next_ms) = (self.shared.clone(), self.now.unix_ms() + 1);
+        let mut keys = self.keyspace(std::slice::from_mut(shard), db);
+        let has_ended = keys.without_use(|keys| search_for_waiter(keys, &*shared.host, key, group));
+        if has_ended == Some(false) {
+            shard.waiters.pass_until(next_ms);
+        }
+        has_ended.is_some()
     }
 
     fn serve(&mut self, shards: &mut [Box<Shard>], waiter: &Waiter) {

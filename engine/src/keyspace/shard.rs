@@ -169,6 +169,9 @@ impl Shard {
                 {
                     self.waiters.wake(db, &record.name, wake);
                 }
+                if stream.may_free_values(effect) {
+                    self.waiters.signal(db, &record.name);
+                }
                 stream.apply(effect, &mut self.lazy_free);
             }
             (Effect::ExpireAt(at_ms), _) => database.set_expiry(position, *at_ms),

@@ -9,7 +9,7 @@ use ahash::AHashMap;
 
 use super::waiters::Wake;
 use super::{Db, GroupTimers};
-use crate::value::stream::{GroupEffect, Stream, StreamEffect};
+use crate::value::stream::{GroupEffect, OrderEffect, Stream, StreamEffect};
 
 /// The work of appending a delayed entry, in steps, each of which is about that of finding one entry.
 #[inline]
@@ -165,9 +165,9 @@ impl Timers {
         };
         let (delivered_ms, now_ms) = match change {
             GroupEffect::SetRetry(retry) => return retry.map(|_| Wake::Now),
-            GroupEffect::Deliver { at_ms, .. } | GroupEffect::Redeliver { at_ms, .. } => {
-                (at_ms, at_ms)
-            }
+            GroupEffect::Deliver { at_ms, .. }
+            | GroupEffect::Order(OrderEffect::Take { at_ms, .. })
+            | GroupEffect::Redeliver { at_ms, .. } => (at_ms, at_ms),
             GroupEffect::Claim {
                 delivered_ms,
                 at_ms,

@@ -168,6 +168,8 @@ pub struct Waiters {
     /// Lines whose first waiter needs shards that were not at hand.
     postponed: BTreeSet<(Db, Name)>,
     alarms: BTreeSet<(u64, Db, Name)>,
+    /// The ordered group that must be searched before the waiter that was woken last is served.
+    unsearched: Option<Name>,
     /// Places that outlived the last sweep, and those added since.
     kept: usize,
     added: usize,
@@ -246,6 +248,22 @@ impl Waiters {
         self.postponed.insert((db, name));
     }
 
+    /// The key and the name of an ordered group that may have nothing for the woken waiter after all.
+    #[inline]
+    pub fn take_unsearched(&mut self) -> Option<(Name, Name)> {
+        let group = self.unsearched.take()?;
+        Some((self.signalled.front()?.1.clone(), group))
+    }
+
+    /// Passes over the woken waiter, and has it looked at again by `at_ms`.
+    pub fn pass_until(&mut self, at_ms: u64) {
+        let (db, name, _) = self.signalled.front().expect("a waiter was woken");
+        let line = self.lines[*db].get_mut(name);
+        let line = line.expect("a signalled line is kept");
+        line.passed += 1;
+        set_alarm(&mut self.alarms, line, at_ms, *db, name);
+    }
+
     pub fn resume(&mut self) {
         while let Some((db, name)) = self.postponed.pop_first() {
             self.signal_line(db, &name);
@@ -305,6 +323,7 @@ impl Waiters {
                     }
                     line.passed += 1;
                 } else if waiter.is_waiting() {
+                    self.unsearched = want.group_to_search(value, now_ms).map(Name::from);
                     return Some(waiter.clone());
                 } else {
                     line.places.remove(line.passed);

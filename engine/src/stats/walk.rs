@@ -4,7 +4,7 @@ use super::part::{ConsumerRow, GroupRow, Keys, QueueRow, StreamRow};
 use super::{Ranking, StreamRates};
 use crate::keyspace::{Db, Shard, Value};
 use crate::label::Label;
-use crate::value::stream::{ConsumerId, Group, Stream, StreamId};
+use crate::value::stream::{ConsumerId, Group, Stream};
 
 /// What a slice may spend. Passing over a key of another type costs one.
 const SLICE_STEPS: usize = 8192;
@@ -183,7 +183,7 @@ impl Walk {
         self.spend(GROUP_STEPS, &[key.name, name]);
         let now_ms = self.now_ms;
         let since = |then_ms: Option<u64>| then_ms.map_or(0, |ms| now_ms.saturating_sub(ms));
-        let (lag, pending) = (lag(key.stream, group), group.pending.len());
+        let (lag, pending) = (key.stream.unread(group), group.pending.len());
         let longest_idle_ms = since(group.pending.earliest_delivery_ms());
         self.keys.longest_idle_ms = self.keys.longest_idle_ms.max(longest_idle_ms);
         let score = (lag + pending, longest_idle_ms);
@@ -219,14 +219,4 @@ impl Walk {
             idle_ms,
         });
     }
-}
-
-/// Counts the entries that the group has yet to read, so deletions do not blur it. The tree sums
-/// whole blocks, and only the block that the group stands in is read.
-fn lag(stream: &Stream, group: &Group) -> u64 {
-    let unread = group.position.last_delivered.next();
-    unread.map_or(0, |first| {
-        let entries = stream.entries();
-        entries.count_range(first, StreamId::MAX, u64::MAX)
-    })
 }

@@ -30,6 +30,17 @@ impl Want {
         }
     }
 
+    /// See [`StreamWant::group_to_search`].
+    #[inline]
+    pub fn group_to_search(&self, value: Option<&Value>, now_ms: u64) -> Option<&[u8]> {
+        match (self, value) {
+            (Self::Stream(want), Some(Value::Stream(stream))) => {
+                want.group_to_search(stream, now_ms)
+            }
+            _ => None,
+        }
+    }
+
     /// Time alone will not meet it before this.
     pub fn met_at_ms(&self, value: Option<&Value>, now_ms: u64) -> Option<u64> {
         match (self, value) {

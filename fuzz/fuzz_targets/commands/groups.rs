@@ -1,6 +1,6 @@
 //! The model of consumer groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ringtide_engine::fuzzing::StreamId;
 use ringtide_resp::Value;
@@ -9,7 +9,7 @@ use crate::model::{Data, Draft, Model, Reply, array, integer, ok};
 use crate::policies::{Retry, overdue};
 use crate::streams::{Stream, entry_reply, id, id_reply, stream};
 
-const GROUPS: [&str; 3] = ["g", "g", "h"];
+pub const GROUPS: [&str; 3] = ["g", "g", "h"];
 const CONSUMERS: [&str; 2] = ["c", "d"];
 
 #[derive(Clone, Default)]
@@ -17,6 +17,13 @@ pub struct Group {
     pub last: StreamId,
     pub pending: BTreeMap<StreamId, Delivery>,
     pub retry: Option<Retry>,
+    /// The unread entries up to `last`. Some may have left the stream.
+    pub behind: BTreeSet<StreamId>,
+    /// It stays the same through every order that the group has.
+    pub field: Option<Vec<u8>>,
+    pub is_ordered: bool,
+    /// Under an order, the values of the entries that are pending, or were.
+    pub values: BTreeMap<StreamId, Value>,
     turns: u64,
 }
 
@@ -30,6 +37,10 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    pub fn is_released(&self) -> bool {
+        self.owner.is_empty()
+    }
+
     /// The clock may have been set back since.
     fn idle_ms(&self, now_ms: u64) -> u64 {
         now_ms.saturating_sub(self.time_ms)
@@ -37,6 +48,17 @@ impl Delivery {
 }
 
 impl Group {
+    pub fn is_unread(&self, id: StreamId) -> bool {
+        id > self.last || self.behind.contains(&id)
+    }
+
+    /// Leaves an entry pending, with no owner and no deliveries.
+    pub fn release(&mut self, id: StreamId) {
+        self.behind.remove(&id);
+        self.deliver(id, "", 0);
+        self.pending.entry(id).and_modify(|it| it.count = 0);
+    }
+
     fn deliver(&mut self, id: StreamId, owner: &'static str, time_ms: u64) {
         self.turns += 1;
         let delivery = Delivery {
@@ -49,9 +71,9 @@ impl Group {
     }
 }
 
-type Found<'a> = Result<(&'a BTreeMap<StreamId, Value>, &'a mut Group), &'static str>;
+pub type Found<'a> = Result<(&'a BTreeMap<StreamId, Value>, &'a mut Group), &'static str>;
 
-fn group<'a>(model: &'a mut Model, key: &str, name: &str) -> Found<'a> {
+pub fn group<'a>(model: &'a mut Model, key: &str, name: &str) -> Found<'a> {
     let stream = stream(model, key)?.ok_or("NOGROUP")?;
     let group = stream.groups.get_mut(name).ok_or("NOGROUP")?;
     Ok((&stream.entries, group))
@@ -92,7 +114,12 @@ pub fn command(model: &mut Model, draft: &mut Draft) -> Reply {
             let pending = group(model, key, group_name)?.1.pending.range(first..);
             let found = pending.filter(|it| owner.is_none_or(|owner| owner == it.1.owner));
             Ok(array(found.take(count).map(|(&id, it)| {
-                let (owner, idle) = (Value::Bulk(it.owner.into()), integer(it.idle_ms(now_ms)));
+                let idle = if it.is_released() {
+                    integer(-1)
+                } else {
+                    integer(it.idle_ms(now_ms))
+                };
+                let owner = Value::Bulk(it.owner.into());
                 array([id_reply(id), owner, idle, integer(it.count)])
             })))
         }
@@ -118,9 +145,15 @@ fn manage(model: &mut Model, draft: &mut Draft) -> Reply {
             Ok(ok())
         }
         "SETID" => {
-            let last = id(model, key, draft);
+            // The model has no order among pending entries that lie ahead of their group.
+            let ordered = group(model, key, name).ok().filter(|it| it.1.is_ordered);
+            let last = match ordered.and_then(|it| it.1.pending.keys().last().copied()) {
+                Some(last_pending) => draft.push(last_pending),
+                None => id(model, key, draft),
+            };
             stream(model, key)?.ok_or("ERR")?;
-            group(model, key, name)?.1.last = last;
+            let group = group(model, key, name)?.1;
+            (group.last, group.behind) = (last, BTreeSet::new());
             Ok(ok())
         }
         "DELCONSUMER" => {
@@ -159,12 +192,11 @@ fn read(model: &mut Model, draft: &mut Draft) -> Reply {
         }
     } else {
         let mut again = overdue(group, false, time_ms);
-        again.retain(|id| entries.contains_key(id));
+        again.retain(|id| entries.contains_key(id) && group.is_in_turn(entries, *id));
         again.truncate(count);
-        let new = entries.keys().copied().filter(|id| *id > group.last);
-        let new: Vec<_> = new.take(count - again.len()).collect();
+        let room = count - again.len();
+        let new = group.take_unread(entries, room, (!is_tracked).then_some(&again[..]));
         again.retain(|id| !new.contains(id));
-        group.last = new.last().copied().unwrap_or(group.last);
         for &id in again.iter().chain(&new) {
             // A new delivery starts the count over, and `NOACK` settles an overdue one.
             if is_tracked == new.contains(&id) {
@@ -201,7 +233,9 @@ fn claim(model: &mut Model, draft: &mut Draft, verb: &str, key: &str, name: &str
         tried += 1;
         match (group.pending.get(&id), entries.get(&id)) {
             (Some(_), None) => deleted.extend(group.pending.remove(&id).map(|_| id_reply(id))),
-            (Some(delivery), Some(fields)) if delivery.idle_ms(now_ms) >= least_idle_ms => {
+            (Some(delivery), Some(fields))
+                if delivery.idle_ms(now_ms) >= least_idle_ms && group.is_in_turn(entries, id) =>
+            {
                 group.deliver(id, owner, now_ms);
                 claimed.push(entry_reply((&id, fields)));
             }

@@ -13,7 +13,9 @@ mod keys;
 mod lists;
 mod members;
 mod model;
+mod orders;
 mod policies;
+mod redrives;
 mod scripts;
 mod soup;
 mod streams;
@@ -54,6 +56,7 @@ fuzz_target!(|data: &[u8]| {
         // Memory is always short and never exceeded, so every block that is saved leaves it.
         config.maxmemory = USED_BYTES;
     }
+    let has_cold_blocks = config.maxmemory > 0;
     let mut rig = Rig::start(config, has_log.then_some(&folder), START).unwrap();
     let mut run = Run {
         links: [(); 3].map(|()| rig.connect()),
@@ -68,6 +71,9 @@ fuzz_target!(|data: &[u8]| {
             break;
         }
         run.step(choices, has_log, has_soup);
+        if has_cold_blocks && policies::may_spare_more(&run.model) {
+            (run.is_modelled, run.is_meddled) = (false, true);
+        }
         run.tend_policies();
     }
     run.collect();

@@ -4,15 +4,32 @@ use ringtide_engine::fuzzing::StreamId;
 use ringtide_resp::Value;
 
 use crate::delays;
-use crate::groups::Group;
+use crate::groups::{Delivery, Group};
 use crate::model::{Data, Draft, Model, Reply, array, bulk, integer, ok};
 use crate::streams::{Stream, id_reply, stream};
 
 #[derive(Clone, Copy)]
 pub struct Retry {
     after_ms: u64,
-    /// The most deliveries, and the key.
-    pub dead_letter: Option<(u64, &'static str)>,
+    /// The factor, and the longest wait.
+    backoff: Option<(u64, u64)>,
+    /// The most deliveries, and the key of dead letters unless they are discarded.
+    pub limit: Option<(u64, Option<&'static str>)>,
+}
+
+impl Retry {
+    fn letters_key(self) -> Option<&'static str> {
+        self.limit?.1
+    }
+
+    fn due_ms(self, delivery: &Delivery) -> u64 {
+        let (factor, max_ms) = self.backoff.unwrap_or((1, self.after_ms));
+        let growth = factor.saturating_pow(delivery.count.saturating_sub(1) as u32);
+        match delivery.is_released() {
+            true => 0,
+            false => delivery.time_ms + self.after_ms.saturating_mul(growth).min(max_ms),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -31,14 +48,16 @@ pub enum Task {
 }
 
 pub fn command(model: &mut Model, draft: &mut Draft) -> Reply {
-    match draft.word(&["XRETRY", "XRETAIN"]) {
+    match draft.word(&["XRETRY", "XRETAIN", "XORDER", "XREDRIVE"]) {
+        "XORDER" => crate::orders::command(model, draft),
+        "XREDRIVE" => crate::redrives::command(model, draft),
         "XRETRY" => retry(model, draft),
         _ => retain(model, draft),
     }
 }
 
-fn pairs<const N: usize>(names: [&str; N], values: [Value; N]) -> Value {
-    let pairs = names.into_iter().zip(values);
+pub fn pairs(pairs: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let pairs = pairs.into_iter();
     array(pairs.flat_map(|(name, value)| [Value::Bulk(name.into()), value]))
 }
 
@@ -68,14 +87,20 @@ fn retry(model: &mut Model, draft: &mut Draft) -> Reply {
     let (key, name) = (draft.key(2), draft.word(&["g", "g", "h"]));
     let change = form(draft, |draft| Retry {
         after_ms: option(draft, "AFTER", &[1, 6, 2000]),
-        dead_letter: (!draft.choices.one_in(3)).then(|| {
+        backoff: draft.choices.one_in(3).then(|| {
+            let factor = option(draft, "BACKOFF", &[2, 1, 400]);
+            (factor, draft.push(2500))
+        }),
+        limit: (!draft.choices.one_in(3)).then(|| {
             let most = option(draft, "MAXDELIVERIES", &[1, 2, 3]);
-            draft.push("DEADLETTER");
-            (most, draft.word(&["x", "x", "s", "a", "l"]))
+            let has_key = draft.word(&["DEADLETTER", "DEADLETTER", "DISCARD"]) != "DISCARD";
+            (
+                most,
+                has_key.then(|| draft.word(&["x", "x", "s", "a", "l"])),
+            )
         }),
     });
-    let dead_letter = change.flatten().and_then(|it| it.dead_letter);
-    if dead_letter.is_some_and(|(_, target)| target == key) {
+    if change.flatten().and_then(Retry::letters_key) == Some(key) {
         return Err("ERR");
     }
     let groups = &mut stream(model, key)?.ok_or("NOGROUP")?.groups;
@@ -85,13 +110,19 @@ fn retry(model: &mut Model, draft: &mut Draft) -> Reply {
         return Ok(ok());
     }
     Ok(group.retry.map_or(Value::NullArray, |retry| {
-        let (most, target) = retry.dead_letter.unzip();
-        let values = [
-            integer(retry.after_ms),
-            optional(most),
-            bulk(target.map(Vec::from)),
+        let mut fields = vec![
+            ("after", integer(retry.after_ms)),
+            ("maxdeliveries", optional(retry.limit.map(|it| it.0))),
+            ("deadletter", bulk(retry.letters_key().map(Vec::from))),
         ];
-        pairs(["after", "maxdeliveries", "deadletter"], values)
+        if let Some((factor, max_ms)) = retry.backoff {
+            let factor = Value::Bulk(factor.to_string().into());
+            fields.extend([("backoff", factor), ("maxwait", integer(max_ms))]);
+        }
+        if let Some((_, None)) = retry.limit {
+            fields.push(("discard", integer(1)));
+        }
+        pairs(fields)
     }))
 }
 
@@ -120,7 +151,11 @@ fn retain(model: &mut Model, draft: &mut Draft) -> Reply {
     Ok(stream.retention.map_or(Value::NullArray, |retention| {
         let [len, age, bytes] = retention.limits.map(optional);
         let values = [len, age, bytes, integer(retention.is_acked)];
-        pairs(["maxlen", "maxage", "maxbytes", "acked"], values)
+        pairs(
+            ["maxlen", "maxage", "maxbytes", "acked"]
+                .into_iter()
+                .zip(values),
+        )
     }))
 }
 
@@ -134,7 +169,7 @@ fn unwanted(stream: &Stream, now_ms: u64) -> Vec<StreamId> {
             || age_ms.is_some_and(|age_ms| now_ms.saturating_sub(id.ms) > age_ms)
             || bytes == Some(0)
             || (limits == [None; 3] && !stream.groups.is_empty());
-        let needs = |group: &Group| *id > group.last || group.pending.contains_key(id);
+        let needs = |group: &Group| group.is_unread(*id) || group.pending.contains_key(id);
         is_beyond && !(is_acked && stream.groups.values().any(needs))
     };
     let newest_first = stream.entries.keys().rev().zip(0..);
@@ -146,11 +181,10 @@ pub fn overdue(group: &Group, are_spent: bool, now_ms: u64) -> Vec<StreamId> {
     let Some(retry) = group.retry else {
         return Vec::new();
     };
-    let most = retry.dead_letter.map_or(u64::MAX, |it| it.0);
+    let most = retry.limit.map_or(u64::MAX, |it| it.0);
     let mut found = Vec::from_iter(&group.pending);
-    found
-        .retain(|(_, it)| (it.count >= most) == are_spent && it.time_ms + retry.after_ms <= now_ms);
-    found.sort_by_key(|(_, it)| (it.time_ms, it.turn));
+    found.retain(|(_, it)| (it.count >= most) == are_spent && retry.due_ms(it) <= now_ms);
+    found.sort_by_key(|(_, it)| (retry.due_ms(it), it.turn));
     found.into_iter().map(|it| *it.0).collect()
 }
 
@@ -159,6 +193,12 @@ fn streams(model: &Model) -> impl Iterator<Item = (&'static str, &Stream)> {
         Data::Stream(stream) => Some((*key, stream)),
         _ => None,
     })
+}
+
+/// Whether `ACKED` may spare more than it must, since an order's entries may be on disk.
+pub fn may_spare_more(model: &Model) -> bool {
+    let is_ordered = |it: &Stream| it.groups.values().any(|group| group.field.is_some());
+    streams(model).any(|(_, it)| it.retention.is_some_and(|it| it.is_acked) && is_ordered(it))
 }
 
 pub fn are_in_use(model: &Model) -> bool {
@@ -185,17 +225,18 @@ pub fn tasks(model: &Model) -> Vec<(&'static str, Task)> {
 /// The next entry that stops being pending by itself.
 fn next_to_go(model: &Model, key: &str, stream: &Stream, name: &str) -> Option<StreamId> {
     let group = &stream.groups[name];
-    let takes_letters = group.retry?.dead_letter.is_some_and(|(_, target)| {
+    let takes_letters = group.retry?.letters_key().is_some_and(|target| {
         match model.keys.get(target).map(|it| &it.data) {
             None => true,
             Some(Data::Stream(it)) => target != key && it.last < StreamId::MAX,
             Some(_) => false,
         }
     });
+    let discards = group.retry?.limit.is_some_and(|it| it.1.is_none());
     [false, true].into_iter().find_map(|is_spent| {
         let first = *overdue(group, is_spent, model.now_ms).first()?;
         let goes = match stream.entries.contains_key(&first) {
-            true => is_spent && takes_letters,
+            true => is_spent && (takes_letters || discards),
             false => takes_letters || !is_trimmed_letter(stream, group, first),
         };
         goes.then_some(first)
@@ -204,7 +245,7 @@ fn next_to_go(model: &Model, key: &str, stream: &Stream, name: &str) -> Option<S
 
 /// Whether an entry that has left the stream becomes a letter without fields.
 fn is_trimmed_letter(stream: &Stream, group: &Group, id: StreamId) -> bool {
-    id <= stream.trimmed && group.retry.is_some_and(|it| it.dead_letter.is_some())
+    id <= stream.trimmed && group.retry.is_some_and(|it| it.letters_key().is_some())
 }
 
 /// Does all of a trim, or the first step of other work.
@@ -228,13 +269,23 @@ pub fn perform(model: &mut Model, key: &'static str, task: Task) {
         _ if is_letter => Vec::new(),
         _ => return,
     };
-    let (_, target) = group.retry.unwrap().dead_letter.unwrap();
+    let Some(target) = group.retry.unwrap().letters_key() else {
+        return;
+    };
     let text = |text: &str| Value::Bulk(text.into());
     fields.extend(["source-stream", key, "source-group", name, "source-id"].map(text));
     fields.extend([id_reply(id), text("deliveries"), text(&count.to_string())]);
-    let fresh = Data::Stream(Stream::default());
-    model.keys.entry(target).or_insert(fresh.into());
-    let target = stream(model, target).unwrap().unwrap();
-    target.last = target.last.next().unwrap().max(StreamId::new(now_ms, 0));
+    append(model, target, fields);
+}
+
+/// As the server does by itself. The key must be able to take the entry.
+pub fn append(model: &mut Model, key: &'static str, fields: Vec<Value>) {
+    let (now, fresh) = (
+        StreamId::new(model.now_ms, 0),
+        Data::Stream(Stream::default()),
+    );
+    model.keys.entry(key).or_insert(fresh.into());
+    let target = stream(model, key).unwrap().unwrap();
+    target.last = target.last.next().unwrap().max(now);
     target.entries.insert(target.last, Value::Array(fields));
 }

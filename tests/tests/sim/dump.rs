@@ -101,6 +101,7 @@ impl Dump {
                     format!("XPENDING {key} {GROUP} - + 100000"),
                     format!("XRETAIN {key}"),
                     format!("XRETRY {key} {GROUP}"),
+                    format!("XORDER {key} {GROUP}"),
                 ],
             };
             commands.iter().for_each(|command| connection.send(command));
@@ -154,6 +155,10 @@ impl Dump {
     /// The reply to `XRETAIN`, if the stream exists.
     pub fn retention(&self, key: &str) -> Option<&Reply> {
         self.0.get(key).map(|replies| &replies[4])
+    }
+
+    pub fn lag(&self, key: &str) -> &Reply {
+        &self.0[key][1][0][11]
     }
 
     pub fn assert_same(&self, wanted: &Self, when: &str) {

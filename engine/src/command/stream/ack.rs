@@ -42,6 +42,9 @@ pub fn xnack(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         is_forced,
     } = parse_release(args)?;
     let mut ids = ids::list(ids)?;
+    if is_forced {
+        target.check_forced(keys, &ids)?;
+    }
 
     let (stream, group) = target.get(keys);
     let mut reader = stream.entries().reader();

@@ -95,8 +95,14 @@ pub fn xclaim(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let mut claim = Claim::new(args[3], now_ms);
     let options = parse_options(&args[5 + ids.len()..], &mut claim, now_ms)?;
 
+    if options.is_forced {
+        target.check_forced(keys, &ids)?;
+    }
     let position = target.group(keys).position;
     if options.last_delivered > position.last_delivered {
+        if target.group(keys).order().is_some() {
+            return Err(error::ORDER_FORBIDS_LASTID);
+        }
         let position = Position {
             last_delivered: options.last_delivered,
             ..position
@@ -116,9 +122,14 @@ pub fn xclaim(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
                 count: 0,
             });
         }
+        // An owner that extends its time is handed nothing.
+        let extends = claim.is_just_id && delivery.is_some_and(|it| it.owner == owner);
+        let is_in_turn = delivery.is_none() || extends || group.may_hand_out(id);
         if !reader.contains(id) {
             claim.gone.extend(delivery.map(|_| id));
-        } else if delivery.map_or(options.is_forced, |it| it.idle_at_ms(idle_ms) <= now_ms) {
+        } else if is_in_turn
+            && delivery.map_or(options.is_forced, |it| it.idle_at_ms(idle_ms) <= now_ms)
+        {
             taken.insert(id);
             claim.taken.push(id);
         }
@@ -179,7 +190,7 @@ pub fn xautoclaim(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
             break;
         } else if !reader.contains(id) {
             claim.gone.push(id);
-        } else if delivery.idle_at_ms(idle_ms) <= now_ms {
+        } else if delivery.idle_at_ms(idle_ms) <= now_ms && group.may_hand_out(id) {
             claim.taken.push(id);
         }
     }

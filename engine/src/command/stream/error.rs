@@ -35,6 +35,10 @@ errors! {
     LETTERS_AND_DISCARD = "ERR DEADLETTER and DISCARD exclude each other";
     BACKOFF_FACTOR = "ERR the factor of BACKOFF must be a number of at least 1";
     BACKOFF_LIMIT = "ERR the longest wait of BACKOFF must be an integer of at least AFTER";
+    REDRIVE_COUNT = "ERR COUNT must be a positive integer";
+    ORDER_HAS_PASSED_OVER = "ERR the group has yet to read entries behind its last delivered one: read those first, after XORDER NONE if they are held back";
+    ORDER_FORBIDS_FORCE = "ERR FORCE cannot make an entry pending in a group with XORDER";
+    ORDER_FORBIDS_LASTID = "ERR LASTID cannot move a group that has XORDER or entries behind its last delivered one: use XGROUP SETID";
     OWN_DEAD_LETTERS = "ERR DEADLETTER must name another key than the stream";
 }
 

@@ -96,13 +96,10 @@ fn write_head(reply: &mut Writer, stream: &Stream, more: usize, now_ms: u64) {
 }
 
 fn write_progress(reply: &mut Writer, stream: &Stream, group: &Group) {
-    let position = group.position;
-    write_id(reply, "last-delivered-id", position.last_delivered);
-    let entries_read = position.entries_read.map(|read| read as i64);
-    for (field, count) in [
-        ("entries-read", entries_read),
-        ("lag", stream.lag(position)),
-    ] {
+    write_id(reply, "last-delivered-id", group.position.last_delivered);
+    let (entries_read, lag) = stream.progress(group);
+    let entries_read = entries_read.map(|read| read as i64);
+    for (field, count) in [("entries-read", entries_read), ("lag", lag)] {
         reply.bulk(field);
         match count {
             Some(count) => reply.integer(count),

@@ -2,6 +2,7 @@
 
 mod ack;
 mod add;
+mod blocks;
 mod claim;
 mod delay;
 mod delete;
@@ -15,6 +16,7 @@ pub mod policy;
 mod range;
 mod read;
 mod reply;
+mod search;
 mod subscribe;
 mod target;
 mod trim;
@@ -22,6 +24,7 @@ mod unwritten;
 
 pub use read::xread_each;
 pub use reply::MAX_SLICE_BYTES;
+pub use search::search_for_waiter;
 
 use super::help::HELP;
 use super::spec::{Access, Categories, KeySpec, KeyedHandler, Place, Spec, Split, flags};
@@ -161,6 +164,8 @@ pub const COMMANDS: &[Spec] = &[
             "Moves idle pending entries to a consumer, a page at a time.",
         ),
     policy::XRETRY,
+    policy::XREDRIVE,
+    policy::XORDER,
     policy::XRETAIN,
     policy::XDEFAULTS,
     Spec::container("xgroup", XGROUP).doc("subcommand [argument ...]", "Manages consumer groups."),

@@ -7,7 +7,7 @@ use crate::config::{Config, EventClasses};
 use crate::keyspace::{Content, Effect, Key, Keyspace, Kind};
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{
-    ConsumerId, Group, GroupEffect, IdempotencyLimits, Stream, StreamEffect,
+    ConsumerId, Group, GroupEffect, IdempotencyLimits, Stream, StreamEffect, StreamId,
 };
 
 /// A key that is known to hold a stream.
@@ -120,6 +120,17 @@ impl<'n> GroupTarget<'n> {
                 change,
             },
         );
+    }
+
+    /// For `FORCE`, which would hand entries out ahead of their turn.
+    pub fn check_forced(self, keys: &Keyspace, ids: &[StreamId]) -> Result<(), Error> {
+        let (stream, group) = self.get(keys);
+        let is_new =
+            |id: &StreamId| group.pending.get(*id).is_none() && stream.entries().contains(*id);
+        match group.order().is_some_and(|it| !it.is_lifted()) && ids.iter().any(is_new) {
+            true => Err(error::ORDER_FORBIDS_FORCE),
+            false => Ok(()),
+        }
     }
 
     /// Creates the consumer if it is new, and marks it as seen now.

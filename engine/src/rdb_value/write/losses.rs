@@ -55,6 +55,13 @@ fn of_group(group: &Group, target: Target, lose: &mut dyn FnMut(&str, &str)) {
     if group.retry().is_some() {
         lose("the retry policy", "");
     }
+    match group.order().map(|_| group.delivered_through()) {
+        Some(id) if id < group.position.last_delivered => {
+            lose("the order", &format!("; the group reads again after {id}"));
+        }
+        Some(_) => lose("the order", ""),
+        None => {}
+    }
     if let Some(holder) = holder_of_released(group, target.layout) {
         let count = group.pending.len_of(None);
         let rest = format!(" ({count}); they are pending with the consumer \"{holder}\"");

@@ -84,8 +84,13 @@ impl Cursor {
                 Self::Group(after) => match stream.group_after(after.as_deref()) {
                     Some((name, group)) => {
                         slice.string(name);
-                        write_id(slice, group.position.last_delivered);
-                        slice.length(group.position.entries_read.unwrap_or(u64::MAX));
+                        // An order has no place either, so what it has passed over must lie ahead.
+                        write_id(slice, group.delivered_through());
+                        let read = group
+                            .position
+                            .entries_read
+                            .filter(|_| group.order().is_none());
+                        slice.length(read.unwrap_or(u64::MAX));
                         slice.length(group.pending.len());
                         Self::InGroup(name.into(), Part::Pending(StreamId::MIN))
                     }

@@ -8,6 +8,7 @@ use super::delays::DelayId;
 use super::entries::BlockLimits;
 use super::id::StreamId;
 use super::idempotency::IdempotencyLimits;
+use super::order::OrderEffect;
 use super::progress::{Counters, Position};
 use super::retention::Retention;
 use super::retry::{Retry, RetryCounts};
@@ -76,6 +77,7 @@ pub enum GroupEffect<'a> {
     SetRetry(Option<Retry<&'a [u8]>>),
     /// Adds to the counts of what the retry policy has done.
     Count(RetryCounts),
+    Order(OrderEffect<'a>),
     SeeConsumer {
         consumer: &'a [u8],
         at_ms: u64,
@@ -148,7 +150,11 @@ impl StreamEffect<'_> {
     pub fn may_wake(&self) -> bool {
         match self {
             Self::Append { .. } | Self::DestroyGroup { .. } => true,
-            Self::Group { change, .. } => matches!(change, GroupEffect::Release { .. }),
+            Self::Group { change, .. } => match change {
+                GroupEffect::Release { .. } => true,
+                GroupEffect::Order(change) => change.may_wake(),
+                _ => false,
+            },
             _ => false,
         }
     }

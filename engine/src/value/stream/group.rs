@@ -7,6 +7,7 @@ use super::consumers::Consumers;
 use super::effect::{CountChange, GroupEffect};
 use super::entries::Entries;
 use super::id::StreamId;
+use super::order::Order;
 use super::pending::{ConsumerId, Delivery, Pending};
 use super::progress::Position;
 use super::retry::{Retry, RetryCounts};
@@ -21,6 +22,7 @@ pub struct Group {
     pub consumers: Consumers,
     pub pending: Pending,
     pub(super) retry: Option<Box<Retry<Box<[u8]>>>>,
+    pub(super) order: Option<Box<Order>>,
     pub(super) retry_counts: Option<Box<RetryCounts>>,
 }
 
@@ -31,6 +33,7 @@ impl Group {
             consumers: Consumers::default(),
             pending: Pending::default(),
             retry: None,
+            order: None,
             retry_counts: None,
         }
     }
@@ -43,13 +46,17 @@ impl Group {
         idle_ms: u64,
         by_ms: u64,
     ) -> impl Iterator<Item = (StreamId, Delivery)> {
-        self.pending.idle(stream, idle_ms, by_ms)
+        let idle = self.pending.idle(stream, idle_ms, by_ms);
+        idle.filter(|(id, _)| self.may_hand_out(*id))
     }
 
     /// Frees a small group at once, and leaves a large one in the lazy-free queue.
     pub(super) fn discard(self, lazy_free: &mut LazyFree) {
         self.pending.discard(lazy_free);
         self.consumers.discard(lazy_free);
+        if let Some(order) = self.order {
+            order.discard(lazy_free);
+        }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -57,6 +64,7 @@ impl Group {
             + self.consumers.memory_bytes()
             + self.pending.memory_bytes()
             + self.retry_bytes()
+            + self.order().map_or(0, Order::memory_bytes)
     }
 
     pub(super) fn apply(
@@ -65,7 +73,11 @@ impl Group {
         entries: &Entries,
         lazy_free: &mut LazyFree,
     ) {
+        if self.order.is_some() {
+            self.follow_in_order(effect, entries, lazy_free);
+        }
         match *effect {
+            GroupEffect::Order(change) => self.change_order(change, entries, lazy_free),
             GroupEffect::SetPosition(position) => self.position = position,
             GroupEffect::SetRetry(retry) => self.set_retry(retry),
             GroupEffect::Count(counts) => self.count(counts),
@@ -108,7 +120,7 @@ impl Group {
         }
     }
 
-    fn activate(&mut self, name: &[u8], at_ms: u64) -> ConsumerId {
+    pub(super) fn activate(&mut self, name: &[u8], at_ms: u64) -> ConsumerId {
         let (id, consumer) = self.consumers.see(name, at_ms);
         consumer.active_ms = Some(at_ms);
         id
@@ -152,6 +164,8 @@ impl Group {
 
 impl Garbage for Group {
     fn free_some(&mut self) -> bool {
-        self.pending.free_some() && self.consumers.free_some()
+        self.pending.free_some()
+            && self.consumers.free_some()
+            && self.order.as_mut().is_none_or(|it| it.free_some())
     }
 }

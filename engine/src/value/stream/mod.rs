@@ -11,6 +11,8 @@ pub mod id;
 mod idempotency;
 mod memo;
 mod needs;
+mod order;
+mod ordered;
 mod pending;
 mod progress;
 mod retention;
@@ -19,10 +21,11 @@ mod stored;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod trim;
 mod want;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
@@ -32,11 +35,13 @@ pub use effect::{CountChange, GroupEffect, StreamEffect};
 pub use group::Group;
 pub use id::StreamId;
 pub use idempotency::{Idempotency, IdempotencyLimits, Remembered};
+pub use order::{Order, OrderEffect, OrderHead, Overflow, Search, Tag, TagBytes, Tagged};
 pub use pending::{ConsumerId, Delivery, Lane, Stretch};
 pub use progress::{Counters, Position};
 pub use retention::{Retention, RetentionPlan};
 pub use retry::{DeadLetter, Fate, Retry, RetryCounts};
 pub use stored::Draft;
+pub use texts::texts;
 pub use trim::{Spare, TrimPlan};
 pub use want::StreamWant;
 
@@ -62,6 +67,8 @@ pub struct Stream {
     last_trimmed: StreamId,
     groups: BTreeMap<GroupName, Group>,
     group_bytes: usize,
+    /// The groups that have an order, if any has.
+    ordered: Option<Arc<BTreeSet<GroupName>>>,
     idempotency: Idempotency,
     /// From the first delayed entry on, so that no serial number is given twice.
     delays: Option<Box<Delays>>,
@@ -182,18 +189,21 @@ impl Stream {
                 self.counters.entries_added = self.counters.entries_added.saturating_add(1);
             }
             StreamEffect::Trim { through } => {
+                self.prepare_orders(effect, lazy_free);
                 self.note_trim(through);
                 if let Some(garbage) = self.entries.trim_through(through) {
                     lazy_free.defer(garbage);
                 }
             }
             StreamEffect::TrimEach { ids } => {
+                self.prepare_orders(effect, lazy_free);
                 for id in ids {
                     self.entries.delete(*id);
                     self.note_trim(*id);
                 }
             }
             StreamEffect::Delete { ids } => {
+                self.prepare_orders(effect, lazy_free);
                 for id in ids {
                     self.entries.delete(*id);
                     self.counters.max_deleted_id = self.counters.max_deleted_id.max(*id);
@@ -207,7 +217,10 @@ impl Stream {
                     ids.iter().for_each(|id| delays.remove(*id));
                 }
             }
-            StreamEffect::SetCounters(counters) => self.set_counters(counters),
+            StreamEffect::SetCounters(counters) => {
+                self.prepare_orders(effect, lazy_free);
+                self.set_counters(counters)
+            }
             StreamEffect::LimitIdempotency(limits) => {
                 self.idempotency.set_limits(limits, lazy_free)
             }
@@ -282,25 +295,56 @@ impl Stream {
         let (name, group) = self.groups.remove_entry(name).expect("the group exists");
         if let Some(needs) = self.needs.get_mut() {
             needs.sweep.abandon(&group, None);
+            needs.sweep.abandon_order(&group);
             needs.update(&name, Need::of(&group), Need::default());
         }
         self.group_bytes -= name.len() + group.memory_bytes();
         self.policy_count -= usize::from(group.retry.is_some());
+        if group.order().is_some() {
+            self.note_order(&name, false);
+        }
         group.discard(lazy_free);
     }
 
     fn change_group(&mut self, name: &[u8], change: &GroupEffect, lazy_free: &mut LazyFree) {
+        self.update_group(
+            name,
+            Some(change),
+            lazy_free,
+            |group, entries, lazy_free| {
+                group.apply(change, entries, lazy_free);
+            },
+        );
+    }
+
+    /// Keeps the sums and indexes over all groups right while `update` changes one, by `change` if
+    /// that is what it applies.
+    #[inline]
+    fn update_group(
+        &mut self,
+        name: &[u8],
+        change: Option<&GroupEffect>,
+        lazy_free: &mut LazyFree,
+        update: impl FnOnce(&mut Group, &Entries, &mut LazyFree),
+    ) {
         let group = self.groups.get_mut(name).expect("the group exists");
         self.group_bytes -= group.memory_bytes();
-        if let GroupEffect::SetRetry(retry) = change {
+        if let Some(GroupEffect::SetRetry(retry)) = change {
             self.policy_count -= usize::from(group.retry.is_some());
             self.policy_count += usize::from(retry.is_some());
         }
         let followed = self.needs.get_mut().as_mut().map(|needs| {
-            needs.sweep.follow(group, change);
+            if let Some(change) = change {
+                needs.sweep.follow(group, change);
+            }
             (needs, Need::of(group))
         });
-        group.apply(change, &self.entries, lazy_free);
+        let had_order = group.order().is_some();
+        update(group, &self.entries, lazy_free);
+        if group.order().is_some() {
+            group.end_spent_order((&self.entries, self.counters), lazy_free);
+        }
+        let has_order = group.order().is_some();
         self.group_bytes += group.memory_bytes();
         if let Some((needs, before)) = followed
             && let after = Need::of(group)
@@ -308,6 +352,9 @@ impl Stream {
         {
             let (name, _) = self.groups.get_key_value(name).expect("the group exists");
             needs.update(name, before, after);
+        }
+        if has_order != had_order {
+            self.note_order(name, has_order);
         }
     }
 }

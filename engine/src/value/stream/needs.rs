@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 
 use super::sweep::Sweep;
-use super::{Group, GroupName, Stream, StreamId};
+use super::{Group, GroupName, Order, Stream, StreamId};
 
 /// Where a group's need of entries begins.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Need {
     last_read: Option<StreamId>,
+    /// Here, an entry that an order has passed over counts as pending.
     first_pending: Option<StreamId>,
 }
 
@@ -19,8 +20,20 @@ impl Need {
     pub fn of(group: &Group) -> Self {
         Self {
             last_read: Some(group.position.last_delivered),
-            first_pending: group.pending.first_id(),
+            first_pending: group.first_needed(),
         }
+    }
+}
+
+impl Group {
+    pub(super) fn first_needed(&self) -> Option<StreamId> {
+        let free = self.order().and_then(Order::first_free);
+        self.pending.first_id().into_iter().chain(free).min()
+    }
+
+    fn needs(&self, stream: &Stream, id: StreamId) -> bool {
+        self.pending.get(id).is_some()
+            || self.order().is_some_and(|it| it.needs(&stream.entries, id))
     }
 }
 
@@ -44,7 +57,7 @@ impl Needs {
     /// Adds to `steps` how many groups it asked.
     pub fn is_pending(&self, stream: &Stream, id: StreamId, steps: &mut usize) -> bool {
         let mut names = self.pending_through(id).inspect(|_| *steps += 1);
-        names.any(|name| stream.groups[name].pending.get(id).is_some())
+        names.any(|name| stream.groups[name].needs(stream, id))
     }
 
     /// A group that does not exist has the default need.

@@ -136,7 +136,8 @@ impl Group {
         now_ms: u64,
     ) -> impl Iterator<Item = (StreamId, Delivery)> {
         let idle = move |retry: &Retry<_>| self.pending.timed_out(stream, retry.after_ms, now_ms);
-        self.retry.as_deref().into_iter().flat_map(idle)
+        let overdue = self.retry.as_deref().into_iter().flat_map(idle);
+        overdue.filter(|(id, _)| self.may_hand_out(*id))
     }
 
     /// No redelivery comes before this time. If it is not after `now_ms`, there is one.

@@ -114,6 +114,10 @@ impl Draft {
             .groups()
             .map(|(name, group)| name.len() + group.memory_bytes());
         stream.group_bytes = sizes.sum();
+        let ordered = stream.groups.iter().filter(|(_, it)| it.order().is_some());
+        for name in Vec::from_iter(ordered.map(|(name, _)| name.clone())) {
+            stream.note_order(&name, true);
+        }
         let retrying = stream.groups.values().filter(|it| it.retry.is_some());
         stream.policy_count = retrying.count() + usize::from(stream.retention.is_some());
         stream.counters.cover(&stream.entries).then_some(stream)

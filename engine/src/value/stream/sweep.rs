@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{ConsumerId, Group, GroupEffect, StreamId};
+use super::{ConsumerId, Group, GroupEffect, OrderEffect, StreamId};
 
 /// Beyond these, the sweep goes back to the first ID that it does not keep.
 const MAX_ACKNOWLEDGED: usize = 1 << 16;
@@ -46,7 +46,13 @@ impl Sweep {
     /// Takes note of a change that is about to be applied to `group`.
     pub fn follow(&mut self, group: &Group, change: &GroupEffect) {
         match *change {
-            GroupEffect::Acknowledge { ids } => ids.iter().for_each(|id| self.note(*id)),
+            GroupEffect::SetPosition(_) => self.abandon_order(group),
+            GroupEffect::Acknowledge { ids }
+            | GroupEffect::Order(OrderEffect::Take {
+                consumer: None,
+                ids,
+                ..
+            }) => ids.iter().for_each(|id| self.note(*id)),
             GroupEffect::DeleteConsumer { consumer } => {
                 if let owner @ Some(_) = group.consumers.find(consumer) {
                     self.abandon(group, owner);
@@ -64,6 +70,13 @@ impl Sweep {
                 return self.go_back_to(*id);
             }
             self.note(*id);
+        }
+    }
+
+    /// What the group's order has passed over is about to be forgotten.
+    pub fn abandon_order(&mut self, group: &Group) {
+        if let Some(id) = group.order().and_then(|_| group.first_needed()) {
+            self.go_back_to(id);
         }
     }
 

@@ -47,7 +47,7 @@ fn figure(client: &mut Client, name: &str) -> u64 {
 }
 
 /// Takes every sealed block out of memory, and then lifts the limit again.
-fn freeze(server: &Server) {
+pub fn freeze(server: &Server) {
     let mut client = server.client();
     client.check("SAVE", "+OK");
     client.check("CONFIG SET maxmemory 1", "+OK");

@@ -10,6 +10,7 @@ mod history;
 mod image;
 mod kills;
 mod memory;
+mod ordered;
 mod restarts;
 
 use ringtide_tests::Launch;

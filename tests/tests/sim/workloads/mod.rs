@@ -12,6 +12,7 @@ mod histories;
 mod last_values;
 mod line;
 mod operator;
+mod ordered;
 mod pipelines;
 mod precedence;
 mod pubsub;
@@ -66,6 +67,7 @@ pub fn durable(sim: &Sim) -> Vec<Rc<dyn Workload>> {
         Rc::new(queues::Queues::new(sim)),
         Rc::new(schedule::Schedule::new(sim)),
         Rc::new(swaps::Swaps::new(sim)),
+        Rc::new(ordered::Ordered::redriving(sim)),
         Rc::new(retries::Retries::new(sim)),
         Rc::new(scripts::Scripts::new(sim)),
         Rc::new(streams::Streams::new(sim)),
@@ -77,6 +79,7 @@ pub fn of_streams(sim: &Sim) -> Vec<Rc<dyn Workload>> {
         Rc::new(carousel::Carousel::new(sim)),
         Rc::new(delays::Delays::new(sim)),
         Rc::new(subscribers::Subscribers::new(sim)),
+        Rc::new(ordered::Ordered::redriving(sim)),
         Rc::new(retries::Retries::new(sim)),
         Rc::new(streams::Streams::new(sim)),
     ]
@@ -86,6 +89,7 @@ pub fn all(sim: &Sim) -> Vec<Rc<dyn Workload>> {
     let mut all = durable(sim);
     all.push(Rc::new(LastValues::new(sim)));
     all.push(Rc::new(line::Line));
+    all.push(Rc::new(ordered::Ordered::discarding(sim)));
     all.push(Rc::new(pipelines::Pipelines));
     all.push(Rc::new(Precedence));
     all.push(Rc::new(pubsub::PubSub::default()));

@@ -134,6 +134,10 @@ impl World {
         if self.now_ns < until_ns {
             return self.postpone(Event::Step(core), until_ns);
         }
+        let runs_commands = matches!(station.phase, Phase::Begin | Phase::Feed(_));
+        if runs_commands {
+            self.machine.swap_disk(&mut self.disk);
+        }
         self.stations[core].phase = match station.phase {
             Phase::Collect => {
                 (station.collected, station.is_signalled) = (station.completions.len(), false);
@@ -177,6 +181,9 @@ impl World {
             Phase::Rest => self.rest(core),
             Phase::Asleep { .. } | Phase::Exited => unreachable!("the core does not run"),
         };
+        if runs_commands {
+            self.machine.swap_disk(&mut self.disk);
+        }
         let station = &mut self.stations[core];
         if !matches!(station.phase, Phase::Asleep { .. } | Phase::Exited) {
             // A core that spins slows down, or the wait for a slow disk would take many steps.

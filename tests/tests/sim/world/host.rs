@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ringtide_engine::{Host, ProcessUsage, Time};
+use ringtide_engine::{FileName, Host, ProcessUsage, Time};
+
+use crate::disk::Disk;
 
 #[derive(Default)]
 pub struct Machine {
@@ -14,6 +16,8 @@ pub struct Machine {
     unix_us: AtomicU64,
     used_bytes: AtomicU64,
     hung_up: Mutex<BTreeSet<i32>>,
+    /// The world lends it while a core runs.
+    disk: Mutex<Disk>,
 }
 
 impl Machine {
@@ -37,6 +41,10 @@ impl Machine {
         self.used_bytes.store(bytes, Ordering::Relaxed);
     }
 
+    pub fn swap_disk(&self, disk: &mut Disk) {
+        std::mem::swap(&mut *self.disk.lock().unwrap(), disk);
+    }
+
     pub fn hang_up(&self, descriptor: i32) {
         self.hung_up.lock().unwrap().insert(descriptor);
     }
@@ -57,6 +65,12 @@ impl Host for Machine {
 
     fn allocated_bytes(&self) -> u64 {
         self.used_bytes()
+    }
+
+    fn read_segment(&self, file: FileName, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let outcome = self.disk.lock().unwrap().read(file, offset, bytes);
+        outcome.unwrap_or_else(|error| panic!("a core reads {file} at {offset}: {error}"));
+        Ok(())
     }
 
     fn fill_random(&self, _: &mut [u8]) -> io::Result<()> {

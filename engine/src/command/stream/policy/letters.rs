@@ -1,15 +1,15 @@
 //! Moving a group's spent or trimmed entries to its stream of dead letters.
 
-use ringtide_resp::{Token, token};
-
 use crate::command::stream::ids::Ids;
 use crate::command::stream::target::{GroupTarget, Target};
 use crate::config::Config;
 use crate::disk::cold::{BlockCache, BlockPin, Fault};
 use crate::keyspace::Keyspace;
 use crate::value::stream::entries::Thaw;
-use crate::value::stream::{Fate, GroupEffect, Lane, RetryCounts, StreamEffect, StreamId};
+use crate::value::stream::{Fate, GroupEffect, Lane, RetryCounts, StreamEffect, StreamId, texts};
 
+/// The fields that end a letter.
+pub const ORIGIN: [&str; 4] = ["source-stream", "source-group", "source-id", "deliveries"];
 /// One move takes no further entry once it has this many, or this many bytes.
 const SLICE_LEN: usize = 64;
 const SLICE_BYTES: usize = 64 << 10;
@@ -155,30 +155,12 @@ impl Route<'_> {
         letter: &Letter,
     ) {
         let (source_id, deliveries) = (letter.id.to_string(), letter.deliveries.to_string());
-        // An entry starts with its ID.
-        let texts = bulks(&letter.resp).skip(1);
-        let origin: [[&[u8]; 2]; 4] = [
-            [b"source-stream", self.source.key.name],
-            [b"source-group", self.source.name],
-            [b"source-id", source_id.as_bytes()],
-            [b"deliveries", deliveries.as_bytes()],
-        ];
-        let fields: &Vec<_> = &texts.chain(origin.into_iter().flatten()).collect();
+        let (stream, group) = (self.source.key.name, self.source.name);
+        let values = [stream, group, source_id.as_bytes(), deliveries.as_bytes()];
+        let origin = (ORIGIN.iter().zip(values)).flat_map(|(name, value)| [name.as_bytes(), value]);
+        let fields: &Vec<_> = &texts(&letter.resp).chain(origin).collect();
         let limits = target.block_limits(keys, config);
         target.apply(keys, StreamEffect::Append { id, fields, limits });
         target.notify(keys, "xadd");
     }
-}
-
-/// The bulk strings in RESP that this server has written.
-fn bulks(mut resp: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let tokens = std::iter::from_fn(move || {
-        let (token, len) = token(resp).expect("an entry is sound RESP")?;
-        resp = &resp[len..];
-        Some(token)
-    });
-    tokens.filter_map(|token| match token {
-        Token::Bulk(bytes) => Some(bytes),
-        _ => None,
-    })
 }

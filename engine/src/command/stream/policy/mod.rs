@@ -5,7 +5,9 @@ mod due;
 mod letters;
 mod maintenance;
 pub(super) mod options;
+mod order;
 mod overdue;
+mod redrive;
 mod retain;
 mod retry;
 
@@ -35,6 +37,27 @@ const RETAINED: &[KeySpec] = &[KeySpec(
     Place::At(1),
     flags!(Access: RW | UPDATE | DELETE | VARIABLE_FLAGS),
 )];
+const ORDERED: &[KeySpec] = &[KeySpec(
+    Place::At(1),
+    flags!(Access: RW | UPDATE | VARIABLE_FLAGS),
+)];
+/// The handler asks for the same rights to each stream that a letter names.
+const REDRIVEN: &[KeySpec] = &[KeySpec(Place::At(1), flags!(Access: RW | ACCESS | DELETE))];
+
+pub const XORDER: Spec = command("xorder", -3, order::xorder, ORDERED)
+    .flags(flags!(Flags: WRITE))
+    .query_len(3)
+    .doc(
+        "key group [NONE | BY field]",
+        "Sets, removes or returns the field by whose values a group keeps entries in order.",
+    );
+
+pub const XREDRIVE: Spec = command("xredrive", -2, redrive::xredrive, REDRIVEN)
+    .flags(flags!(Flags: WRITE | DENYOOM | ALL_SHARDS))
+    .doc(
+        "key [COUNT count]",
+        "Sends dead letters back to the groups that gave them up.",
+    );
 
 pub const XRETRY: Spec = command("xretry", -3, retry::xretry, SOURCE_AND_DEAD_LETTERS)
     .flags(flags!(Flags: WRITE))

@@ -9,6 +9,7 @@ use crate::command::lengths::check_repeats;
 use crate::command::stream::error;
 use crate::command::stream::ids::{self, Ids};
 use crate::command::stream::reply::{Pick, Span};
+use crate::command::stream::search::{Effort, search};
 use crate::command::stream::target::GroupTarget;
 use crate::command::{Context, Error, Role};
 use crate::keyspace::{Keyspace, Want};
@@ -31,6 +32,18 @@ pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         sources.push((target, history_start(id)?));
     }
 
+    // A search can fail, so all come before anything is handed out.
+    let host = &*context.shared.host;
+    let effort = match request.block_ms.is_some() && context.may_block {
+        true => Effort::Slice,
+        false => Effort::Whole,
+    };
+    for (target, _) in sources.iter().filter(|it| it.1.is_none()) {
+        if target.key.stream(keys).has_orders() {
+            search(keys, host, *target, (request.limit as usize, effort))?;
+        }
+    }
+
     let mut answer = Answer::begin(reply);
     let mut claim_idle_ms = request.claim_idle_ms;
     for (target, history_start) in sources {
@@ -49,6 +62,7 @@ pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
                 // As in Redis, no later stream is claimed from either.
                 claim_idle_ms = None;
             }
+            (None, _) if read.has_order() => read.in_order(host, claim_idle_ms),
             (None, Some(idle_ms)) => read.idle_then_new(idle_ms),
             (None, None) => read.new_entries(),
         }
@@ -81,12 +95,12 @@ fn history_start(id: &[u8]) -> Result<Option<StreamId>, Error> {
 }
 
 /// The reading of one stream.
-struct Read<'a, 'k, 'w> {
-    request: &'a Request<'a>,
-    target: GroupTarget<'a>,
-    keys: &'a mut Keyspace<'k>,
-    reply: &'a mut Writer<'w>,
-    answer: &'a mut Answer,
+pub(super) struct Read<'a, 'k, 'w> {
+    pub request: &'a Request<'a>,
+    pub target: GroupTarget<'a>,
+    pub keys: &'a mut Keyspace<'k>,
+    pub reply: &'a mut Writer<'w>,
+    pub answer: &'a mut Answer,
     policies: &'a mut PolicyCounts,
 }
 
@@ -132,36 +146,46 @@ impl<'a> Read<'a, '_, '_> {
         let gaps = self.answer.add_stream(self.reply, self.target.key.name);
         gaps.picks(self.reply, entries, &ids);
 
-        let overdue = &ids[..overdue_len];
-        let change = match self.request.is_noack {
-            true => GroupEffect::Acknowledge { ids: overdue },
-            false => self.claim(overdue),
-        };
-        if !overdue.is_empty() {
-            self.target.apply(self.keys, change);
-            let counts = RetryCounts {
-                redeliveries: overdue_len as u64,
-                ..RetryCounts::default()
-            };
-            self.target.apply(self.keys, GroupEffect::Count(counts));
-        }
-        self.policies.redeliveries += overdue_len as u64;
+        self.redeliver(&ids[..overdue_len]);
         if let Some(last) = new.last() {
             self.deliver(*last, new.len() as u64);
         }
     }
 
-    fn idle_then_new(mut self, idle_ms: u64) {
-        let (stream, group) = self.target.get(self.keys);
-        let (entries, now_ms) = (stream.entries(), self.keys.now_ms);
-        let limit = self.request.limit as usize;
+    /// Does what the retry policy asks for.
+    pub(super) fn redeliver(&mut self, ids: &[StreamId]) {
+        if ids.is_empty() {
+            return;
+        }
+        let change = match self.request.is_noack {
+            true => GroupEffect::Acknowledge { ids },
+            false => self.claim(ids),
+        };
+        self.target.apply(self.keys, change);
+        let counts = RetryCounts {
+            redeliveries: ids.len() as u64,
+            ..RetryCounts::default()
+        };
+        self.target.apply(self.keys, GroupEffect::Count(counts));
+        self.policies.redeliveries += counts.redeliveries;
+    }
+
+    /// What `CLAIM` takes.
+    pub(super) fn idle_picks(&self, idle_ms: u64) -> Vec<Pick> {
+        let ((stream, group), now_ms) = (self.target.get(self.keys), self.keys.now_ms);
         let idle = group
             .claim_order(stream, idle_ms, now_ms)
             .map(|(id, delivery)| {
                 let history = Some((now_ms.saturating_sub(delivery.time_ms), delivery.count));
                 Pick { id, history }
             });
-        let mut picks: Vec<_> = idle.take(limit).collect();
+        idle.take(self.request.limit as usize).collect()
+    }
+
+    fn idle_then_new(mut self, idle_ms: u64) {
+        let (stream, group) = self.target.get(self.keys);
+        let (entries, limit) = (stream.entries(), self.request.limit as usize);
+        let mut picks = self.idle_picks(idle_ms);
         let claimed: Ids = picks.iter().map(|pick| pick.id).collect();
         if let Some(first) = group.position.last_delivered.next() {
             let new = entries
@@ -213,7 +237,7 @@ impl<'a> Read<'a, '_, '_> {
     }
 
     /// Delivers pending entries once more, to this reader.
-    fn claim<'i>(&self, ids: &'i [StreamId]) -> GroupEffect<'i>
+    pub(super) fn claim<'i>(&self, ids: &'i [StreamId]) -> GroupEffect<'i>
     where
         'a: 'i,
     {
@@ -227,7 +251,7 @@ impl<'a> Read<'a, '_, '_> {
     }
 
     /// Moves the group past its next `count` entries, which end at `last`.
-    fn deliver(&mut self, last: StreamId, count: u64) {
+    pub(super) fn deliver(&mut self, last: StreamId, count: u64) {
         let (stream, group) = self.target.get(self.keys);
         let position = stream.advance(group.position, last, count);
         let (consumer, at_ms) = (self.request.consumer, self.keys.now_ms);

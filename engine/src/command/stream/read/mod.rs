@@ -2,6 +2,7 @@
 
 mod alone;
 mod in_group;
+mod in_order;
 mod request;
 
 use ringtide_resp::{Mark, Protocol, Writer};

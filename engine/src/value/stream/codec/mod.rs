@@ -34,13 +34,14 @@
 //! | 0x88 | `SET_FORMAT_1_RETRY` | retry of format 1 |
 //! | 0x89 | `SET_RETRY` | since format 2: retry |
 //! | 0x8a | `COUNT` | since format 2: the retry counts that are added |
+//! | 0x8b | `ORDER` | since format 2: see [`order`] |
 //!
 //! # Parts
 //!
 //! ```text
 //! stream = STREAM (TRIMMED | FIRST_ADDED)? RETENTION? SEALED_BLOCK* OPEN_BLOCK?
 //!          (DELAYS DELAY_LEAF*)? (PRODUCER MESSAGE*)*
-//!          (GROUP (FORMAT_1_RETRY | RETRY)? COUNTS? CONSUMER* PENDING*)* END
+//!          (GROUP (FORMAT_1_RETRY | RETRY)? COUNTS? CONSUMER* PENDING* (ORDER LINE*)?)* END
 //! ```
 //!
 //! | tag | part | body |
@@ -61,6 +62,7 @@
 //! | 0x63 | `FORMAT_1_RETRY` | retry of format 1 |
 //! | 0x64 | `RETRY` | since format 2: retry |
 //! | 0x65 | `COUNTS` | since format 2: retry counts |
+//! | 0x66, 0x67 | `ORDER`, `LINE` | since format 2: see [`order`] |
 //!
 //! `entries/outline.rs` describes an outline, and `entries/codec.rs` a block.
 //!
@@ -70,6 +72,7 @@
 
 mod fields;
 mod fit;
+mod order;
 mod read_parts;
 mod read_record;
 mod write_parts;
@@ -117,6 +120,7 @@ mod record_tag {
     pub const SET_FORMAT_1_RETRY: u8 = 0x88;
     pub const SET_RETRY: u8 = 0x89;
     pub const COUNT: u8 = 0x8a;
+    pub const ORDER: u8 = 0x8b;
 }
 
 mod part_tag {
@@ -137,6 +141,8 @@ mod part_tag {
     pub const FORMAT_1_RETRY: u8 = 0x63;
     pub const RETRY: u8 = 0x64;
     pub const COUNTS: u8 = 0x65;
+    pub const ORDER: u8 = 0x66;
+    pub const LINE: u8 = 0x67;
 }
 
 impl Type for Box<Stream> {

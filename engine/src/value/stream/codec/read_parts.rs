@@ -1,7 +1,7 @@
 //! Puts a stream together from its parts. Sealed blocks are taken as they are, without decoding.
 
 use super::fields::{Ids, read_format_1_retry, read_ids, read_retry};
-use super::part_tag as tag;
+use super::{order, part_tag as tag};
 use crate::disk::bulk::{Place, Source};
 use crate::disk::cold::Age;
 use crate::disk::wire::{Input, Malformed};
@@ -60,6 +60,8 @@ impl StreamReader {
             tag::FORMAT_1_RETRY => self.restore_retry(read_format_1_retry(input)?),
             tag::RETRY => self.restore_retry(read_retry(input)?),
             tag::COUNTS => self.read_counts(input),
+            tag::ORDER => order::read_head(input, self.draft.last_group().ok_or(UNKNOWN)?),
+            tag::LINE => order::read_line(input, self.draft.last_group().ok_or(UNKNOWN)?),
             tag::CONSUMER => self.read_consumer(input),
             tag::PENDING => self.read_pending(input),
             _ => Err(UNKNOWN),

@@ -1,7 +1,7 @@
 //! From records to a stream's effects.
 
 use super::fields::{Ids, read_format_1_retry, read_ids, read_retry};
-use super::record_tag as tag;
+use super::{order, record_tag as tag};
 use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::{
     Field, Items, UNKNOWN_RECORD as UNKNOWN, read_bounded, read_items, require,
@@ -104,6 +104,7 @@ fn read_group<'a: 'b, 'b>(
         tag::SET_FORMAT_1_RETRY => GroupEffect::SetRetry(read_format_1_retry(input)?),
         tag::SET_RETRY => GroupEffect::SetRetry(read_retry(input)?),
         tag::COUNT => GroupEffect::Count(Field::read(input)?),
+        tag::ORDER => GroupEffect::Order(order::read_effect(input, ids)?),
         tag::SEE_CONSUMER => GroupEffect::SeeConsumer {
             consumer: input.bytes()?,
             at_ms: read_bounded(input)?,

@@ -3,6 +3,7 @@
 use std::iter;
 
 use super::fields::{write_ids, write_retry};
+use super::order::LineCursor;
 use super::part_tag as tag;
 use crate::disk::wire::{put_bytes, put_number};
 use crate::value::codec::{END, Field, Slice};
@@ -33,6 +34,7 @@ enum Step {
     Pending {
         cursor: u128,
     },
+    Order,
     End,
 }
 
@@ -43,6 +45,8 @@ pub struct StreamCursor {
     group: Option<Box<[u8]>>,
     /// Its consumers that are written, ascending.
     consumers: Vec<ConsumerId>,
+    /// From when its order is begun.
+    lines: Option<Box<LineCursor>>,
 }
 
 impl StreamCursor {
@@ -62,6 +66,7 @@ impl StreamCursor {
                 Step::Group => self.write_group(stream, out),
                 Step::Consumer => self.write_consumer(self.group_in(stream), out),
                 Step::Pending { cursor } => self.write_pending(self.group_in(stream), cursor, out),
+                Step::Order => self.write_order(self.group_in(stream), out),
                 Step::End => {
                     out.push(END);
                     return true;
@@ -108,9 +113,24 @@ impl StreamCursor {
         Step::Consumer
     }
 
+    fn write_order(&mut self, group: &Group, out: &mut Vec<u8>) -> Step {
+        let Some(order) = group.order() else {
+            return Step::Group;
+        };
+        let Some(lines) = &mut self.lines else {
+            self.lines = Some(Box::new(LineCursor::begin(order, out)));
+            return Step::Order;
+        };
+        if !lines.write_some(order, out) {
+            return Step::Order;
+        }
+        self.lines = None;
+        Step::Group
+    }
+
     fn write_pending(&self, group: &Group, cursor: u128, out: &mut Vec<u8>) -> Step {
         let Some((stretch, cursor)) = group.pending.oldest_at(cursor) else {
-            return Step::Group;
+            return Step::Order;
         };
         let number_of = |owner| {
             self.consumers

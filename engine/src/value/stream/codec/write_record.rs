@@ -1,7 +1,7 @@
 //! From a stream's effects to records. Each writer of a body returns its tag.
 
 use super::fields::{write_ids, write_retry};
-use super::record_tag as tag;
+use super::{order, record_tag as tag};
 use crate::disk::wire::{put_bytes, put_number};
 use crate::value::codec::{Field, write_items};
 use crate::value::stream::entries::BlockLimits;
@@ -137,6 +137,10 @@ fn write_group(out: &mut Vec<u8>, change: &GroupEffect) -> u8 {
         GroupEffect::Count(counts) => {
             counts.put(out);
             tag::COUNT
+        }
+        GroupEffect::Order(change) => {
+            order::write_effect(out, change);
+            tag::ORDER
         }
         GroupEffect::SeeConsumer { consumer, at_ms } => {
             write_consumer(out, consumer, at_ms);

@@ -22,7 +22,8 @@ use super::id::StreamId;
 use crate::lazy_free::{Garbage, LazyFree};
 pub use ages::Lane;
 use ages::{Ages, Growth, Timeouts};
-use chunks::{CHUNK_LEN, ChunkMap};
+use chunks::CHUNK_LEN;
+pub(super) use chunks::ChunkMap;
 
 /// Bounds what an acknowledgement out of order has to move.
 const MAX_RUN_LEN: usize = 128;

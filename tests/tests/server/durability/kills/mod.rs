@@ -9,6 +9,7 @@ mod delays;
 mod groups;
 mod jobs;
 mod ladder;
+mod ordered;
 mod retries;
 mod rules;
 mod schedule;
@@ -111,6 +112,7 @@ fn loads(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
         Box::new(delays::Delays::default()),
         Box::new(groups::Groups::new(client)),
         Box::new(jobs::Jobs::default()),
+        Box::new(ordered::Ordered::new(client)),
         Box::new(retries::Retries::new(client)),
         Box::new(rules::Rules::default()),
         Box::new(schedule::Schedule::new(client)),
@@ -127,6 +129,7 @@ fn streams(client: &mut Client, random: &mut Rng) -> Vec<Box<dyn Load>> {
     vec![
         Box::new(groups::Groups::new(client)),
         Box::new(archive::Archive::new(client, random.fork())),
+        Box::new(ordered::Ordered::new(client)),
         Box::new(capped::Capped::default()),
     ]
 }

@@ -1,0 +1,61 @@
+//! What an order knows of an entry's value.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::pages::Key;
+use crate::value::stream::StreamId;
+use crate::value::stream::entries::Entries;
+use crate::value::stream::texts::texts;
+
+/// A hash of a value. Two values with the same one would share an order, and lose nothing else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tag(pub TagBytes);
+
+/// As effects hold a tag.
+pub type TagBytes = [u8; 8];
+
+impl Key for Tag {
+    fn bits(self) -> u64 {
+        u64::from_le_bytes(self.0)
+    }
+}
+
+impl Tag {
+    /// Of an entry that lacks the field.
+    pub const NONE: Self = Self([0; 8]);
+
+    /// `fields` alternates names and values. The first with the name counts.
+    #[inline]
+    pub fn of<'a>(mut fields: impl Iterator<Item = &'a [u8]>, field: &[u8]) -> Self {
+        while let (Some(name), Some(value)) = (fields.next(), fields.next()) {
+            if name == field {
+                return Self(xxh3_64(value).max(1).to_le_bytes());
+            }
+        }
+        Self::NONE
+    }
+
+    /// Finds the tags of entries, fastest in ascending order. None may be cold.
+    pub fn reader(entries: &Entries, field: &[u8]) -> impl FnMut(StreamId) -> Self {
+        let (mut reader, mut resp) = (entries.reader(), Vec::with_capacity(256));
+        move |id| {
+            resp.clear();
+            reader.write_entry(id, &mut resp);
+            Self::of(texts(&resp), field)
+        }
+    }
+}
+
+/// Entries with their tags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tagged<'a> {
+    pub ids: &'a [StreamId],
+    /// As many.
+    pub tags: &'a [TagBytes],
+}
+
+impl Tagged<'_> {
+    pub(super) fn iter(self) -> impl Iterator<Item = (StreamId, Tag)> {
+        (self.ids.iter().zip(self.tags)).map(|(id, tag)| (*id, Tag(*tag)))
+    }
+}

@@ -214,7 +214,7 @@ impl Stream {
             }
             StreamEffect::Undelay { ids } => {
                 if let Some(delays) = &mut self.delays {
-                    ids.iter().for_each(|id| delays.remove(*id));
+                    delays.remove(ids);
                 }
             }
             StreamEffect::SetCounters(counters) => {

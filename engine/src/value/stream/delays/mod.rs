@@ -152,14 +152,26 @@ impl Delays {
         self.next_serial = id.seq + 1;
     }
 
-    /// The entry may be missing, if a repair has given it up.
-    pub(super) fn remove(&mut self, id: DelayId) {
+    /// An entry may be missing, if a repair has given it up.
+    pub(super) fn remove(&mut self, ids: &[DelayId]) {
+        // Those that were appended are the first, and need no search.
+        let pairs = self.run().iter().map(Delayed::of).zip(ids);
+        let first_len = pairs.take_while(|(it, id)| it.id == **id).count();
         let by_name = &mut self.by_name;
-        (self.by_due).remove(Seek::Key(id.ms, &id.seq.to_be_bytes()), |entry| {
-            if let name @ [_, ..] = Delayed::of(entry).given_name {
-                by_name.remove(Seek::Key(hash(name), name), |_| {});
-            }
-        });
+        for (index, id) in ids.iter().enumerate() {
+            let serial = &id.seq.to_be_bytes();
+            let seek = match index < first_len {
+                true => Seek::Rank(0),
+                false => Seek::Key(id.ms, serial),
+            };
+            self.by_due.remove(seek, |entry| {
+                if by_name.len() > 0
+                    && let name @ [_, ..] = Delayed::of(entry).given_name
+                {
+                    by_name.remove(Seek::Key(hash(name), name), |_| {});
+                }
+            });
+        }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {

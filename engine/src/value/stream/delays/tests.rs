@@ -24,7 +24,7 @@ fn each_name_finds_its_own_entry_and_entries_keep_their_order() {
         if let Some(name) = &name {
             let old = model.remove(name).map(|it| it.0);
             assert_eq!(delays.find(name), old);
-            old.into_iter().for_each(|id| delays.remove(id));
+            delays.remove(old.as_slice());
         }
         if random.u8(..4) > 0 {
             let id = delays.next_id(random.u64(..4), name.is_some()).unwrap();

@@ -74,6 +74,9 @@ fn sync(session: &mut Session, _: &[&[u8]]) -> Result<(), Error> {
         return Err(NO_REPLICAS);
     }
     let shards = &mut *session.keys.shards;
+    if shards[0].is_partly_loaded() {
+        return Err(Error::LOADING_DUMP);
+    }
     if shards.iter().any(|it| it.export_count() >= MAX_EXPORTS) {
         return Err(TOO_MANY);
     }

@@ -5,10 +5,8 @@ use ringtide_resp::Args;
 use super::{Mode, Origin, Runner};
 use crate::command::spec::{Flags, Handler};
 use crate::command::{Command, Error, READ_ONLY};
-use crate::keyspace::{Phase, Shard};
+use crate::keyspace::Shard;
 use crate::spec::is;
-
-const LOADING: Error = Error::fixed("LOADING This server is loading the dump of its master.");
 
 /// Why a shard that follows a master refuses a client's command, if it does.
 #[cold]
@@ -16,8 +14,7 @@ pub fn refusal(shard: &Shard, command: &Command, args: &[&[u8]]) -> Option<Error
     if command.has(Flags::WRITE) && !command.is_query(args) {
         return Some(READ_ONLY);
     }
-    let is_loading = (shard.bookmark.as_ref()).is_some_and(|it| it.phase == Phase::Loading);
-    is_loading.then_some(LOADING)
+    shard.is_partly_loaded().then_some(Error::LOADING_DUMP)
 }
 
 impl Runner {

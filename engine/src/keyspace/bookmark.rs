@@ -77,6 +77,11 @@ impl Bookmark {
 }
 
 impl Shard {
+    /// Whether its keys are only a part of a master's dump, and so must not be shown.
+    pub fn is_partly_loaded(&self) -> bool {
+        (self.bookmark.as_ref()).is_some_and(|it| it.phase == Phase::Loading)
+    }
+
     pub fn set_bookmark(&mut self, bookmark: Arc<Bookmark>) {
         self.journal.set_bookmark(&bookmark);
         self.bookmark = Some(bookmark);

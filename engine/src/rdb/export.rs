@@ -18,6 +18,10 @@ pub fn export(
     lose: &mut dyn FnMut(&str),
 ) -> io::Result<ExportCounts> {
     let mut shards = findings.into_shards();
+    if shards.iter().any(|it| it.is_partly_loaded()) {
+        let why = "the data is only a part of the dump of a Redis that it follows";
+        return Err(io::Error::other(why));
+    }
     let mut writer = FileWriter::new(&mut shards, CoreId(0), format, now_ms);
     let (mut block_cache, mut slice) = (BlockCache::small(), Vec::new());
     loop {

@@ -12,6 +12,8 @@ pub struct Error(Cow<'static, [u8]>);
 const ECHO_LEN: usize = 128;
 
 impl Error {
+    pub const LOADING_DUMP: Self =
+        Self::fixed("LOADING This server is loading the dump of its master.");
     pub const SYNTAX: Self = Self::fixed("ERR syntax error");
     pub const NOT_AN_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
     pub const NO_SUCH_KEY: Self = Self::fixed("ERR no such key");

@@ -2,7 +2,7 @@ use super::rig::key_on;
 use super::*;
 use crate::disk::{DiskOp, FileName};
 
-fn is_write_of_second_log(op: &DiskOp) -> bool {
+pub fn is_write_of_second_log(op: &DiskOp) -> bool {
     matches!(op, DiskOp::Write { file: FileName::Log { shard, .. }, .. } if shard.0 == 1)
 }
 

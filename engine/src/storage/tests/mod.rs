@@ -3,6 +3,7 @@
 mod checkpoints;
 mod damage;
 mod delays;
+mod following;
 mod log;
 pub mod memory;
 pub mod rig;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::memory::Memory;
 use crate::config::SyncPolicy;
 use crate::disk::{DiskError, DiskOp, DiskRequest, Folder};
+use crate::following::{Conduit, Job};
 use crate::routing::Router;
 use crate::storage::StorageError;
 use crate::{
@@ -80,6 +81,15 @@ pub struct Rig {
     now: Time,
 }
 
+fn peer() -> Peer {
+    Peer {
+        is_unix: false,
+        address: String::new(),
+        local_address: String::new(),
+        descriptor: 0,
+    }
+}
+
 /// A key that lives on `shard`.
 pub fn key_on(shard: usize, threads: usize) -> String {
     let mut keys = (0..).map(|number| format!("key{number}"));
@@ -117,12 +127,7 @@ impl Rig {
         let host = Arc::new(Nowhere { free_disk_bytes });
         let (server, cores) = Server::open(config, host, now, [7; 20], &disk)?;
         let station = |mut core: Core| Station {
-            client: core.connect(Peer {
-                is_unix: false,
-                address: String::new(),
-                local_address: String::new(),
-                descriptor: 0,
-            }),
+            client: core.connect(peer()),
             core,
             input: Vec::new(),
             output: Vec::new(),
@@ -233,6 +238,21 @@ impl Rig {
 
     pub fn ask(&mut self, commands: &str) -> String {
         self.ask_on(0, commands)
+    }
+
+    /// The follower takes the place of the first core's client.
+    pub fn connect_follower(&mut self) -> Arc<Conduit> {
+        let (station, conduit) = (&mut self.stations[0], Arc::<Conduit>::default());
+        station.client = station.core.connect_follower(peer(), conduit.clone());
+        conduit
+    }
+
+    /// Returns whether the follower has heard that the job is committed.
+    pub fn run_job(&mut self, conduit: &Conduit, job: Job) -> bool {
+        conduit.offer(job);
+        self.stations[0].input.push(b'+');
+        self.settle();
+        self.received(0) == "+"
     }
 
     pub fn request_stop(&self) {

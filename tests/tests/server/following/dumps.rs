@@ -98,6 +98,8 @@ fn a_dump_that_cannot_be_loaded_replaces_no_keys_and_is_never_served_in_part() {
     master.accept().send_dump(ID, &sample("redis-8.8.rdb"));
     assert!(cause_of_stop(&mut client).contains("cannot hold (array: 2)"));
     client.check("GET k", "-LOADING ...");
+    client.check("REPLCONF capa eof rdb-only 1", "+OK");
+    client.check("SYNC", "-LOADING ...");
     client.check("REPLICAOF NO ONE", "+OK");
     client.check("DBSIZE", ":0");
 

@@ -3,11 +3,13 @@
 //! Keys come in no order, and the database is selected again wherever it changes.
 
 use std::borrow::BorrowMut;
+use std::sync::Arc;
 
 use super::reader::code;
 use crate::base::{CoreId, CoreSet};
 use crate::config::RdbFormat;
 use crate::disk::cold::{BlockCache, Catalog};
+use crate::keyspace::rules::Rules;
 use crate::keyspace::{Db, ExportReader, ExportedKey, Shard, Value};
 use crate::label::Label;
 use crate::lazy_free::{Garbage, LazyFree};
@@ -22,7 +24,7 @@ const KEYS_PER_SLICE: usize = 1024;
 pub struct ExportCounts {
     /// The keys, without those that had expired.
     pub keys: u64,
-    /// The parts of keys that the format has no place for.
+    /// The rules, and the parts of keys, that the format has no place for.
     pub losses: u64,
     /// The length of the file.
     pub bytes: u64,
@@ -34,6 +36,8 @@ pub struct FileWriter {
     target: Target,
     /// The time of the cut.
     now_ms: u64,
+    /// The server's rules, until they are named as left out.
+    rules: Option<Arc<Rules>>,
     checksum: Checksum,
     db: Option<Db>,
     /// The value that is partly written.
@@ -51,11 +55,13 @@ impl FileWriter {
         format: RdbFormat,
         now_ms: u64,
     ) -> Self {
+        let rules = shards.first_mut().map(|it| it.borrow_mut().rules.clone());
         let shards = shards.iter_mut().map(BorrowMut::borrow_mut);
         Self {
             readers: shards.map(|it| it.begin_export(reader)).collect(),
             target: Target::of(format),
             now_ms,
+            rules,
             checksum: Checksum::new(),
             db: None,
             value: None,
@@ -81,6 +87,7 @@ impl FileWriter {
         let start = out.len();
         if self.counts.bytes == 0 {
             self.write_header(&mut Slice::new(out));
+            self.leave_out_rules(&mut Slice::new(out), lose);
         }
         let is_last = self.value.is_none() && self.readers.is_empty();
         match is_last {
@@ -99,6 +106,19 @@ impl FileWriter {
         slice.bytes(self.target.header);
         write_property(slice, b"ringtide-ver", env!("CARGO_PKG_VERSION"));
         write_property(slice, b"ctime", &(self.now_ms / 1000).to_string());
+    }
+
+    fn leave_out_rules(&mut self, slice: &mut Slice, lose: &mut dyn FnMut(&str)) {
+        let rules = self.rules.take().unwrap_or_default();
+        let defaults = rules.streams.iter().map(|it| ("XDEFAULTS", it.0));
+        for (command, pattern) in
+            defaults.chain(rules.channels.iter().map(|it| ("PUBSUB POLICY", it.0)))
+        {
+            let loss = format!("{command} for \"{}\"", Label::of(pattern).as_str());
+            write_property(slice, LOSS_PROPERTY, &loss);
+            self.counts.losses += 1;
+            lose(&loss);
+        }
     }
 
     fn write_keys(&mut self, slice: &mut Slice, lose: &mut dyn FnMut(&str)) {

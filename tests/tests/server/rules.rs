@@ -1,6 +1,6 @@
 //! `XDEFAULTS` and `PUBSUB POLICY` as rules of the server: who may set them, and what keeps them.
 
-use ringtide_tests::{Command, Launch, Server, THREAD_COUNTS, cases};
+use ringtide_tests::{Command, Launch, Server, THREAD_COUNTS, cases, wait_until};
 
 #[test]
 fn conversations_go_as_written() {
@@ -43,6 +43,21 @@ fn rules_outlast_a_flush_a_checkpoint_and_other_numbers_of_threads() {
         }
         client.pipeline(["PUBLISH 0.a kept", "SUBSCRIBE 0.a"]);
         client.expect(r#"["message" "0.a" "kept"]"#);
+    }
+}
+
+#[test]
+fn a_dump_names_the_rules_that_it_cannot_hold() {
+    let server = Server::start(2);
+    let mut client = server.client();
+    client.pipeline([
+        "XDEFAULTS q:* RETAIN ACKED",
+        "PUBSUB POLICY v.* CONFLATE",
+        "REPLCONF capa eof rdb-only 1",
+    ]);
+    client.send("SYNC");
+    for loss in [r#"XDEFAULTS for "q:*""#, r#"PUBSUB POLICY for "v.*""#] {
+        wait_until("the loss is logged", || server.log().contains(loss));
     }
 }
 

@@ -86,7 +86,7 @@ pub fn key_command(model: &mut Model, draft: &mut Draft) -> Reply {
             let mut record = keys.get(key).filter(|_| is_free).cloned();
             if let Some(Data::Stream(copy)) = record.as_mut().map(|it| &mut it.data) {
                 let retries = copy.groups.values_mut().flat_map(|it| &mut it.retry);
-                retries.for_each(|retry| drop(retry.limit.take_if(|it| it.1.is_some())));
+                retries.for_each(|retry| retry.limit = retry.limit.filter(|it| it.1.is_none()));
             }
             integer(record.map(|record| keys.insert(target, record)).is_some())
         }

@@ -16,6 +16,7 @@ mod model;
 mod orders;
 mod policies;
 mod redrives;
+mod rules;
 mod scripts;
 mod soup;
 mod streams;
@@ -124,6 +125,7 @@ impl Run<'_> {
             }
             6 if self.is_modelled => self.follow(choices),
             7 if self.is_modelled && choices.one_in(4) => self.conflate(choices),
+            8 if self.is_modelled && choices.one_in(4) => self.keep_last_values(choices),
             16.. if has_soup => {
                 if self.is_modelled {
                     self.collect();
@@ -164,7 +166,9 @@ impl Run<'_> {
                 self.rig.pass_time(self.until_ageing_ms());
             } else {
                 while policies::tasks(&self.model).contains(&(key, task)) {
+                    let old = rules::streams(&self.model);
                     policies::perform(&mut self.model, key, task);
+                    rules::fill_in(&mut self.model, &old);
                 }
             }
         }

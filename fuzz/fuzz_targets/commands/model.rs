@@ -6,7 +6,7 @@ use ringtide_fuzz::choices::Choices;
 use ringtide_resp::Value;
 
 use crate::streams::Stream;
-use crate::{delays, groups, keys, lists, members, policies, streams};
+use crate::{delays, groups, keys, lists, members, policies, rules, streams};
 
 pub type Args = Vec<Vec<u8>>;
 /// An error is known by its first word.
@@ -43,12 +43,14 @@ impl From<Data> for Record {
 pub struct Model {
     pub now_ms: u64,
     pub keys: BTreeMap<&'static str, Record>,
+    pub defaults: rules::Defaults,
 }
 
 impl Model {
     pub fn command(&mut self, choices: &mut Choices) -> (Args, Value) {
         match choices.below(16) {
             15 => crate::scripts::command(self, choices),
+            14 if choices.one_in(2) => self.command_of(rules::command, choices),
             _ => self.plain_command(choices),
         }
     }
@@ -73,8 +75,10 @@ impl Model {
 
     pub fn command_of(&mut self, family: Family, choices: &mut Choices) -> (Args, Value) {
         let mut draft = self.draft(choices);
+        let old = rules::streams(self);
         let reply = family(self, &mut draft);
         let reply = reply.unwrap_or_else(|code| Value::Error(code.into()));
+        rules::follow(self, old, &draft.args, &reply);
         (draft.args, reply)
     }
 

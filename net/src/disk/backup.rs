@@ -172,6 +172,10 @@ fn save(checkpoint: OpenCheckpoint, source: &Path, home: &Path) -> anyhow::Resul
     if let Some(damage) = findings.damage.first() {
         bail!("the copy fails its check, so {source:?} is likely to be damaged too: {damage}");
     }
+    ensure!(
+        !findings.is_partly_loaded(),
+        "the server holds only a part of the dump of the Redis that it follows"
+    );
     match hand_over(unfinished.path(), source) {
         // Only root can give files away.
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {}

@@ -55,6 +55,11 @@ impl Findings {
         self.shards.iter().map(keys).sum()
     }
 
+    /// Whether the keys are only a part of the dump of a Redis that the server follows.
+    pub fn is_partly_loaded(&self) -> bool {
+        self.shards.iter().any(Shard::is_partly_loaded)
+    }
+
     pub(crate) fn into_shards(self) -> Vec<Shard> {
         self.shards
     }

@@ -4,6 +4,7 @@ use ringtide_tests::{Launch, Server, THREAD_COUNTS, inventory};
 
 use super::master::{ID, Master, OTHER_ID, dump_of, small_dump};
 use super::{cause_of_stop, wait_for_state};
+use crate::export::back_up;
 use crate::import::{sample, stopped_with};
 
 #[test]
@@ -100,6 +101,8 @@ fn a_dump_that_cannot_be_loaded_replaces_no_keys_and_is_never_served_in_part() {
     client.check("GET k", "-LOADING ...");
     client.check("REPLCONF capa eof rdb-only 1", "+OK");
     client.check("SYNC", "-LOADING ...");
+    let refusal = back_up(&server, &server.dir().join("backup"), &[]).unwrap_err();
+    assert!(refusal.contains("only a part"), "{refusal}");
     client.check("REPLICAOF NO ONE", "+OK");
     client.check("DBSIZE", ":0");
 

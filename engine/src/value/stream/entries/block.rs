@@ -2,6 +2,7 @@
 
 use super::codec::Entry;
 use super::outline::{Outline, Position};
+use super::packed;
 use crate::disk::blob::Blob;
 use crate::disk::cold::ColdBlob;
 use crate::tree::Weight;
@@ -189,7 +190,11 @@ impl Scan<'_> {
         if self.at.index >= self.outline.count() {
             return None;
         }
-        Entry::read(self.bytes, self.at.offset as usize, self.at.previous)
+        let (offset, previous) = (self.at.offset as usize, self.at.previous);
+        match packed::is_packed(self.bytes) {
+            true => packed::read_row(self.bytes, offset, previous),
+            false => Entry::read(self.bytes, offset, previous),
+        }
     }
 
     /// Only a block's last entry can end past 32 bits, and no offset is used after it.

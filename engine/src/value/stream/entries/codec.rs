@@ -1,4 +1,4 @@
-//! The format of a block, in memory and on disk.
+//! The format of a block, in memory and on disk. Most sealed blocks are then [packed](super::packed).
 //!
 //! A block is a run of entries. The ID of the first and their number are kept beside it, in its
 //! outline. Offsets count from the block's first byte. A *varint* is an unsigned LEB128 number of
@@ -168,11 +168,22 @@ pub fn before(first: StreamId) -> StreamId {
 pub struct Entry {
     pub id: StreamId,
     has_form: bool,
-    body: usize,
+    pub body: usize,
     pub end: usize,
 }
 
 impl Entry {
+    /// An entry of a packed block.
+    #[inline(always)]
+    pub fn of_row(id: StreamId, body: usize, end: usize) -> Self {
+        Self {
+            id,
+            has_form: false,
+            body,
+            end,
+        }
+    }
+
     #[inline(always)]
     pub fn read(block: &[u8], mut at: usize, previous: StreamId) -> Option<Self> {
         let head = *block.get(at)?;
@@ -250,6 +261,22 @@ impl<'a> Codes<'a> {
     #[inline(always)]
     pub fn varint(&mut self) -> Option<u64> {
         varint(self.block, &mut self.at)
+    }
+
+    /// Like [`Self::varint`], with no branch on a length of up to four bytes. `whole` is the block
+    /// with the entries after this one.
+    #[inline(always)]
+    pub fn unpredictable_varint(&mut self, whole: &[u8]) -> Option<u64> {
+        let word = whole.get(self.at..)?.first_chunk().copied();
+        let word = word.map_or(u32::MAX, u32::from_le_bytes);
+        let last = !word & 0x8080_8080;
+        if last == 0 {
+            return self.varint();
+        }
+        self.at += last.trailing_zeros() as usize / 8 + 1;
+        let groups = word & (last ^ (last - 1));
+        let halves = (groups & 0x007f_007f) | (groups & 0x7f00_7f00) >> 1;
+        Some(u64::from((halves & 0x3fff) | (halves >> 16) << 14))
     }
 
     /// Where the next name or value of a spelled-out entry lies in the block.

@@ -38,9 +38,16 @@ fn literal_code(text: &[u8]) -> u64 {
     (text.len() as u64) << 3 | LITERAL
 }
 
-fn put_literal(block: &mut Vec<u8>, text: &[u8]) {
+pub fn put_literal(block: &mut Vec<u8>, text: &[u8]) {
     put_varint(block, literal_code(text));
     block.extend_from_slice(text);
+}
+
+pub fn put_splice(block: &mut Vec<u8>, prefix: usize, middle: &[u8], suffix: usize) {
+    put_varint(block, (middle.len() as u64) << 2 | SPLICE);
+    put_varint(block, prefix as u64);
+    put_varint(block, suffix as u64);
+    block.extend_from_slice(middle);
 }
 
 /// Writes the head byte, as yet without a size, and the ID.
@@ -284,11 +291,7 @@ impl Recent {
         if prefix + suffix < MIN_SHARED_BYTES {
             put_literal(block, value);
         } else {
-            let middle = &value[prefix..value.len() - suffix];
-            put_varint(block, (middle.len() as u64) << 2 | SPLICE);
-            put_varint(block, prefix as u64);
-            put_varint(block, suffix as u64);
-            block.extend_from_slice(middle);
+            put_splice(block, prefix, &value[prefix..value.len() - suffix], suffix);
         }
         self.fold(block, entry, code);
     }

@@ -11,6 +11,7 @@ mod encode;
 mod long;
 mod model;
 mod outline;
+mod packed;
 mod read;
 mod render;
 mod slice;

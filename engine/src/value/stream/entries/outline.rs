@@ -153,7 +153,7 @@ impl Outline {
         (marks.start, marks.first) = (start, first.clamp(marks.first, marks.last));
     }
 
-    /// Leaves the outline with no offset, so that it fits a block's bytes and its skeleton alike.
+    /// Leaves the outline with no offset, so that it fits a block's bytes, packed or not, and its skeleton.
     pub(super) fn forget_start(&mut self) {
         let origin = self.origin();
         if let Some(marks) = &mut self.marks {

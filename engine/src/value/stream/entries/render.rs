@@ -8,6 +8,7 @@ use super::block::View;
 use super::codec::{Codes, Entry, SAME, SPELLED_OUT, SPLICE};
 use super::column::{Column, copy};
 use super::encode::MAX_TEMPLATES;
+use super::packed::{Layout, Value, is_packed};
 use super::stage::{PIECE, Stage, write_id};
 use crate::value::stream::id::StreamId;
 
@@ -25,9 +26,15 @@ struct Template {
 
 impl Template {
     fn load(&mut self, block: &[u8], form: u64) -> Option<()> {
-        let Self { columns, resp, .. } = self;
         self.form = SPELLED_OUT;
         let (pairs, mut codes) = Codes::of_template(block, form)?;
+        self.read_pairs(pairs, &mut codes)?;
+        self.form = form;
+        Some(())
+    }
+
+    fn read_pairs(&mut self, pairs: usize, codes: &mut Codes) -> Option<()> {
+        let Self { columns, resp, .. } = self;
         columns.clear();
         columns.reserve(pairs);
         resp.clear();
@@ -35,13 +42,35 @@ impl Template {
         Writer::new(resp, Protocol::Resp2).array(2 * pairs);
         let mut start = 0;
         for _ in 0..pairs {
-            let name = start..write_literal(&mut codes, resp)?.end + 2;
-            let model = write_literal(&mut codes, resp)?;
+            let name = start..write_literal(codes, resp)?.end + 2;
+            let model = write_literal(codes, resp)?;
             start = resp.len();
             columns.push(Column::new(resp, name, model));
         }
         resp.extend_from_slice(&[0; PIECE]);
-        self.form = form;
+        Some(())
+    }
+
+    /// Writes the row of a packed block whose indexes start at the bit `at`.
+    #[inline(always)]
+    fn write_row(
+        &self,
+        (layout, block, mut at): (&Layout, &[u8], usize),
+        stage: &mut Stage,
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
+        let resp = self.resp.as_slice();
+        for (column, values) in self.columns.iter().zip(&layout.columns) {
+            match layout.value(values, block, &mut at)? {
+                Value::Number(SAME) => {
+                    copy(resp, column.name.start..column.model.end + 2, stage, out);
+                }
+                Value::Number(code) => column.write_number(resp, code, stage, out)?,
+                Value::Text(mut codes) => {
+                    column.write_splice(resp, (codes.varint()?, codes), stage, out)?;
+                }
+            }
+        }
         Some(())
     }
 
@@ -89,9 +118,19 @@ struct Opening {
     bytes: [u8; 32],
 }
 
+#[derive(Clone, Copy)]
+enum Kind {
+    Plain,
+    /// The layout of this many rows is read when the first of them is written.
+    Unread(u32),
+    Packed,
+}
+
 /// Writes entries of one block at a time.
 pub struct Renderer<'a> {
     block: &'a [u8],
+    kind: Kind,
+    layout: Layout<'a>,
     is_cold: bool,
     /// The template used last, and the block's other known ones.
     template: Template,
@@ -104,6 +143,8 @@ impl<'a> Renderer<'a> {
     pub fn new() -> Self {
         Self {
             block: &[],
+            kind: Kind::Plain,
+            layout: Layout::default(),
             is_cold: false,
             template: Template::default(),
             others: Vec::new(),
@@ -116,6 +157,10 @@ impl<'a> Renderer<'a> {
     pub fn enter(&mut self, block: View<'a>) {
         if !std::ptr::eq(self.block, block.bytes) {
             (self.block, self.is_cold) = (block.bytes, block.cold.is_some());
+            self.kind = match is_packed(block.bytes) {
+                true => Kind::Unread(block.outline.count()),
+                false => Kind::Plain,
+            };
             self.template.form = SPELLED_OUT;
             self.others.clear();
         }
@@ -143,6 +188,28 @@ impl<'a> Renderer<'a> {
             }
             _ => self.open_new_ms(entry.id, out),
         }
+        match self.kind {
+            Kind::Plain => return self.write_codes(entry, out),
+            Kind::Unread(rows) => self.read_layout(rows)?,
+            Kind::Packed => {}
+        }
+        let row = (&self.layout, self.block, entry.body);
+        self.template.write_row(row, &mut self.stage, out)?;
+        self.stage.flush(out);
+        Some(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_layout(&mut self, rows: u32) -> Option<()> {
+        let read_pairs = |pairs, codes: &mut Codes| self.template.read_pairs(pairs, codes);
+        self.layout.load(self.block, rows, read_pairs)?;
+        self.kind = Kind::Packed;
+        Some(())
+    }
+
+    #[inline(always)]
+    fn write_codes(&mut self, entry: &Entry, out: &mut Vec<u8>) -> Option<()> {
         let (form, codes) = entry.open(self.block)?;
         if form == SPELLED_OUT {
             self.stage.flush(out);

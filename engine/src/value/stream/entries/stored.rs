@@ -3,6 +3,7 @@
 use super::Entries;
 use super::block::{Scan, SealedBlock, View};
 use super::outline::{Malformed, Outline, Position};
+use super::packed::is_packed;
 use super::render::Renderer;
 use super::tail::{MAX_BLOCK_BYTES, Tail};
 use crate::value::stream::id::StreamId;
@@ -33,7 +34,8 @@ impl Entries {
     /// Adds the open block, which comes last and is verified.
     pub fn restore_tail(&mut self, outline: Outline, bytes: Vec<u8>) -> Result<(), Malformed> {
         self.check_next(&outline)?;
-        let newest = verify(&outline, &bytes).ok_or(Malformed::Entries)?;
+        let newest = verify(&outline, &bytes).filter(|_| !is_packed(&bytes));
+        let newest = newest.ok_or(Malformed::Entries)?;
         self.tail = Tail {
             outline,
             bytes,
@@ -88,6 +90,7 @@ fn verify(outline: &Outline, bytes: &[u8]) -> Option<Position> {
         (newest, end) = (scan.at, entry.end);
         scan.pass(&entry);
     }
-    let whole = end == bytes.len() && scan.at.previous == outline.end();
+    // Writing an entry of a packed block has checked its length.
+    let whole = (is_packed(bytes) || end == bytes.len()) && scan.at.previous == outline.end();
     (whole && last_live == Some(outline.last())).then_some(newest)
 }

@@ -5,6 +5,7 @@ use std::mem;
 use super::block::{SealedBlock, View};
 use super::encode::{Encoder, write_first};
 use super::outline::{MAX_BLOCK_ENTRIES, Outline, Position};
+use super::packed::pack;
 use crate::value::stream::id::StreamId;
 
 /// No block takes another entry past this size, whatever its limits say.
@@ -112,9 +113,16 @@ impl Tail {
     }
 
     pub fn seal(&mut self) -> SealedBlock {
-        let block = SealedBlock::new(mem::take(&mut self.outline), self.bytes.as_slice().into());
+        let mut outline = mem::take(&mut self.outline);
+        let bytes = match pack(&outline, &self.bytes) {
+            Some(packed) => {
+                outline.forget_start();
+                packed.into()
+            }
+            None => self.bytes.as_slice().into(),
+        };
         self.clear();
-        block
+        SealedBlock::new(outline, bytes)
     }
 
     pub fn clear(&mut self) {

@@ -191,7 +191,12 @@ fn run(seed: u64) {
             38..48 => check_figures(&entries, &model),
             _ => {
                 // Only live IDs bind the next one, as after XSETID.
-                let id = id_after(rng, entries.last_id().unwrap_or_default());
+                let last = entries.last_id().unwrap_or_default();
+                // Only a block of IDs such as the server makes is packed.
+                let id = match last.next().filter(|_| rng.u8(..4) > 0) {
+                    Some(next) => next,
+                    None => id_after(rng, last),
+                };
                 let fields = shapes.fields(rng);
                 append(&mut entries, id, &fields, limits);
                 model.append(id, fields, limits.max_entries);

@@ -38,11 +38,11 @@ fn noise(rng: &mut Rng, len: usize) -> Fields {
 
 #[test]
 fn every_value_reads_back_against_every_model_of_its_style() {
-    let limits = BlockLimits {
-        max_entries: 8,
-        ..DEFAULT_LIMITS
-    };
-    for style in 0..STYLES {
+    for (style, max_entries) in (0..STYLES).flat_map(|style| [(style, 8), (style, 100)]) {
+        let limits = BlockLimits {
+            max_entries,
+            ..DEFAULT_LIMITS
+        };
         filled(3000, limits, |rng| vec![b"v".to_vec(), value(rng, style)]);
     }
 }
@@ -53,11 +53,33 @@ fn values_that_resemble_their_neighbours_cost_little() {
         let (sym, px, qty) = (rng.u32(..500), rng.u32(..10_000), rng.u32(..500));
         format!("sym SYM{sym} px 18934{px} qty {qty} side B")
     };
-    assert!(bytes_each(trade) <= 10);
+    assert!(bytes_each(trade) <= 6);
     assert!(bytes_each(|rng| format!("px {}.{:02}", rng.u8(185..195), rng.u8(..100))) <= 4);
     assert!(bytes_each(|rng| format!("state {}", ["running", "failed"][rng.usize(..2)])) <= 4);
     assert!(bytes_each(|rng| format!("url /users/{}/orders/open", rng.u8(..))) <= 8);
     assert!(bytes_each(|_| format!("same {}", "x".repeat(100))) <= 3);
+}
+
+#[test]
+fn a_rare_value_far_from_the_others_widens_no_row() {
+    let reading = |rng: &mut Rng| match rng.u8(..20) {
+        0 => "level 999999999999".into(),
+        1 => "level unknown".into(),
+        _ => format!("level {}", rng.u8(100..200)),
+    };
+    assert!(bytes_each(reading) <= 3);
+}
+
+#[test]
+fn json_is_compressed() {
+    let report = |rng: &mut Rng| {
+        let (device, temperature, load) = (rng.u16(..500), rng.u8(15..30), rng.u8(..100));
+        let text = format!(
+            r#"{{"device":"sensor-{device}","site":"north-hall","temperature":{temperature},"unit":"celsius","firmware":"4.12.0","load":{load}}}"#
+        );
+        format!("json {text}")
+    };
+    assert!(bytes_each(report) <= 30);
 }
 
 #[test]

@@ -43,8 +43,12 @@ fn sample(rng: &mut Rng) -> Entries {
         max_bytes: 0,
     };
     let (shapes, mut entries, mut id) = (Shapes::new(rng), Entries::default(), StreamId::MIN);
+    let is_packable = rng.bool();
     for _ in 0..30 {
-        id = id_after(rng, id);
+        id = match is_packable {
+            true => [id.next().unwrap(), StreamId::new(id.ms + 3, 0)][rng.usize(..2)],
+            false => id_after(rng, id),
+        };
         append(&mut entries, id, &shapes.fields(rng), limits);
         if rng.u8(..10) == 0 {
             entries.delete(id);
@@ -84,6 +88,30 @@ fn the_stored_form_stays_as_documented() {
     assert_eq!(bytes, expected.concat());
     let marks = [5, 1, 9, 7, 5, 0, 11, 1];
     assert_eq!(encoded(outline), [&[5, 0, 9, 7, 8, 1], &marks[..]].concat());
+}
+
+#[test]
+fn the_packed_form_stays_as_documented() {
+    let mut entries = Entries::default();
+    let limits = BlockLimits {
+        max_entries: 8,
+        max_bytes: 0,
+    };
+    for n in 0..9 {
+        let (number, side) = (format!("{}", 21 - n % 3), ["buy", "sell"][n as usize % 2]);
+        let fields = ["n", &number, "s", side, "k", "v"].map(str::as_bytes);
+        entries.append(StreamId::new(5 + n / 4, n % 4), &fields, limits);
+    }
+    let expected: [&[u8]; 6] = [
+        b"\x01\x01\x04\x00",
+        b"\xa4\xc0\x83\xa4",
+        b"\x03\x0bn\x1321\x0bs\x1bbuy\x0bk\x0bv",
+        b"\x01\x0c\x02",
+        b"\x21\x00\x00\x23sell",
+        b"\x00",
+    ];
+    let block = entries.sealed_from(StreamId::MIN).next().unwrap();
+    assert_eq!(block.body.scannable(), expected.concat());
 }
 
 #[test]

@@ -83,6 +83,25 @@ fn equip(cpu: Option<usize>) -> anyhow::Result<(Ring, LocalExecutor)> {
     Ok((ring, executor()?))
 }
 
+/// Runs what `serve` makes on a thread and an executor of its own, until the process ends.
+pub fn spawn_service<Serving: Future<Output = ()>>(
+    name: &str,
+    serve: impl FnOnce() -> Serving + Send + 'static,
+) -> anyhow::Result<()> {
+    let (report, outcome) = mpsc::sync_channel(1);
+    let report = move |result| report.send(result).expect("the main thread is waiting");
+    let run = move || match executor() {
+        Ok(executor) => {
+            report(Ok(()));
+            executor.run(serve());
+        }
+        Err(error) => report(Err(error)),
+    };
+    let builder = thread::Builder::new().name(name.to_owned());
+    builder.spawn(run).context("cannot start a thread")?;
+    outcome.recv()?
+}
+
 /// An executor for this thread.
 pub fn executor() -> anyhow::Result<LocalExecutor> {
     predecessor::outwait(ErrorKind::OutOfMemory, smallest_executor).map_err(uring::explain)

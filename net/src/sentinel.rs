@@ -5,11 +5,10 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::pin::pin;
 use std::rc::Rc;
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use event_listener::Event;
 use futures_rustls::TlsAcceptor;
 use futures_util::future::{Either, select};
@@ -69,18 +68,7 @@ pub fn start(
         last_id: Cell::new(0),
         first_reserved_descriptor: limits::first_reserved_descriptor(config.threads),
     };
-    let (report, outcome) = mpsc::sync_channel(1);
-    let report = move |result| report.send(result).expect("the main thread is waiting");
-    let serve = move || match cores::executor() {
-        Ok(executor) => {
-            report(Ok(()));
-            executor.run(Rc::new(port).serve(sockets, news));
-        }
-        Err(error) => report(Err(error)),
-    };
-    let builder = thread::Builder::new().name("sentinel".to_owned());
-    builder.spawn(serve).context("cannot start a thread")?;
-    outcome.recv()??;
+    cores::spawn_service("sentinel", move || Rc::new(port).serve(sockets, news))?;
     info!("answering as Sentinel on port {}", config.sentinel_port);
     Ok(())
 }

@@ -3,29 +3,33 @@
 mod pages;
 mod text;
 
+use std::cell::Cell;
 use std::convert::Infallible;
-use std::net::SocketAddr;
-use std::os::fd::AsRawFd;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::pin::pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{future, io, thread};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
+use futures_util::future::{Either, join_all, select};
+use glommio::net::{TcpListener, TcpStream};
+use glommio::sync::Semaphore;
+use glommio::timer::sleep;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use ringtide_engine::{Config, Peer};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use smol_hyper::rt::FuturesIo;
+use socket2::Socket;
 use tracing::{debug, info};
 
 pub use pages::Pages;
 
-use crate::listen;
+use crate::{cores, listen};
 
 /// On each address. Others wait to be accepted.
-const MOST_CONNECTIONS: usize = 32;
+const MOST_CONNECTIONS: u64 = 32;
 const REQUEST_BYTES: usize = 16 * 1024;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection carries one request.
@@ -49,44 +53,34 @@ pub fn start(config: &Config) -> anyhow::Result<Option<Arc<Pages>>> {
         "--metrics-port has nothing to listen on: give --bind an address of this machine"
     );
     let pages = Arc::new(Pages::new(config));
-    spawn(sockets, &pages).context("cannot serve --metrics-port")?;
+    for socket in &sockets {
+        let address = socket.local_addr()?.as_socket();
+        let address = address.expect("it is a TCP socket");
+        info!("serving metrics on http://{address}/metrics");
+    }
+    let served = pages.clone();
+    let serve = async move || {
+        join_all(sockets.into_iter().map(|socket| accept(socket, &served))).await;
+    };
+    cores::spawn_service("metrics", serve).context("cannot serve --metrics-port")?;
     Ok(Some(pages))
 }
 
-fn spawn(sockets: Vec<socket2::Socket>, pages: &Arc<Pages>) -> io::Result<()> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build()?;
-    for socket in sockets {
-        let _context = runtime.enter();
-        socket.set_nonblocking(true)?;
-        let listener = TcpListener::from_std(socket.into())?;
-        let address = listener.local_addr()?;
-        info!("serving metrics on http://{address}/metrics");
-        runtime.spawn(accept(listener, address, pages.clone()));
-    }
-    let builder = thread::Builder::new().name("metrics".to_owned());
-    builder.spawn(move || runtime.block_on(future::pending::<()>()))?;
-    Ok(())
-}
-
-async fn accept(listener: TcpListener, local_address: SocketAddr, pages: Arc<Pages>) {
-    let seats = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    while let Ok(seat) = seats.clone().acquire_owned().await {
+async fn accept(socket: Socket, pages: &Arc<Pages>) {
+    // SAFETY: the socket listens, and nothing else owns its descriptor.
+    let listener = unsafe { TcpListener::from_raw_fd(socket.into_raw_fd()) };
+    let seats = Rc::new(Semaphore::new(MOST_CONNECTIONS));
+    while let Ok(seat) = seats.acquire_static_permit(1).await {
         match listener.accept().await {
-            Ok((socket, address)) => {
-                let peer = Peer {
-                    address: address.to_string(),
-                    local_address: local_address.to_string(),
-                    descriptor: socket.as_raw_fd(),
-                    is_unix: false,
-                };
+            Ok(stream) => {
                 let pages = pages.clone();
-                tokio::spawn(async move {
-                    if let Err(error) = converse(socket, &peer, &pages).await {
-                        debug!(address = peer.address, "lost a scraper: {error}");
+                let task = async move {
+                    if let Err(error) = converse(stream, &pages).await {
+                        debug!("lost a scraper: {error}");
                     }
                     drop(seat);
-                });
+                };
+                glommio::spawn_local(task).detach();
             }
             Err(error) => {
                 debug!("cannot accept a scraper: {error}");
@@ -96,17 +90,33 @@ async fn accept(listener: TcpListener, local_address: SocketAddr, pages: Arc<Pag
     }
 }
 
-async fn converse(socket: TcpStream, peer: &Peer, pages: &Pages) -> anyhow::Result<()> {
+async fn converse(stream: TcpStream, pages: &Pages) -> anyhow::Result<()> {
+    let peer = &Peer {
+        address: stream.peer_addr().map_err(io::Error::from)?.to_string(),
+        local_address: stream.local_addr().map_err(io::Error::from)?.to_string(),
+        descriptor: stream.as_raw_fd(),
+        is_unix: false,
+    };
+    let has_asked = &Cell::new(false);
     let service = service_fn(|request| async move {
+        has_asked.set(true);
         let response = pages.get(request.method(), request.uri().path(), peer);
         Ok::<_, Infallible>(response.await)
     });
     let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(REQUEST_TIMEOUT)
+        .header_read_timeout(None)
         .max_buf_size(REQUEST_BYTES)
         .keep_alive(false)
         .half_close(true)
-        .serve_connection(TokioIo::new(socket), service);
-    Ok(timeout(CONNECTION_TIMEOUT, connection).await??)
+        .serve_connection(FuturesIo::new(stream), service);
+    let patience = async {
+        sleep(REQUEST_TIMEOUT).await;
+        if has_asked.get() {
+            sleep(CONNECTION_TIMEOUT - REQUEST_TIMEOUT).await;
+        }
+    };
+    match select(pin!(connection), pin!(patience)).await {
+        Either::Left((outcome, _)) => Ok(outcome?),
+        Either::Right(_) => bail!("{} took too long", peer.address),
+    }
 }

@@ -1,14 +1,16 @@
 //! What `/metrics`, `/healthz` and `/livez` answer.
 
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use event_listener::Event;
+use futures_util::future::select;
+use glommio::timer::sleep;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Response, StatusCode};
 use ringtide_engine::{Config, Metric, Peer, Reading, Scrape, Server};
-use tokio::sync::Notify;
-use tokio::time::timeout;
 
 use super::text;
 use crate::pump::Mailboxes;
@@ -106,11 +108,11 @@ impl Cores {
         question: impl FnOnce(&Server, Box<dyn Fn() + Send + Sync>) -> Arc<Scrape>,
         patience: Duration,
     ) -> Result<Arc<Scrape>, String> {
-        let done = Arc::new(Notify::new());
-        let notifier = done.clone();
-        let scrape = question(&self.server, Box::new(move || notifier.notify_one()));
+        let event = Arc::new(Event::new());
+        let (done, notifier) = (event.listen(), event.clone());
+        let scrape = question(&self.server, Box::new(move || _ = notifier.notify(1)));
         self.mailboxes.wake_all();
-        let _ = timeout(patience, done.notified()).await;
+        select(done, pin!(sleep(patience))).await;
         let silent = scrape.silent_cores().next();
         silent.map_or(Ok(scrape), |core| {
             Err(format!("core {} did not answer in {patience:?}", core.0))

@@ -3,20 +3,23 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::server::Protocol;
 use crate::workload::Workload::{self, Fixed, Owned, Shaped};
 use crate::workload::cores::{self, Core};
 use crate::workload::delay::{
     self,
     Method::{PolledSet, Xdelay},
 };
-use crate::workload::latency::{self, Delays, beside, to_consumer, to_subscriber};
+use crate::workload::latency::{
+    self, Delays, beside, to_consumer, to_sleeping_subscriber, to_subscriber,
+};
 use crate::workload::spread::{
     self,
     Request::{Append, Poll, Transaction},
 };
 use crate::workload::{
-    Shape, append, durability, follow, group, growth, list, lock, members, publish, range, replay,
-    small_keys,
+    Shape, append, durability, follow, group, growth, list, lock, members, payloads, publish,
+    range, replay, small_keys,
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
@@ -57,6 +60,7 @@ pub struct Row {
     pub contenders: Vec<Contender>,
     /// The log's policy, on all sides. None turns the log off.
     pub appendfsync: Option<&'static str>,
+    pub protocol: Protocol,
     /// The ratio to reach.
     pub target: Option<f64>,
     pub default_rounds: u32,
@@ -78,6 +82,21 @@ impl Row {
             side.args = &["--busy-poll-us", "0"];
         }
         self
+    }
+
+    fn over_tls(self) -> Self {
+        Self {
+            protocol: Protocol::RespOverTls,
+            ..self
+        }
+    }
+
+    /// ringtide syncs every write, as it does by default, and the peers keep no log.
+    fn against_no_log(mut self) -> Self {
+        for peer in &mut self.contenders[1..] {
+            peer.args = &["--appendonly", "no"];
+        }
+        self.appendfsync("always")
     }
 
     fn appendfsync(self, policy: &'static str) -> Self {
@@ -104,6 +123,7 @@ fn row(name: &'static str, title: &'static str, workload: Workload) -> Row {
         title,
         contenders,
         appendfsync: None,
+        protocol: Protocol::Resp,
         target: None,
         default_rounds: 3,
         busy_threads: 0,
@@ -114,6 +134,7 @@ pub fn rows() -> Vec<Row> {
     let suites = [
         ("table", table()),
         ("commands", commands()),
+        ("payloads", payloads()),
         ("values", values()),
         ("follow", following()),
         ("pipeline", pipeline()),
@@ -135,18 +156,27 @@ fn xadd(connections: usize, depth: u64) -> Workload {
 #[rustfmt::skip]
 fn table() -> Vec<Row> {
     vec![
-        row("xadd", "XADD, 16 connections × 128 pipelined", xadd(16, 128)).target(6.0),
-        row("xadd-50x16", "XADD, 50 × 16", xadd(50, 16)).target(3.0),
-        row("xadd-50x1", "XADD, 50 × 1", xadd(50, 1)).target(1.4),
+        row("xadd", "XADD, 16 connections × 128 pipelined", xadd(16, 128)).target(8.0),
+        row("xadd-50x16", "XADD, 50 × 16", xadd(50, 16)).target(4.0),
+        row("xadd-50x1", "XADD, 50 × 1", xadd(50, 1)).target(1.5),
         row("xadd-everysec", "XADD, 16 × 128, everysec", xadd(16, 128))
-            .appendfsync("everysec").target(5.0),
+            .appendfsync("everysec").target(8.0),
         row("xadd-always", "XADD, 50 × 16, always", xadd(50, 16))
-            .appendfsync("always").target(2.0),
+            .appendfsync("always").target(4.0),
+        row("xadd-defaults", "XADD, 16 × 128, always (peers: no log)", xadd(16, 128))
+            .against_no_log().target(4.0),
+        row("xadd-tls", "XADD, 16 × 128, over TLS", xadd(16, 128)).over_tls().target(4.0),
         row("xrange", "XRANGE COUNT 100, 8 × 4", Shaped(range::read, Shape::new(8, 4))).target(4.0),
         row("xreadgroup", "XREADGROUP COUNT 100, then XACK, 8 consumers",
-            Fixed(group::consume)).target(4.0),
+            Fixed(group::consume)).target(8.0),
         row("publish", "PUBLISH to 100 subscribers, 64 pipelined",
             Shaped(publish::fan_out, Shape::new(100, 64))).target(3.0),
+        row("publish-in-step", "PUBLISH to 100 subscribers, one batch of 64 ahead",
+            Shaped(publish::fan_out_in_step, Shape::new(100, 64))).target(6.0),
+        row("xread-blocked", "100 readers blocked in XREAD, 64 pipelined",
+            Shaped(follow::by_blocked_reads, Shape::new(100, 64))).target(8.0),
+        row("queue", "LPUSH and BRPOP, 8 × 16 on each side",
+            Shaped(list::queue, Shape::new(8, 16))).target(4.0),
         row("patterns-prefix", "PUBLISH, 10,000 patterns md.sym<n>.*",
             Fixed(|session| publish::patterns(session, "md.sym<n>.*"))).target(200.0),
         row("patterns-suffix", "PUBLISH, 10,000 patterns *.sym<n>.trade",
@@ -154,18 +184,39 @@ fn table() -> Vec<Row> {
         row("patterns-infix", "PUBLISH, 10,000 patterns md*.sym<n>.*e",
             Fixed(|session| publish::patterns(session, "md*.sym<n>.*e"))).target(200.0),
         row("delivery-pubsub", "Median delivery at 20,000/s, pub/sub",
-            Fixed(|session| to_subscriber(session).map(Delays::median))).target(1.5),
+            Fixed(|session| to_subscriber(session).map(Delays::median))).target(3.0),
+        row("delivery-sleeping", "Median delivery at 20,000/s, pub/sub, a client that sleeps",
+            Fixed(|session| to_sleeping_subscriber(session).map(Delays::median))).target(3.0),
         row("delivery-group", "Median delivery at 20,000/s, blocked XREADGROUP",
-            Fixed(|session| to_consumer(session).map(Delays::median))).target(1.5),
+            Fixed(|session| to_consumer(session).map(Delays::median))).target(3.0),
         row("memory", "Resident bytes an entry, at 2 million entries",
-            Owned(growth::bytes_an_entry)).target(2.0),
+            Owned(|session| growth::bytes_an_entry(session, |keys| append::trades(keys, &[]))))
+            .target(4.0),
+    ]
+}
+
+#[rustfmt::skip]
+fn payloads() -> Vec<Row> {
+    let kilobytes = |session: &mut _, shape| append::of(session, shape, |keys| payloads::values(keys, 1000));
+    let memory = |name, title, workload| Row { default_rounds: 1, ..row(name, title, Owned(workload)) };
+    vec![
+        row("xadd-1kb", "XADD of 1 KB values, 16 × 16", Shaped(kilobytes, Shape::new(16, 16))).target(2.0),
+        row("xadd-varied", "XADD of entries whose fields vary, 16 × 128",
+            Shaped(|session, shape| append::of(session, shape, payloads::varied), append::BULK)).target(4.0),
+        row("xadd-telemetry", "XADD of telemetry in 8 fields, 16 × 128",
+            Shaped(|session, shape| append::of(session, shape, payloads::telemetry), append::BULK)),
+        row("xadd-json", "XADD of telemetry as JSON, 16 × 128",
+            Shaped(|session, shape| append::of(session, shape, payloads::json), append::BULK)),
+        memory("memory-telemetry", "Resident bytes an entry, telemetry in 8 fields",
+            |session| growth::bytes_an_entry(session, payloads::telemetry)),
+        memory("memory-json", "Resident bytes an entry, telemetry as JSON",
+            |session| growth::bytes_an_entry(session, payloads::json)),
     ]
 }
 
 #[rustfmt::skip]
 fn commands() -> Vec<Row> {
     let rows = [
-        row("queue", "LPUSH and BRPOP, 8 × 16 on each side", Shaped(list::queue, Shape::new(8, 16))),
         row("xadd-maxlen", "XADD MAXLEN ~ 10000, 16 × 128", Shaped(append::capped, append::BULK)),
         row("multi", "MULTI with 1,000 XADDs, 4 × 1", Shaped(append::transactions, Shape::new(4, 1))),
         row("patterns-uncached", "PUBLISH, 10,000 patterns, 262,144 channels",
@@ -361,7 +412,7 @@ fn growth() -> Vec<Row> {
 fn durability() -> Vec<Row> {
     vec![
         row("restart", "Serving again after kill -9, 3 million entries",
-            Owned(durability::restart)).appendfsync("everysec").target(5.0),
+            Owned(durability::restart)).appendfsync("everysec").target(30.0),
         row("checkpoint", "XADD at 20,000/s, during a checkpoint of 1 GB",
             Owned(durability::checkpoint_of_a_gigabyte)).appendfsync("everysec"),
     ]

@@ -8,6 +8,7 @@ use clap::value_parser;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::catalog::{self, Row};
+use crate::server::Protocol;
 use crate::session::Session;
 use crate::wire::Endpoint;
 use crate::workload::Workload;
@@ -33,6 +34,7 @@ pub struct Args {
 pub fn workload(row: &Row) -> Option<Workload> {
     let first = row.contenders[0];
     let plain = row.appendfsync.is_none()
+        && matches!(row.protocol, Protocol::Resp)
         && first.threads.is_none_or(|count| count == 1)
         && row.busy_threads == 0;
     (plain && !matches!(first.workload, Workload::Owned(_))).then_some(first.workload)

@@ -15,7 +15,7 @@ use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::wire::{Endpoint, interrupted};
+use crate::wire::{Endpoint, interrupted, tls};
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 const OUTPUT_FILE: &str = "server-output.txt";
@@ -31,6 +31,8 @@ pub struct Launch {
 #[derive(Clone, Copy)]
 pub enum Protocol {
     Resp,
+    /// With a certificate that is made for this server.
+    RespOverTls,
     /// The host of a group serves no reads until the others run too.
     RespInGroup,
     Nats,
@@ -40,6 +42,7 @@ pub struct Server {
     child: Child,
     launch: Launch,
     port: u16,
+    endpoint: Endpoint,
     dir: TempDir,
 }
 
@@ -52,11 +55,16 @@ impl Server {
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
             .local_addr()?
             .port();
+        let mut endpoint = Endpoint::loopback(port);
+        if let Protocol::RespOverTls = launch.protocol {
+            endpoint.tls = Some(tls::certify(dir.path())?);
+        }
         let child = spawn(&launch, port, dir.path())?;
         let mut server = Self {
             child,
             launch,
             port,
+            endpoint,
             dir,
         };
         server.wait_until_serving()?;
@@ -64,7 +72,7 @@ impl Server {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint::loopback(self.port)
+        self.endpoint.clone()
     }
 
     pub fn port(&self) -> u16 {
@@ -142,14 +150,16 @@ impl Server {
                 .endpoint()
                 .connect()
                 .and_then(|server| match self.launch.protocol {
-                    Protocol::Resp => server.call(&["XLEN", "none"]).map(drop),
+                    Protocol::Resp | Protocol::RespOverTls => {
+                        server.call(&["XLEN", "none"]).map(drop)
+                    }
                     Protocol::RespInGroup | Protocol::Nats => Ok(()),
                 });
             ensure!(!interrupted(), "interrupted");
             if read.is_ok() || start.elapsed() > LONGEST_START {
                 return read.context("the server did not start serving");
             }
-            std::thread::sleep(Duration::from_millis(1));
+            std::thread::sleep(Duration::from_micros(200));
         }
     }
 
@@ -172,13 +182,22 @@ impl Drop for Server {
 fn spawn(launch: &Launch, port: u16, dir: &Path) -> Result<Child> {
     let output = File::create(dir.join(OUTPUT_FILE))?;
     let mut command = Command::new(&launch.program);
+    let (port_flag, dir_flag) = match launch.protocol {
+        Protocol::Resp | Protocol::RespInGroup => ("--port", "--dir"),
+        Protocol::Nats => ("--port", "--store_dir"),
+        Protocol::RespOverTls => {
+            let dir = std::path::absolute(dir)?;
+            command.args(["--port", "0", "--tls-auth-clients", "no"]);
+            command
+                .arg("--tls-cert-file")
+                .arg(dir.join(tls::CERTIFICATE_FILE));
+            command.arg("--tls-key-file").arg(dir.join(tls::KEY_FILE));
+            ("--tls-port", "--dir")
+        }
+    };
+    command.args(&launch.args);
     command
-        .args(&launch.args)
-        .args(["--port", &port.to_string()])
-        .arg(match launch.protocol {
-            Protocol::Resp | Protocol::RespInGroup => "--dir",
-            Protocol::Nats => "--store_dir",
-        })
+        .args([port_flag, &port.to_string(), dir_flag])
         .arg(dir);
     command
         .stdin(Stdio::null())

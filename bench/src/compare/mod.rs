@@ -16,12 +16,16 @@ use clap::{ValueEnum, value_parser};
 
 use crate::catalog::{self, Contender, Product, Row};
 use crate::cpus::Cpus;
-use crate::server::{Launch, Protocol, Server};
+use crate::server::{Launch, Server};
 use crate::session::Session;
 use crate::wire::interrupted;
 pub use machine::Machine;
 pub use programs::Programs;
 use report::{Measurement, Report, Side};
+
+/// The share of the machine's CPU time that its host may take from a measurement.
+const MOST_STEAL: f64 = 0.05;
+const MOST_REPEATS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -134,7 +138,7 @@ fn measure_row(args: &Args, cpus: &Cpus, row: &Row, position: &str) -> Result<Ve
                 round + 1,
                 contender.label
             );
-            match measure(args, cpus, row, contender) {
+            match measure_unspoiled(args, cpus, row, contender) {
                 Ok(measurement) => {
                     let shown = measurement
                         .figures
@@ -157,6 +161,22 @@ fn measure_row(args: &Args, cpus: &Cpus, row: &Row, position: &str) -> Result<Ve
     Ok(sides)
 }
 
+/// Repeats a measurement from which the host took too much. The one that lost least counts.
+fn measure_unspoiled(args: &Args, cpus: &Cpus, row: &Row, side: &Contender) -> Result<Measurement> {
+    let mut best = measure(args, cpus, row, side)?;
+    for _ in 0..MOST_REPEATS {
+        if best.usage.steal <= MOST_STEAL {
+            break;
+        }
+        eprint!("{:.0}% stolen, again: ", best.usage.steal * 100.0);
+        let again = measure(args, cpus, row, side)?;
+        if again.usage.steal < best.usage.steal {
+            best = again;
+        }
+    }
+    Ok(best)
+}
+
 fn measure(args: &Args, cpus: &Cpus, row: &Row, contender: &Contender) -> Result<Measurement> {
     let threads = contender.threads.map(|count| count.to_string());
     let mut words = match contender.product {
@@ -173,7 +193,7 @@ fn measure(args: &Args, cpus: &Cpus, row: &Row, contender: &Contender) -> Result
     }
     let launch = Launch {
         program: args.programs.find(contender.product)?,
-        protocol: Protocol::Resp,
+        protocol: row.protocol,
         args: words
             .iter()
             .chain(contender.args)

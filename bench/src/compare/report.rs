@@ -55,6 +55,8 @@ pub struct Cell {
     /// Medians, as shares of one core.
     pub server_cpu: Option<f64>,
     pub load_cpu: Option<f64>,
+    /// Beside a rate: the median of the server's CPU time for one operation.
+    pub server_ns_each: Option<f64>,
 }
 
 impl Report {
@@ -113,7 +115,14 @@ impl Side {
             let usages = self.measured().iter().map(|round| round.usage);
             Some(Summary::of(usages.filter_map(|usage| Some(usage.share(cpu(&usage)?))))?.median)
         };
+        let ns_each = |round: &Measurement| {
+            let is_rate = |it: &&Figure| it.name == name && it.unit == Unit::PerSecond;
+            let rate = round.figures.iter().find(is_rate)?.value;
+            Some(round.usage.share(round.usage.server_cpu?) * 1e9 / rate)
+        };
         Cell {
+            server_ns_each: Summary::of(self.measured().iter().filter_map(ns_each))
+                .map(|it| it.median),
             contender: self.label,
             result: Summary::of(
                 figures
@@ -160,7 +169,7 @@ mod tests {
     use super::super::{chart, text};
     use super::*;
 
-    /// A report on the first row, whose target is 6×. A side with no rounds has failed.
+    /// A report on the first row, whose target is 8×. A side with no rounds has failed.
     fn report(unit: Unit, values: [&[f64]; 3]) -> Report {
         let row = Row {
             title: "a<b & c",
@@ -212,9 +221,9 @@ mod tests {
 
     #[test]
     fn a_near_miss_shows_as_a_miss() {
-        let text = text::render(&report(Unit::PerSecond, [&[5999.0], &[1000.0], &[900.0]]));
+        let text = text::render(&report(Unit::PerSecond, [&[7999.0], &[1000.0], &[900.0]]));
         assert!(
-            text.contains("5.99×") && text.contains("6× missed"),
+            text.contains("7.99×") && text.contains("8× missed"),
             "{text}"
         );
     }

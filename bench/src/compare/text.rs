@@ -1,12 +1,14 @@
 //! The report as text.
 
 use super::report::{Cell, Line, Report};
+use crate::figure::Unit;
 
 const LEGEND: &str = "\
 Each figure is the median of its rounds, ± half their range. The ratio says how many times better
 the first column is than the best of the others. CPU is server/load, in percent of a core: the
-load's leaves out idle polling, the server's does not. A load near 100 may be the limit. Steal is
-the most CPU time that the host took away in any one measurement.
+load's leaves out idle polling, the server's does not. A load near 100 may be the limit. After
+a rate comes the server's CPU time for one operation. Steal is the most CPU time that the host took
+away in any one measurement; one above 5% is repeated up to three times.
 ";
 
 pub fn render(report: &Report) -> String {
@@ -55,7 +57,13 @@ fn fields(line: &Line) -> Vec<String> {
     };
     let cpu = |cell: &Cell| match cell.server_cpu.zip(cell.load_cpu) {
         None => "-".to_owned(),
-        Some((server, load)) => format!("{:.0}/{:.0}", server * 100.0, load * 100.0),
+        Some((server, load)) => {
+            let each = cell
+                .server_ns_each
+                .map(|ns| Unit::Nanoseconds.show(ns) + " ");
+            let each = each.unwrap_or_default();
+            format!("{each}{:.0}/{:.0}", server * 100.0, load * 100.0)
+        }
     };
     let verdict = if line.misses_target() { " missed" } else { "" };
     let mut fields = vec![line.title.clone()];

@@ -1,14 +1,17 @@
 //! A connection, and the blocking calls that prepare and verify a run.
 
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use ringtide_resp::{ReplyParser, Value};
+use rustls::{ClientConfig, ClientConnection};
 
 use super::pool::command;
+use super::tls;
 
 const LONGEST_CALL: Duration = Duration::from_secs(60);
 const LONGEST_REPLY_BYTES: usize = 16 << 20;
@@ -27,6 +30,8 @@ pub struct Endpoint {
     /// The password to sign in with
     #[arg(long, env = "RINGTIDE_BENCH_PASSWORD", hide_env_values = true)]
     password: Option<String>,
+    #[arg(skip)]
+    pub tls: Option<Arc<ClientConfig>>,
 }
 
 impl Endpoint {
@@ -36,6 +41,7 @@ impl Endpoint {
             port,
             user: None,
             password: None,
+            tls: None,
         }
     }
 
@@ -49,7 +55,14 @@ impl Endpoint {
         })?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(LONGEST_CALL))?;
-        let connection = Connection(stream);
+        let handshake = |config: &Arc<ClientConfig>| -> Result<_> {
+            let mut tls = ClientConnection::new(config.clone(), Ipv4Addr::LOCALHOST.into())?;
+            tls.set_buffer_limit(None);
+            tls.complete_io(&mut &stream)?;
+            Ok(Mutex::new(tls))
+        };
+        let tls = self.tls.as_ref().map(handshake).transpose()?;
+        let connection = Connection { stream, tls };
         match (&self.user, &self.password) {
             (Some(user), Some(password)) => drop(connection.call(&["AUTH", user, password])?),
             (None, Some(password)) => drop(connection.call(&["AUTH", password])?),
@@ -59,7 +72,10 @@ impl Endpoint {
     }
 }
 
-pub struct Connection(TcpStream);
+pub struct Connection {
+    stream: TcpStream,
+    tls: Option<Mutex<ClientConnection>>,
+}
 
 impl Connection {
     /// Sends one command and reads its reply. An error reply is an error.
@@ -98,12 +114,43 @@ impl Connection {
         find(&self.call(words)?, name).with_context(|| format!("{} has no count {name}", words[0]))
     }
 
+    /// Appends what goes on the wire for the bytes that `write` makes.
+    #[inline]
+    pub(super) fn encode(&self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = out.len();
+        write(out);
+        if let Some(tls) = self.tls.as_ref().filter(|_| out.len() > start) {
+            let plain = out.split_off(start);
+            tls::encrypt(&mut lock(tls), &plain, out);
+        }
+    }
+
+    /// Hands `take` the server's bytes in a chunk from the wire.
+    #[inline]
+    pub(super) fn decode(
+        &self,
+        chunk: &[u8],
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        match &self.tls {
+            Some(tls) => tls::decrypt(&mut lock(tls), chunk, take),
+            None => take(chunk),
+        }
+    }
+
+    /// Sends one command with a plain `write`, as an ordinary client does.
+    pub fn send(&self, words: &[impl AsRef<[u8]>]) -> Result<()> {
+        let mut bytes = Vec::new();
+        self.encode(&mut bytes, |out| command(out, words));
+        Ok((&self.stream).write_all(&bytes)?)
+    }
+
     /// Says that no more will come, and waits until the server has dealt with all that did.
     pub(super) fn drain(&self, deadline: Instant) {
-        let _ = self.0.shutdown(Shutdown::Write);
+        let _ = self.stream.shutdown(Shutdown::Write);
         let mut sink = [0; 16 * 1024];
         while let Some(left) = deadline.checked_duration_since(Instant::now())
-            && self.0.set_read_timeout(Some(left)).is_ok()
+            && self.stream.set_read_timeout(Some(left)).is_ok()
             && matches!(self.read(&mut sink), Ok(1..))
         {}
     }
@@ -111,7 +158,7 @@ impl Connection {
     /// The kernel interrupts this thread once for each io_uring that it has closed.
     fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match (&self.0).read(buffer) {
+            match (&self.stream).read(buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 result => return result,
             }
@@ -119,15 +166,18 @@ impl Connection {
     }
 
     fn exchange(&self, words: &[&str]) -> Result<Value> {
+        self.send(words)?;
+        self.receive()
+    }
+
+    /// Sleeps in `read` until the one reply or message that is due has come.
+    pub fn receive(&self) -> Result<Value> {
         let (mut bytes, mut parser, mut chunk) = (Vec::new(), ReplyParser::default(), [0; 4096]);
-        command(&mut bytes, words);
-        (&self.0).write_all(&bytes)?;
-        bytes.clear();
         loop {
             let length = self.read(&mut chunk)?;
             ensure!(length > 0, "the server closed the connection");
             ensure!(bytes.len() < LONGEST_REPLY_BYTES, "the reply is too long");
-            bytes.extend_from_slice(&chunk[..length]);
+            self.decode(&chunk[..length], |plain| Ok(bytes.write_all(plain)?))?;
             if let Some((value, used)) = parser.parse(&bytes)? {
                 ensure!(used == bytes.len(), "the server sent more than one reply");
                 return Ok(value);
@@ -138,8 +188,12 @@ impl Connection {
 
 impl AsFd for Connection {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.stream.as_fd()
     }
+}
+
+fn lock(tls: &Mutex<ClientConnection>) -> MutexGuard<'_, ClientConnection> {
+    tls.lock().expect("a panic ends the program")
 }
 
 fn find(value: &Value, name: &str) -> Option<u64> {

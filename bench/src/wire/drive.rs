@@ -103,8 +103,10 @@ fn run(links: &mut [Link], pace: &Pace, progress: &ProgressBar) -> Result<Driven
     let (cpu_before, start) = (cpu_time()?, Instant::now());
     loop {
         let mut state = State::Done;
-        for (index, (_, client)) in links.iter_mut().enumerate() {
-            ring.send(index, |out| client.send(turn, out))?;
+        for (index, (connection, client)) in links.iter_mut().enumerate() {
+            ring.send(index, |out| {
+                connection.encode(out, |out| client.send(turn, out));
+            })?;
             state = state.max(client.state(turn));
         }
         if state == State::Done {
@@ -126,7 +128,11 @@ fn run(links: &mut [Link], pace: &Pace, progress: &ProgressBar) -> Result<Driven
                 LONGEST_SLEEP
             })?;
             turn.now = start.elapsed();
-            if ring.receive(|at, chunk| feed(links[at].1, turn, &mut partial[at], chunk))? {
+            let take = |at: usize, chunk: &[u8]| {
+                let (connection, client) = &mut links[at];
+                connection.decode(chunk, |plain| feed(*client, turn, &mut partial[at], plain))
+            };
+            if ring.receive(take)? {
                 heard = turn.now;
             }
             turn.now = start.elapsed();

@@ -6,6 +6,7 @@ mod pipeline;
 mod pool;
 mod reply;
 mod ring;
+pub mod tls;
 
 pub use connection::{Connection, Endpoint};
 pub use drive::{Client, Link, Pace, State, Turn, drive, interrupt, interrupted, links};

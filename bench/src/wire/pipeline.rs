@@ -62,19 +62,28 @@ impl<F: FnMut(&mut Reader) -> Checked<()>> Replies for Each<F> {
 /// that the server would drop a receiver, or that a rate would count undelivered work.
 pub struct Flow {
     fanout: u64,
+    /// A producer sends its next batch while no more messages than this are on their way.
+    most_undelivered: u64,
     pub sent: Cell<u64>,
     pub delivered: Cell<u64>,
 }
 
 impl Flow {
-    const MOST_AHEAD: u64 = 4096;
-
     /// Each message is due at `fanout` receivers.
     pub fn new(fanout: u64) -> Self {
         Self {
             fanout,
+            most_undelivered: 4096,
             sent: Cell::new(0),
             delivered: Cell::new(0),
+        }
+    }
+
+    /// As [`Self::new`], for a producer that is never more than one batch ahead.
+    pub fn in_step(fanout: u64) -> Self {
+        Self {
+            most_undelivered: 0,
+            ..Self::new(fanout)
         }
     }
 
@@ -156,7 +165,7 @@ impl<'a, Q: Requests, R: Replies> Pipeline<'a, Q, R> {
 
 impl<Q: Requests, R: Replies> Client for Pipeline<'_, Q, R> {
     fn send(&mut self, turn: Turn, out: &mut Vec<u8>) {
-        let ahead = |flow: &Flow| flow.undelivered() > Flow::MOST_AHEAD * flow.fanout;
+        let ahead = |flow: &Flow| flow.undelivered() > flow.most_undelivered * flow.fanout;
         if self.answered < self.sent || self.flow.is_some_and(ahead) {
             return;
         }

@@ -68,8 +68,13 @@ pub fn ensure_length(session: &Session, keys: &[String], acknowledged: u64) -> R
 }
 
 pub fn plain(session: &mut Session, shape: Shape) -> Measured {
+    of(session, shape, |keys| trades(keys, &[]))
+}
+
+/// `entries` makes the requests for the keys that it is given.
+pub fn of(session: &mut Session, shape: Shape, entries: fn(&[String]) -> Pool) -> Measured {
     let keys = streams(session);
-    let appended = append(session, &trades(&keys, &[]), shape)?;
+    let appended = append(session, &entries(&keys), shape)?;
     ensure_length(session, &keys, appended)?;
     Ok(vec![Figure::rate(
         "appends",

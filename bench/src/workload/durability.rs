@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 
 use super::append::{BULK, ensure_length, fill, streams, trades};
-use super::growth::values;
 use super::latency::{Later, beside};
+use super::payloads::values;
 use super::{Measured, Shape};
 use crate::figure::Figure;
 use crate::session::Session;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::append::{BULK, ensure_length, fill, ids, streams, trades};
-use super::entry::{Trade, message, random_bytes, seeded};
+use super::entry::{Trade, message, seeded};
+use super::payloads::{values, varied};
 use super::publish::{confirmation, counts, subscribe_patterns};
 use super::{Measured, Shape, ensure_count, group};
 use crate::figure::{Figure, Unit};
@@ -18,10 +19,11 @@ pub fn resident(name: &str, session: &Session, before: u64, items: u64) -> Resul
     Ok(Figure::new(name, Unit::Bytes, grown as f64 / items as f64))
 }
 
-pub fn bytes_an_entry(session: &mut Session) -> Measured {
+/// `entries` makes the requests for the keys that it is given.
+pub fn bytes_an_entry(session: &mut Session, entries: fn(&[String]) -> Pool) -> Measured {
     const ENTRIES: u64 = 2_000_000;
     let (keys, before) = (streams(session), session.server()?.resident_bytes()?);
-    fill(session, &trades(&keys, &[]), BULK, ENTRIES)?;
+    fill(session, &entries(&keys), BULK, ENTRIES)?;
     ensure_length(session, &keys, ENTRIES)?;
     Ok(vec![resident("resident bytes", session, before, ENTRIES)?])
 }
@@ -69,15 +71,6 @@ pub fn entries(session: &mut Session) -> Measured {
     grow_streams(session, &keys, &trades(&keys, &[]), BULK, 20_000_000)
 }
 
-/// Entries with one value of `bytes` that cannot be compressed.
-pub fn values(keys: &[String], bytes: usize) -> Pool {
-    let mut rng = seeded();
-    Pool::render((64 << 20) / bytes, |index, out| {
-        let (key, value) = (&keys[index % keys.len()], random_bytes(&mut rng, bytes));
-        command(out, &[b"XADD", key.as_bytes(), b"*", b"value", &value]);
-    })
-}
-
 pub fn kilobyte_values(session: &mut Session) -> Measured {
     let keys = streams(session);
     grow_streams(
@@ -100,24 +93,9 @@ pub fn megabyte_values(session: &mut Session) -> Measured {
     )
 }
 
-/// Each entry has one to eight fields, with names drawn from a thousand.
 pub fn varied_fields(session: &mut Session) -> Measured {
-    let (keys, mut rng) = (streams(session), seeded());
-    let pool = Pool::render(100_000, |_, out| {
-        let mut words = vec![
-            "XADD".to_owned(),
-            keys[rng.usize(..keys.len())].clone(),
-            "*".to_owned(),
-        ];
-        for _ in 0..rng.u32(1..=8) {
-            words.extend([
-                format!("field{}", rng.u32(..1000)),
-                rng.u32(..100_000).to_string(),
-            ]);
-        }
-        command(out, &words);
-    });
-    grow_streams(session, &keys, &pool, BULK, 2_000_000)
+    let keys = streams(session);
+    grow_streams(session, &keys, &varied(&keys), BULK, 2_000_000)
 }
 
 /// Streams of one entry each.

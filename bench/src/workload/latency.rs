@@ -1,10 +1,12 @@
 //! Latency in an open loop: requests leave on a schedule whether or not the server keeps up, and
 //! each is timed from its planned send. A stall therefore counts against every request behind it.
 
-use std::time::Duration;
+use std::hint::spin_loop;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
+use ringtide_resp::Value;
 
 use super::append::{BULK, ensure_length, fill, ids, streams, trades};
 use super::entry::{Trade, message, message_number};
@@ -13,7 +15,8 @@ use super::{Measured, ensure_count, group};
 use crate::figure::{Figure, Unit};
 use crate::session::Session;
 use crate::wire::{
-    Client, Flow, Link, Pipeline, Replies, Requests, State, Turn, command, each, rendered,
+    Client, Flow, Link, Pipeline, Replies, Requests, State, Turn, command, each, interrupted,
+    rendered,
 };
 
 /// 20,000 requests a second.
@@ -167,6 +170,28 @@ pub fn to_subscriber(session: &Session) -> Result<Delays> {
         (&session.control, &mut sender),
     ])?;
     Ok(receiver.delays)
+}
+
+/// The same for a client that sleeps in `read`, as those of most libraries do. It has one thread,
+/// so a message that is late delays those behind it, which counts against each.
+pub fn to_sleeping_subscriber(session: &Session) -> Result<Delays> {
+    let (channel, mut delays) = (session.channel("md.trades"), Delays::new());
+    let (publisher, subscriber) = (&session.control, subscribe(session, &channel)?);
+    let start = Instant::now();
+    for number in 0..session.duration.as_nanos() as u64 / INTERVAL_NS {
+        while (start.elapsed().as_nanos() as u64) < number * INTERVAL_NS {
+            spin_loop();
+        }
+        let body = message(number);
+        publisher.send(&[b"PUBLISH", channel.as_bytes(), &body])?;
+        let delivery = subscriber.receive()?;
+        delays.record(1, start.elapsed());
+        let parts = [b"message", channel.as_bytes(), &body].map(|it| Value::Bulk(it.to_vec()));
+        ensure!(delivery == Value::Array(parts.into()), "wrong message");
+        ensure!(publisher.receive()? == Value::Integer(1), "wrong count");
+        ensure!(!interrupted(), "interrupted");
+    }
+    Ok(delays)
 }
 
 /// From `XADD` to a consumer that is blocked in `XREADGROUP`.

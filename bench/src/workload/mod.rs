@@ -12,6 +12,7 @@ pub mod latency;
 pub mod list;
 pub mod lock;
 pub mod members;
+pub mod payloads;
 pub mod publish;
 pub mod range;
 pub mod replay;

@@ -66,6 +66,7 @@ pub fn counts(receivers: u64) -> impl Replies {
 pub struct Traffic {
     requests: Pool,
     deliveries: Pool,
+    flow: fn(u64) -> Flow,
 }
 
 impl Traffic {
@@ -81,6 +82,7 @@ impl Traffic {
         Self {
             requests: pool("PUBLISH"),
             deliveries: pool("message"),
+            flow: Flow::new,
         }
     }
 
@@ -93,7 +95,7 @@ impl Traffic {
         subscribers: &[Connection],
     ) -> Result<u64> {
         let fanout = subscribers.len() as u64;
-        let flow = Flow::new(fanout);
+        let flow = (self.flow)(fanout);
         let mut client =
             Pipeline::new(depth, self.requests.requests(0), counts(fanout)).feeding(&flow);
         let receiver = |_| Subscriber {
@@ -116,10 +118,22 @@ impl Traffic {
 
 /// The shape's connections are the subscribers; its depth is the one publisher's.
 pub fn fan_out(session: &mut Session, shape: Shape) -> Measured {
+    to_subscribers(session, shape, Flow::new)
+}
+
+/// The same with a publisher that waits until each batch is delivered.
+pub fn fan_out_in_step(session: &mut Session, shape: Shape) -> Measured {
+    to_subscribers(session, shape, Flow::in_step)
+}
+
+fn to_subscribers(session: &mut Session, shape: Shape, flow: fn(u64) -> Flow) -> Measured {
     let channel = session.channel("md.trades");
     let subscribers = (0..shape.connections).map(|_| subscribe(session, &channel));
     let subscribers = subscribers.collect::<Result<Vec<_>>>()?;
-    let traffic = Traffic::on_channel(&channel);
+    let traffic = Traffic {
+        flow,
+        ..Traffic::on_channel(&channel)
+    };
     let delivered = traffic.run(session, &session.control, shape.depth, &subscribers)?;
     Ok(vec![Figure::rate(
         "deliveries",
@@ -169,6 +183,7 @@ fn against_patterns(session: &Session, form: &str, channel: fn(u64, usize) -> St
     let traffic = Traffic {
         requests,
         deliveries,
+        flow: Flow::new,
     };
     let delivered = traffic.run(session, &session.control, DEPTH, &[subscriber])?;
     Ok(vec![Figure::rate(

@@ -10,8 +10,8 @@ use crate::keyspace::Db;
 use crate::label::Label;
 use crate::rdb_value::foreign::{self, Part};
 use crate::rdb_value::{
-    Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Settings, VALKEY_FORMAT,
-    payload, require,
+    Dialect, Encoding, Fault, Found, Input, KEY_METADATA, NEWEST_FORMAT, Relief, Settings,
+    VALKEY_FORMAT, payload, require,
 };
 
 const FIRST_FORMAT_WITH_CHECKSUM: u16 = 5;
@@ -81,6 +81,11 @@ impl<'a> Reader<'a> {
             expires_at_ms: None,
             name: None,
         }
+    }
+
+    pub fn with_relief(mut self, relief: Relief<'a>) -> Self {
+        self.input.relief = Some(relief);
+        self
     }
 
     pub fn run(mut self) -> Result<DumpSummary, DumpError> {

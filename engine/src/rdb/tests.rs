@@ -7,6 +7,7 @@ use crate::disk::{DiskOp, FileName, Folder};
 use crate::driver::Time;
 use crate::storage::tests::memory::Memory;
 use crate::storage::tests::rig::Rig;
+use crate::value::Value;
 
 const NOW: Time = Time {
     unix_us: 1_000_000,
@@ -81,6 +82,58 @@ fn a_save_that_is_cut_at_any_step_is_whole_or_can_be_done_again() {
             assert_eq!(rig.ask("DBSIZE"), ":2", "after {steps} steps");
         }
         if outcome.is_ok() {
+            return;
+        }
+    }
+}
+
+/// The key `s`, whose entries from `1-0` to `count-0` each have the field 7 with their own number.
+fn numbered_stream(count: u8) -> Vec<u8> {
+    let mut record = vec![0x0F, 1, b's', count];
+    for n in 1..=count {
+        let items = [1, 0, 1, 7, 0, 2, 0, 0, n, 4].map(|item| [item, 1]);
+        record.push(16);
+        record.extend((u128::from(n) << 64).to_be_bytes());
+        record.extend([&[27, 27, 0, 0, 0, 10, 0], items.as_flattened(), &[0xFF]].concat());
+    }
+    record.extend([count, count, 0, 0]);
+    file(&record)
+}
+
+#[test]
+fn a_stream_leaves_memory_as_it_is_read_and_a_cut_at_any_step_loses_none_of_it() {
+    let bytes = numbered_stream(60);
+    let config = Config {
+        threads: 2,
+        maxmemory: 200,
+        stream_node_max_entries: 2,
+        ..Config::default()
+    };
+    let import = |folder: &dyn Folder, seed| {
+        let dump = Dump::read_for(&mut &bytes[..], &config, 0, (folder, seed)).ok()?;
+        let (_, database) = (dump.shards.iter().find_map(|it| it.databases().next())).unwrap();
+        let Value::Stream(stream) = &database.record(0).value else {
+            panic!("it is a stream")
+        };
+        assert!(stream.entries().has_cold_blocks() && stream.entries().warm_bytes() == 0);
+        dump.save(folder, NOW, seed).ok()
+    };
+    let entries = |disk| Rig::open(disk, 2, &[]).unwrap().ask("XRANGE s - +");
+    let whole = Memory::default();
+    read(&bytes).unwrap().save(&whole, NOW, 1).unwrap();
+    let wanted = entries(whole);
+    assert!(wanted.starts_with("*60 "));
+    for steps in 0.. {
+        let disk = Memory::default();
+        let outcome = import(&Dying(&disk, steps.into()), 1);
+        for disk in [disk.after_kill(), disk.after_power_cut()] {
+            if Dump::can_be_saved_to(&disk).unwrap() {
+                assert!(outcome.is_none());
+                import(&disk, 2).unwrap();
+            }
+            assert_eq!(entries(disk), wanted, "after {steps} steps");
+        }
+        if outcome.is_some() {
             return;
         }
     }

@@ -13,11 +13,15 @@ use std::io::{self, BufRead};
 use crc::{CRC_64_REDIS, Crc, Digest, Table};
 
 use super::fault::{Fault, require};
+use crate::value::stream::entries::Entries;
 
 pub(super) static CHECKSUM: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);
 
 /// At best, three bytes of LZF stand for 264.
 const MAX_LZF_RATIO: u64 = 88;
+
+/// Is shown a stream's entries as they grow, with the bytes of the blocks that have just been sealed.
+pub type Relief<'a> = &'a mut dyn FnMut(&mut Entries, u64) -> io::Result<()>;
 
 pub struct Input<'a> {
     source: &'a mut dyn BufRead,
@@ -27,6 +31,8 @@ pub struct Input<'a> {
     growth_bytes: u64,
     /// While there is one, all that is read is copied to it.
     pub tape: Option<Vec<u8>>,
+    /// It may take blocks out of memory.
+    pub relief: Option<Relief<'a>>,
 }
 
 impl<'a> Input<'a> {
@@ -45,6 +51,7 @@ impl<'a> Input<'a> {
             offset: 0,
             growth_bytes,
             tape: None,
+            relief: None,
         }
     }
 

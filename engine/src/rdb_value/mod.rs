@@ -20,7 +20,7 @@ mod write;
 
 pub use encoding::{Dialect, Encoding, Found, KEY_METADATA, NEWEST_FORMAT, VALKEY_FORMAT};
 pub use fault::{Fault, require};
-pub use input::Input;
+pub use input::{Input, Relief};
 pub use settings::Settings;
 pub use stream::PassedEntries;
 pub use write::{Checksum, Slice, Source, Target, Writer};

@@ -8,8 +8,8 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
-use ringtide_engine::{Config, Dump, DumpSummary, Time};
+use anyhow::{Context, bail, ensure};
+use ringtide_engine::{Config, Dump, DumpError, DumpSummary, Time};
 use signal_hook::iterator::Signals;
 use tracing::{info, warn};
 
@@ -78,34 +78,47 @@ fn import(
     // First, so that a long read does not end at a folder that cannot be made or locked.
     let folder = config.appendonly.then(|| DataFolder::create(folder_path));
     let (folder, started) = (folder.transpose()?, Instant::now());
-    let dump =
-        read(config, path, now, signals).with_context(|| format!("cannot import {path:?}"))?;
-    report_losses(dump.summary(), &format!("{path:?}"));
-    let outcome = describe(dump.summary(), now);
-    let kept = match folder {
+    let source = &mut File::open(path)
+        .and_then(|file| Progress::new(file, signals))
+        .with_context(|| format!("cannot import {path:?}"))?;
+    info!("importing {path:?}");
+    let accept = |read: Result<Dump, DumpError>| {
+        let dump = (read.map_err(anyhow::Error::from))
+            .and_then(|dump| check_support(dump.summary(), config).map(|()| dump))
+            .with_context(|| format!("cannot import {path:?}"))?;
+        report_losses(dump.summary(), &format!("{path:?}"));
+        anyhow::Ok((describe(dump.summary(), now), dump))
+    };
+    let (outcome, kept) = match &folder {
         Some(folder) => {
-            save(dump, &folder, now)
-                .with_context(|| format!("cannot import {path:?} into {folder_path:?}"))?;
-            None
+            let cannot_save = || format!("cannot import {path:?} into {folder_path:?}");
+            let is_blank = Dump::can_be_saved_to(folder).with_context(cannot_save)?;
+            ensure!(is_blank, "another server has just used {folder_path:?}");
+            let seed = u64::from_le_bytes(*host::random_seed()?.first_chunk().expect("20 bytes"));
+            let read = Dump::read_for(source, config, now.unix_ms(), (folder, seed));
+            let saved = accept(read).and_then(|(outcome, dump)| {
+                info!("importing: the file is read; saving its keys");
+                dump.save(folder, now, seed).with_context(cannot_save)?;
+                Ok(outcome)
+            });
+            if saved.is_err()
+                && let Err(error) = Dump::give_up(folder, seed)
+            {
+                warn!("cannot remove what the import has written to {folder_path:?}: {error}");
+            }
+            (saved?, None)
         }
         None => {
+            let (outcome, dump) = accept(Dump::read(source, config, now.unix_ms()))?;
             warn!(
                 "because of --appendonly no, no change is kept: each start imports {path:?} anew"
             );
-            Some(dump)
+            (outcome, Some(dump))
         }
     };
     let took_ms = started.elapsed().as_millis();
     info!("imported {path:?} in {took_ms} ms: {outcome}");
     Ok(kept)
-}
-
-fn read(config: &Config, path: &Path, now: Time, signals: &mut Signals) -> anyhow::Result<Dump> {
-    let file = File::open(path)?;
-    info!("importing {path:?}");
-    let dump = Dump::read(&mut Progress::new(file, signals)?, config, now.unix_ms())?;
-    check_support(dump.summary(), config)?;
-    Ok(dump)
 }
 
 /// Fails if keys would be left out that the settings do not allow to be.
@@ -120,15 +133,6 @@ pub fn check_support(summary: &DumpSummary, config: &Config) -> anyhow::Result<(
         );
     }
     Ok(())
-}
-
-fn save(dump: Dump, folder: &DataFolder, now: Time) -> anyhow::Result<()> {
-    if !Dump::can_be_saved_to(folder)? {
-        bail!("another server has just used the folder");
-    }
-    info!("importing: the file is read; saving its keys");
-    let seed = u64::from_le_bytes(*host::random_seed()?.first_chunk().expect("20 bytes"));
-    Ok(dump.save(folder, now, seed)?)
 }
 
 pub fn report_losses(summary: &DumpSummary, source: &str) {

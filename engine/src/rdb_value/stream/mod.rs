@@ -45,7 +45,12 @@ fn read_nodes(
 ) -> Result<Stream, Fault> {
     let mut entries = Entries::default();
     for _ in 0..count {
-        node::read(input, &mut entries, settings.blocks)?;
+        let (warm_bytes, limits) = (entries.warm_bytes(), entries.widen(settings.blocks));
+        node::read(input, &mut entries, limits)?;
+        if let Some(relieve) = &mut input.relief {
+            let sealed_bytes = entries.warm_bytes() - warm_bytes;
+            relieve(&mut entries, sealed_bytes)?;
+        }
     }
     require(input.length()? == entries.len(), WRONG_LENGTH)?;
     let counters = read_counters(input, layout, entries.len())?;

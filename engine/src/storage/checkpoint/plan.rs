@@ -56,6 +56,12 @@ impl Plan {
         }
     }
 
+    /// For a blank folder, which has no more than the segments of `manifest`.
+    pub fn first(manifest: &Manifest) -> Self {
+        let last_segment = manifest.segments.keys().next_back();
+        Self::new(manifest, 1, last_segment.map_or(1, |it| it + 1), &[])
+    }
+
     /// Whether another checkpoint would free much of the disk.
     pub fn would_compact(manifest: &Manifest) -> bool {
         let is_worth_it =

@@ -18,17 +18,22 @@ pub fn is_blank(folder: &dyn Folder) -> Result<bool, StorageError> {
     Ok(manifest.is_none_or(|manifest| manifest.logs.is_empty()))
 }
 
-/// The folder stays blank until the last step, so this can be killed and done again.
-pub fn fill_blank(
-    folder: &dyn Folder,
-    shards: &mut [Shard],
-    now: Time,
-    seed: u64,
-) -> Result<(), StorageError> {
+/// Removes what an unfinished first checkpoint has left, and returns the manifest of no data.
+pub fn clear_blank(folder: &dyn Folder, seed: u64) -> Result<Manifest, StorageError> {
     assert!(is_blank(folder)?, "no data is ever overwritten");
     let empty = Manifest::empty(FolderId(seed));
     rewrite::commit(folder, &empty)?;
     remove_needless(folder, &empty)?;
-    let plan = Arc::new(Plan::new(&empty, 1, 1, &[]));
+    Ok(empty)
+}
+
+/// The folder stays blank until the last step, so this can be killed and done again.
+pub fn fill_blank(
+    folder: &dyn Folder,
+    plan: Plan,
+    shards: &mut [Shard],
+    now: Time,
+) -> Result<(), StorageError> {
+    let plan = Arc::new(plan);
     rewrite::rewrite((folder, folder), &plan, shards, now.unix_ms(), None).map(drop)
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use tracing::{info, warn};
 
 pub use self::backup::Backup;
-pub use self::blank::{fill_blank, is_blank};
+pub use self::blank::{clear_blank, fill_blank, is_blank};
 pub use self::check::Findings;
 use self::files::Files;
 use self::load::{Loaded, for_each, load};

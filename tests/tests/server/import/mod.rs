@@ -2,6 +2,7 @@
 
 mod contents;
 mod interruptions;
+mod large;
 mod old_formats;
 mod refusals;
 

@@ -16,7 +16,7 @@ use super::encode::put_id;
 use super::outline::{MAX_BLOCK_ENTRIES, Outline};
 use super::read::Direction;
 use super::{BlockLimits, Entries};
-use crate::disk::bulk::Place;
+use crate::disk::bulk::{Place, Sink};
 use crate::disk::cold::{Age, BlockCache, BlockPin, Catalog, ColdBlob, Fault, Segment};
 use crate::value::stream::id::StreamId;
 
@@ -103,6 +103,13 @@ impl Entries {
     fn first_warm(&self) -> Option<(StreamId, Place)> {
         let (_, block) = self.sealed.find_by_weight(|load| load.warm_bytes > 0)?;
         Some((block.outline.base(), block.body.warm()?.home().get()?))
+    }
+
+    /// Writes the first sealed block in memory, if there is one. It must not have a place yet.
+    pub fn store_first_warm(&self, sink: &mut dyn Sink) -> Option<Place> {
+        let (_, block) = self.sealed.find_by_weight(|load| load.warm_bytes > 0)?;
+        let blob = block.body.warm()?;
+        Some(sink.store(blob.home(), blob))
     }
 
     /// The age of the block that would leave memory next, if that is safely in a segment.

@@ -139,8 +139,9 @@ fn run_each_key(
 ) {
     let (out, ends) = (&mut answers.bytes, &mut answers.ends);
     let (first, mut start) = (out.len(), out.len());
+    let is_refused = shards[0].journal.is_following() && shards[0].is_partly_loaded();
     let mut context = runner.context(shards, (head.origin, head.mode), out, INLINE_BYTES);
-    let end = |context: &mut Context, result: Result<(), Error>| {
+    let mut end = |context: &mut Context, result: Result<(), Error>| {
         if let Err(error) = result {
             context.reply.buffer().truncate(start);
             context.reply.error(error.text());
@@ -153,6 +154,12 @@ fn run_each_key(
         context.inline_bytes = (INLINE_BYTES.saturating_sub(start - first)).max(SHORT_ANSWER_BYTES);
     };
     match head.command.spec.split {
+        split if is_refused => {
+            let args_per_key = if split == Some(Split::Streams) { 2 } else { 1 };
+            for _ in args[options_len..].chunks(args_per_key) {
+                end(&mut context, Err(Error::LOADING_DUMP));
+            }
+        }
         Some(Split::Streams) => xread_each(&mut context, args, options_len, end),
         _ => run_for_each(&mut context, head.command, args, end),
     }

@@ -117,7 +117,10 @@ fn refusal(error: &[u8]) -> String {
     if error.starts_with(b"NOAUTH") {
         "the server needs a password; give it in the URL or in REDISCLI_AUTH".to_owned()
     } else if error.starts_with(b"ERR unknown command") {
-        format!("this is not a ringtide server: {}", printable(error))
+        format!(
+            "this is not a ringtide server, or the command has been renamed: {}",
+            printable(error)
+        )
     } else {
         printable(error)
     }

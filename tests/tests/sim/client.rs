@@ -156,6 +156,10 @@ impl Connection {
         if self.sim.is_demoted() && is_refusal(&reply, "READONLY") {
             return Err(Cut);
         }
+        let is_passive = is_refusal(&reply, "READONLY") || is_refusal(&reply, "LOADING");
+        if is_passive && self.sim.world().is_following {
+            return Err(Cut);
+        }
         if is_refusal(&reply, "OOM") {
             let may_exceed_memory = self.sim.world().faults.may_exceed_memory;
             assert!(may_exceed_memory, "enough memory gave {reply}");

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use ringtide_tests::Reply;
 
-use crate::client::{Connection, Outcome};
+use crate::client::{Connection, Cut, Outcome};
 use crate::world::{MILLISECOND, Sim};
 
 /// The one consumer group of each stream that has any.
@@ -71,7 +71,12 @@ impl Dump {
     }
 
     async fn read(mut connection: Connection) -> Outcome<Self> {
-        let listed = connection.call("KEYS *").await?;
+        connection.send("KEYS *");
+        let listed = connection.next().await.ok_or(Cut)?;
+        // A follower shows nothing of a dump that is partly loaded.
+        if listed.is_error() && listed.to_string().starts_with("-LOADING") {
+            return Ok(Self::default());
+        }
         let mut keys: Vec<&str> = listed.items().iter().map(Reply::text).collect();
         // These are about to expire.
         keys.retain(|key| !key.ends_with(":brief"));

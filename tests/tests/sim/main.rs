@@ -22,7 +22,7 @@ use ringtide_engine::{StorageError, SyncPolicy};
 use crate::dump::Dump;
 use crate::seeds::for_each_seed;
 use crate::story::{Story, boot, kill_start};
-use crate::workloads::{LastValues, Precedence};
+use crate::workloads::{Following, LastValues, Precedence};
 use crate::world::{Fate, Faults, MILLISECOND, SECOND};
 
 const POLICIES: [SyncPolicy; 3] = [SyncPolicy::Always, SyncPolicy::EverySecond, SyncPolicy::No];
@@ -112,6 +112,15 @@ fn live_and_restart(story: &mut Story) {
 fn crashes_and_a_failing_disk_lose_nothing_that_was_promised() {
     for_each_seed(40, |seed| {
         let mut story = Story::begin(seed, Some(policy_of(seed)), workloads::all);
+        (0..4).for_each(|_| live_and_restart(&mut story));
+    });
+}
+
+#[test]
+fn a_follower_neither_skips_nor_repeats_a_command_of_its_master() {
+    for_each_seed(12, |seed| {
+        let policy = Some(policy_of(seed));
+        let mut story = Story::begin(seed, policy, |sim| vec![Rc::new(Following::new(sim))]);
         (0..4).for_each(|_| live_and_restart(&mut story));
     });
 }

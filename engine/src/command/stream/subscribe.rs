@@ -44,6 +44,9 @@ fn xsubscribe(session: &mut Session, args: &[&[u8]]) -> Result<(), Error> {
     let rights = session.client.login.user().check(command, args);
     rights.map_err(|denial| denial.error())?;
     let keys = &mut session.keys;
+    if keys.shards.iter().any(|shard| shard.is_partly_loaded()) {
+        return Err(Error::LOADING_DUMP);
+    }
     let mut starts = Vec::with_capacity(pairs.len());
     for &[name, id] in pairs {
         let stream = Target::find(keys, name)?.map(|target| target.stream(keys));

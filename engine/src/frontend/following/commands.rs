@@ -4,6 +4,7 @@
 
 use ringtide_resp::{Args, Limits, Request, RequestParser};
 
+use crate::acl::Renames;
 use crate::base::ClientId;
 use crate::command::spec::Handler;
 use crate::command::{Command, TABLE};
@@ -39,6 +40,10 @@ impl Step {
             [name, verb, ..] if is(name, "FUNCTION") && is_any(verb, &["FLUSH", "DELETE"]) => {
                 Ok(Self::Pass)
             }
+            // Redis 6 passes on its cache of scripts, though it sends their effects as later ones do.
+            [name, verb, ..] if is(name, "SCRIPT") && is_any(verb, &["LOAD", "FLUSH"]) => {
+                Ok(Self::Pass)
+            }
             [name, number] if is(name, "SELECT") => {
                 let db = canonical_integer(number).and_then(|it| Db::among(it, databases));
                 let why = "there is no such database here; raise the setting databases";
@@ -72,9 +77,21 @@ fn cannot_apply(args: &[&[u8]], why: &str) -> String {
 
 /// Finds the arguments of the command that `bytes` start with, and returns its length. `None` if it
 /// is not whole.
-fn parse<'a>(bytes: &'a [u8], args: &mut Args<'a>) -> Result<Option<usize>, String> {
+fn parse<'a>(
+    bytes: &'a [u8],
+    args: &mut Args<'a>,
+    renames: &Renames,
+) -> Result<Option<usize>, String> {
     match RequestParser::default().parse(bytes, &LIMITS, args) {
-        Ok(Request::Command { consumed }) => Ok(Some(consumed)),
+        Ok(Request::Command { consumed }) => {
+            // A master passes on the names of `rename-command`, and true ones for what it rewrites.
+            if let Some(name) = renames.true_name(args[0])
+                && TABLE.find(args[0]).is_none()
+            {
+                args[0] = name;
+            }
+            Ok(Some(consumed))
+        }
         Ok(Request::Incomplete) => Ok(None),
         // A master sends line feeds to keep a link open, but only before its dump.
         _ => Err(GARBLED.into()),
@@ -83,9 +100,13 @@ fn parse<'a>(bytes: &'a [u8], args: &mut Args<'a>) -> Result<Option<usize>, Stri
 
 /// The length of the unit that `bytes` start with, if it is whole. It fails if any of the unit's
 /// commands is unknown, so that none of them runs.
-fn measure_unit(bytes: &[u8], databases: usize) -> Result<Option<usize>, String> {
+fn measure_unit(
+    bytes: &[u8],
+    databases: usize,
+    renames: &Renames,
+) -> Result<Option<usize>, String> {
     let (mut args, mut len, mut is_open) = (Args::new(), 0, false);
-    while let Some(command_len) = parse(&bytes[len..], &mut args)? {
+    while let Some(command_len) = parse(&bytes[len..], &mut args, renames)? {
         Step::of(&args, databases)?;
         len += command_len;
         is_open = is(args[0], "MULTI") || (is_open && !is(args[0], "EXEC"));
@@ -114,7 +135,7 @@ impl Frontend {
         let databases = executor.runner.config.databases;
         let db = Db::among(bookmark.place.db.try_into().unwrap_or(i64::MAX), databases);
         let mut db = db.ok_or("the master's database is beyond the setting databases")?;
-        while let Some(len) = measure_unit(bytes, databases)? {
+        while let Some(len) = measure_unit(bytes, databases, &executor.runner.shared.renames)? {
             let unit = bytes.split_off(..len).expect("it was measured");
             if let Err(failure) = self.run_unit(executor, id, &mut db, unit) {
                 if failure.is_torn {
@@ -147,7 +168,7 @@ impl Frontend {
         mut bytes: &[u8],
     ) -> Result<(), Failure> {
         let (mut args, mut is_torn) = (Args::new(), false);
-        while let Ok(Some(len)) = parse(bytes, &mut args) {
+        while let Ok(Some(len)) = parse(bytes, &mut args, &executor.runner.shared.renames) {
             bytes = &bytes[len..];
             let fail = |why| Failure { why, is_torn };
             match Step::of(&args, executor.runner.config.databases).map_err(fail)? {

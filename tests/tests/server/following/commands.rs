@@ -32,7 +32,9 @@ fn a_follower_serves_reads_and_messages_and_takes_writes_once_it_has_taken_over(
         let (port, offset) = (master.port(), link.offset);
         let role = format!(r#"["slave" "127.0.0.1" :{port} "connected" :{offset}]"#);
         client.check("ROLE", &role);
-        assert_eq!(client.info("replication", "follow_lag_bytes"), 0);
+        for field in ["follow_lag_bytes", "slave_priority", "replica_announced"] {
+            assert_eq!(client.info("replication", field), 0, "{field}");
+        }
         client.check(master.replicaof(), "+OK Already connected...");
 
         link.send("MULTI;DEL k");
@@ -72,7 +74,33 @@ fn nothing_expires_or_is_trimmed_until_the_master_says_so_or_the_follower_takes_
 }
 
 #[test]
-fn the_forms_of_stream_commands_that_only_a_master_sends_are_applied() {
+fn defaults_apply_to_no_stream_or_group_that_the_master_makes() {
+    let (server, master) = (Server::start(2), Master::listen());
+    let mut client = server.client();
+    client.check("XDEFAULTS * RETAIN MAXLEN 1", "+OK");
+    client.check("XDEFAULTS * RETRY AFTER 1000", "+OK");
+    let mut link = master.lead(&mut client, &small_dump());
+    link.run("XADD s 1-1 f v;XADD s 1-2 f v;XGROUP CREATE s g 0;COPY s t");
+    client.check("REPLICAOF NO ONE", "+OK");
+    for query in ["XRETAIN s", "XRETRY s g", "XRETAIN t", "XRETRY t g"] {
+        assert!(client.call(query).to_string().ends_with("-1"), "{query}");
+    }
+    client.check("XGROUP CREATE u g 0 MKSTREAM", "+OK");
+    client.check("XRETAIN u", r#"["maxlen" :1 ...]"#);
+}
+
+#[test]
+fn a_renamed_command_of_the_master_is_applied_under_either_name() {
+    let flags = ["--rename-command", "INCR", "bump"];
+    let (server, master) = (Launch::ringtide(2).flags(&flags).start(), Master::listen());
+    let mut client = server.client();
+    let mut link = master.lead(&mut client, &small_dump());
+    link.run("BUMP n;MULTI;bump n;INCR n;EXEC");
+    client.check("GET n", r#""3""#);
+}
+
+#[test]
+fn the_forms_of_commands_that_only_a_master_sends_are_applied() {
     let (server, master) = (Server::start(2), Master::listen());
     let mut client = server.client();
     let mut link = master.lead(&mut client, &small_dump());
@@ -80,7 +108,7 @@ fn the_forms_of_stream_commands_that_only_a_master_sends_are_applied() {
     link.run("XADD s IDMP p m * f v;XADD s IDMP p forgotten * f v;XADD s IDMPAUTO p 1-3 f v");
     link.run("XTRIM s MAXLEN = 3 LIMIT 5;XGROUP CREATE s g 0");
     link.run("XCLAIM s g c 0 1-1 TIME 77 RETRYCOUNT 3 FORCE JUSTID LASTID 0-0");
-    link.run("XGROUP SETID s g 1-1 ENTRIESREAD 1");
+    link.run("SCRIPT LOAD 'return 1';SCRIPT FLUSH;XGROUP SETID s g 1-1 ENTRIESREAD 1");
     client.check("XRANGE s - + COUNT 1", r#"[["1-1" ["LIMIT" "1"]]]"#);
     client.check("XPENDING s g - + 9", r#"[["1-1" "c" :? :3]]"#);
     client.check("REPLICAOF NO ONE", "+OK");

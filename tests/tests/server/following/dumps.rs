@@ -25,19 +25,19 @@ fn a_dump_gives_the_keys_that_an_import_of_it_gives() {
 
 #[test]
 fn a_stream_larger_than_maxmemory_arrives_in_pieces_while_commands_wait() {
-    const LIMIT_BYTES: u64 = 16 << 20;
+    const LIMIT_BYTES: u64 = 12 << 20;
     let source = Server::start(1);
     let (mut client, mut random) = (source.client(), fastrand::Rng::with_seed(1));
     let noise = String::from_iter((0..8000).map(|_| random.alphanumeric()));
     let add = |n: usize| {
         ringtide_tests::Command::from(format!("XADD s {n}-1 f")).arg(&noise[n % 4000..][..4000])
     };
-    client.pipeline((1..=8000).map(add));
+    client.pipeline((1..=5000).map(add));
     client.pipeline([
         "XADD s IDMP p m * f v",
         "XGROUP CREATE s g 0",
         "XREADGROUP GROUP g c COUNT 3 STREAMS s >",
-        "XDEL s 2-1 7000-1",
+        "XDEL s 2-1 4000-1",
     ]);
     let dump = dump_of(&[("s", client.call("DUMP s").bytes())]);
     assert!(dump.len() as u64 > LIMIT_BYTES * 3 / 2);
@@ -56,7 +56,7 @@ fn a_stream_larger_than_maxmemory_arrives_in_pieces_while_commands_wait() {
         "XINFO GROUPS s",
         "XPENDING s g",
         "XLEN s",
-        "XRANGE s 6990 7010",
+        "XRANGE s 3990 4010",
     ] {
         assert_eq!(server.client().call(read), client.call(read), "{read}");
     }
@@ -98,7 +98,17 @@ fn a_dump_that_cannot_be_loaded_replaces_no_keys_and_is_never_served_in_part() {
     client.check(master.replicaof(), "+OK");
     master.accept().send_dump(ID, &sample("redis-8.8.rdb"));
     assert!(cause_of_stop(&mut client).contains("cannot hold (array: 2)"));
-    client.check("GET k", "-LOADING ...");
+    let [a, b] = [0, 1].map(|shard| server.key_on(shard, "k"));
+    for read in [
+        format!("GET {a}"),
+        format!("MGET {a} {b} {a}"),
+        format!("EXISTS {a} {b}"),
+        format!("XREAD COUNT 1 STREAMS {a} {b} {b} 0 0 0"),
+        format!("XREAD BLOCK 0 STREAMS {a} {b} $ $"),
+        format!("XSUBSCRIBE {a} $"),
+    ] {
+        client.check(read, "-LOADING ...");
+    }
     client.check("REPLCONF capa eof rdb-only 1", "+OK");
     client.check("SYNC", "-LOADING ...");
     let refusal = back_up(&server, &server.dir().join("backup"), &[]).unwrap_err();

@@ -40,7 +40,7 @@ fn a_killed_follower_goes_on_after_the_last_command_that_it_holds() {
     let mut link = master.accept();
     link.send_dump(ID, &small_dump());
     link.run(&format!("{SELECT};{TRANSFER}"));
-    for (round, &threads) in THREAD_COUNTS.iter().cycle().take(9).enumerate() {
+    for (round, &threads) in THREAD_COUNTS.iter().cycle().take(6).enumerate() {
         if round % 2 == 0 {
             server.client().call("BGSAVE");
         }

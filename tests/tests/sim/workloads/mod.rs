@@ -8,6 +8,7 @@ mod carousel;
 mod counters;
 mod defaults;
 mod delays;
+mod following;
 mod histories;
 mod last_values;
 mod line;
@@ -30,6 +31,7 @@ mod witness;
 use std::rc::Rc;
 
 pub use self::announcements::Announcements;
+pub use self::following::Following;
 pub use self::histories::Histories;
 pub use self::last_values::LastValues;
 pub use self::operator::Operator;

@@ -215,12 +215,16 @@ impl World {
         let client = |socket: usize| self.sockets[socket].client.expect("it was accepted");
         match completion {
             Completion::Accepted(socket) => {
-                let client = station.core.connect(Peer {
+                let peer = Peer {
                     address: format!("127.0.0.1:{socket}"),
                     local_address: "127.0.0.1:6379".to_owned(),
                     descriptor: socket as i32,
                     is_unix: false,
-                });
+                };
+                let client = match self.sockets[socket].conduit.clone() {
+                    Some(conduit) => station.core.connect_follower(peer, conduit),
+                    None => station.core.connect(peer),
+                };
                 station.sockets.insert(client.index(), socket);
                 self.sockets[socket].client = Some(client);
             }

@@ -80,6 +80,8 @@ pub struct World {
     pub demotions: u64,
     /// Orders all that clients do and see, across restarts.
     pub last_stamp: u64,
+    /// Whether the server follows a Redis, and so may refuse clients.
+    pub is_following: bool,
     pub steps: u64,
     pub disk_steps: u64,
     pub now_ns: u64,
@@ -157,6 +159,7 @@ impl World {
             faults: Faults::default(),
             demotions: 0,
             last_stamp: 0,
+            is_following: false,
             steps: 0,
             disk_steps: 0,
             now_ns: now.monotonic_ns,

@@ -1,8 +1,9 @@
 //! Connections as the kernel sees them: bytes move in random pieces, within a window.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use ringtide_engine::ClientId;
+use ringtide_engine::{ClientId, Conduit};
 
 use super::cores::Completion;
 use super::{Event, TaskId, World};
@@ -13,6 +14,8 @@ const LATENCY_NS: u64 = 5000;
 pub struct Socket {
     core: usize,
     pub(super) client: Option<ClientId>,
+    /// If it is that of a follower.
+    pub(super) conduit: Option<Arc<Conduit>>,
     /// The server has closed it, or is gone.
     pub(super) is_closed: bool,
     /// While it moves between cores, what its next receive will find.
@@ -46,6 +49,12 @@ impl World {
             ..Socket::default()
         });
         self.post(core, Completion::Accepted(socket));
+        socket
+    }
+
+    pub fn connect_follower(&mut self, conduit: Arc<Conduit>) -> usize {
+        let socket = self.connect(Some(0));
+        self.sockets[socket].conduit = Some(conduit);
         socket
     }
 

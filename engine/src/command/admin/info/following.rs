@@ -19,7 +19,10 @@ pub fn write_as_replica(text: &mut Text, master: &Address, status: &FollowStatus
     text.field("master_sync_in_progress", u8::from(is_syncing));
     text.field("slave_read_repl_offset", status.received_offset);
     text.field("slave_repl_offset", status.committed_offset);
+    // Sentinel must not promote a server that Redis cannot follow, nor send clients to it.
+    text.field("slave_priority", 0);
     text.field("slave_read_only", 1);
+    text.field("replica_announced", 0);
     text.field("connected_slaves", 0);
     text.field("master_failover_state", "no-failover");
     text.field(

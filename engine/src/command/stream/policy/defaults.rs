@@ -58,17 +58,20 @@ pub fn xdefaults(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     )
 }
 
-/// For a stream that has just been made.
+/// For a stream that has just been made. A master's stays as it is, like one from its dump.
 #[inline]
 pub fn retain_by_default(keys: &mut Keyspace, target: Target) {
-    if let retention @ Some(_) = keys.shards[0].rules.retention_of(target.name) {
+    if let retention @ Some(_) = keys.shards[0].rules.retention_of(target.name)
+        && !keys.is_followed
+    {
         target.apply(keys, StreamEffect::SetRetention(retention));
     }
 }
 
 /// For a group that has just been made. One on the stream of the dead letters sends none itself.
 pub fn retry_by_default(keys: &mut Keyspace, target: GroupTarget) {
-    let Some(owned) = keys.shards[0].rules.retry_of(target.key.name).cloned() else {
+    let rule = keys.shards[0].rules.retry_of(target.key.name);
+    let Some(owned) = rule.filter(|_| !keys.is_followed).cloned() else {
         return;
     };
     let mut retry = owned.with_names(|key| &**key);

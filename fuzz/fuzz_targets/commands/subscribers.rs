@@ -1,5 +1,6 @@
 //! Steps in which a second connection follows a stream, or conflates channels.
 
+use ringtide_engine::Config;
 use ringtide_engine::fuzzing::StreamId;
 use ringtide_fuzz::choices::Choices;
 use ringtide_fuzz::contents::{bytes, items};
@@ -8,6 +9,9 @@ use ringtide_resp::Value;
 use crate::model::{array, blurred, integer, ok};
 use crate::streams::{self, entry_reply, id_reply, stream};
 use crate::{Run, policies};
+
+/// The most that a frame of the step `conflate` takes beside its message.
+const FRAMING_BYTES: usize = 42;
 
 fn text(text: &str) -> Value {
     Value::Bulk(text.into())
@@ -118,10 +122,14 @@ impl Run<'_> {
         }
         self.rig.resume(subscriber);
         let received = self.rig.receive(subscriber);
+        let behind_bytes = Config::default().conflate_after_bytes;
         let mut unmatched = received.iter().peekable();
+        let mut waiting_bytes = 0;
         for (index, frame) in published.iter().enumerate() {
+            let is_behind = limit < 32 << 20 || waiting_bytes >= behind_bytes;
+            waiting_bytes += (FRAMING_BYTES + bytes(&items(frame)[3]).len()) as u64;
             let mut later = published[index + 1..].iter();
-            let may_skip = limit < 32 << 20 && later.any(|it| items(it)[2] == items(frame)[2]);
+            let may_skip = is_behind && later.any(|it| items(it)[2] == items(frame)[2]);
             let has_come = unmatched.next_if_eq(&frame).is_some();
             assert!(has_come || may_skip, "{frame:?} is missing");
         }

@@ -28,7 +28,8 @@ impl Core {
         }
         self.frontend.follow_group(&self.executor.runner);
         self.has_relayed |= has_news && self.id.index() == 0;
-        if self.mesh.congested().is_empty() && std::mem::take(&mut self.has_relayed) {
+        if self.can_pass_on_relayed() {
+            self.has_relayed = false;
             let (batches, dropped) = member.take_published();
             self.executor.runner.shared.count_dropped_publishes(dropped);
             for messages in batches {
@@ -36,6 +37,11 @@ impl Core {
             }
         }
         self.executor.look_for_orders(member, has_news);
+    }
+
+    /// What other hosts have published waits while a ring is full. Room may be found late in a turn.
+    pub(super) fn can_pass_on_relayed(&self) -> bool {
+        self.has_relayed && self.mesh.congested().is_empty()
     }
 
     /// Comes after the last round, and before any reply is sent.

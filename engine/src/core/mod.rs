@@ -182,7 +182,9 @@ impl Core {
         if !may_sleep || self.scraper.has_work(&self.executor) || runner.shared.is_stopping() {
             return Idle::Busy;
         }
-        if (self.member.as_ref()).is_some_and(|it| !it.seat(self.id).announce_sleep()) {
+        if (self.member.as_ref()).is_some_and(|it| !it.seat(self.id).announce_sleep())
+            || self.can_pass_on_relayed()
+        {
             return Idle::Busy;
         }
         match (self.executor.deadline_ns()).min(self.frontend.deadline_ns(&self.executor)) {

@@ -56,6 +56,14 @@ impl Rules {
         (self.streams.matching(stream)).find_map(|it| it.retry.as_ref())
     }
 
+    /// Whether no last value has to go in the step from the `old` rules to these. If there were
+    /// other rules in between, another host may have had values kept by those.
+    pub fn keep_all_values_of(&self, old: &Self) -> bool {
+        let still_keeps = |pattern| self.channels.get(pattern).is_some_and(|it| it.keeps_last);
+        let mut keeping = old.channels.iter().filter(|it| it.1.keeps_last);
+        self.version == old.version + 1 && keeping.all(|it| still_keeps(it.0))
+    }
+
     /// A channel has each option that any pattern gives it.
     pub fn policy_of(&self, channel: &[u8]) -> ChannelPolicy {
         let join = |all: ChannelPolicy, one: &ChannelPolicy| ChannelPolicy {

@@ -105,9 +105,15 @@ impl LastValues {
         if self.version.load(Acquire) == rules.version {
             return;
         }
-        *self.rules.lock().expect("a panic stops the process") = rules.clone();
+        let old = std::mem::replace(
+            &mut *self.rules.lock().expect("a panic stops the process"),
+            rules.clone(),
+        );
         self.version.store(rules.version, Release);
         self.has_policies.store(!rules.channels.is_empty(), Release);
+        if rules.keep_all_values_of(&old) {
+            return;
+        }
         let is_void = |it: &&Arc<LastValue>| {
             it.version <= rules.version && !rules.policy_of(&it.channel).keeps_last
         };

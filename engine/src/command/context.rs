@@ -9,7 +9,7 @@ use crate::client::StreamedReply;
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
 use crate::server::Shared;
-use crate::stats::PolicyCounts;
+use crate::stats::{PolicyCounts, Remark};
 
 /// What [`Context::inline_bytes`] is for a whole command.
 pub const INLINE_BYTES: usize = 128 * 1024;
@@ -28,6 +28,7 @@ pub struct Context<'a> {
     /// Who sent the command. Its rights have been checked.
     pub user: UserId,
     pub policies: &'a mut PolicyCounts,
+    pub remarks: &'a mut Vec<Remark>,
     /// False in a transaction, and when a blocked command is run again.
     pub may_block: bool,
     /// How much of long values the reply may hold at once. The rest of them is streamed.

@@ -96,8 +96,8 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
             }
             Form::Original => runner.count_stored(command, args[0]),
         }
-        while let Some(slow) = runner.slow.pop() {
-            answers.add_slow(slow);
+        while let Some(remark) = runner.remarks.pop() {
+            answers.add_remark(remark);
         }
         if head.is_last {
             if matches!(head.form, Form::Part | Form::EachKey { .. }) {

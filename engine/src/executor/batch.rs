@@ -8,7 +8,7 @@ use crate::base::{CoreId, ShardId, ShardSet};
 use crate::client::{Requests, StreamedReply};
 use crate::command::Command;
 use crate::keyspace::{ReplyTo, WaitToken};
-use crate::stats::SlowCommand;
+use crate::stats::Remark;
 
 /// An emptied batch keeps at most this much room for answers.
 const RETAINED_BYTES: usize = 256 * 1024;
@@ -71,7 +71,7 @@ pub struct Answers {
     pub bytes: Vec<u8>,
     pub(super) ends: Ends,
     /// By the number of their answer.
-    slow: Vec<(usize, SlowCommand)>,
+    remarks: Vec<(usize, Remark)>,
 }
 
 /// Where each answer ends in the bytes, and how those go on that are streamed.
@@ -127,7 +127,7 @@ impl Batch {
             .ends
             .offsets
             .shrink_to(RETAINED_BYTES / size_of::<usize>());
-        (answers.ends.streamed, answers.slow) = (Vec::new(), Vec::new());
+        (answers.ends.streamed, answers.remarks) = (Vec::new(), Vec::new());
         (self.answer_count, self.write_bytes) = (0, 0);
         (self.members, self.is_lock, self.is_cut) = (ShardSet::default(), false, false);
     }
@@ -140,15 +140,15 @@ impl Answers {
         self.ends.add(self.bytes.len(), streamed);
     }
 
-    /// Notes that the command of the last answer was slow.
-    pub fn add_slow(&mut self, command: SlowCommand) {
-        self.slow.push((self.ends.offsets.len() - 1, command));
+    /// It is about the command of the last answer.
+    pub fn add_remark(&mut self, remark: Remark) {
+        self.remarks.push((self.ends.offsets.len() - 1, remark));
     }
 
     /// Whether they are all just bytes.
     #[inline]
     pub fn are_plain(&self) -> bool {
-        self.ends.streamed.is_empty() && self.slow.is_empty()
+        self.ends.streamed.is_empty() && self.remarks.is_empty()
     }
 
     #[inline]
@@ -164,9 +164,9 @@ impl Answers {
         streamed[place.ok()?].1.take()
     }
 
-    pub fn take_slow(&mut self, numbers: Range<usize>) -> impl Iterator<Item = SlowCommand> {
-        let start = self.slow.partition_point(|it| it.0 < numbers.start);
-        let end = self.slow.partition_point(|it| it.0 < numbers.end);
-        self.slow.drain(start..end).map(|(_, command)| command)
+    pub fn take_remarks(&mut self, numbers: Range<usize>) -> impl Iterator<Item = Remark> {
+        let start = self.remarks.partition_point(|it| it.0 < numbers.start);
+        let end = self.remarks.partition_point(|it| it.0 < numbers.end);
+        self.remarks.drain(start..end).map(|(_, remark)| remark)
     }
 }

@@ -7,7 +7,7 @@ use crate::acl::Denial;
 use crate::base::{CoreId, ShardId};
 use crate::client::StreamedReply;
 use crate::keyspace::{FeedId, ReplyTo, Shard, StreamSnapshot};
-use crate::stats::SlowCommand;
+use crate::stats::Remark;
 use crate::storage::StorageMessage;
 
 pub enum Message {
@@ -62,7 +62,7 @@ pub enum Outcome {
     HungUp,
     /// Its user had lost a right that it needs.
     Denied(Box<Denial>),
-    Slow(Box<SlowCommand>),
+    Remark(Box<Remark>),
 }
 
 /// What has become of those requests of one core's clients that may block.

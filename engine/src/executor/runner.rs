@@ -19,7 +19,7 @@ use crate::keyspace::{Db, Keyspace, Notification, Shard};
 use crate::pubsub::index::Index;
 use crate::routing::Router;
 use crate::server::Shared;
-use crate::stats::{Sample, SlowCommand, Stats};
+use crate::stats::{Remark, Sample, SlowCommand, Stats};
 
 /// For frames that have been checked against the real limits once.
 const NO_LIMITS: Limits = Limits {
@@ -82,7 +82,7 @@ pub struct Runner {
     /// How many of those came before each wake of a client that gets messages, and at which moment.
     pub(super) moments: Vec<(usize, u64)>,
     /// Left by commands, for whoever knows their client.
-    pub slow: Vec<SlowCommand>,
+    pub remarks: Vec<Remark>,
     pub(super) outcomes: ByCore<Outcomes>,
     /// [`Config::notable_ns`], so that a command is compared with one number.
     pub(super) notable_ns: u64,
@@ -106,7 +106,7 @@ impl Runner {
             stats: Stats::new(TABLE.all().len()),
             notifications: Vec::new(),
             moments: Vec::new(),
-            slow: Vec::new(),
+            remarks: Vec::new(),
             lap_ns: now.monotonic_ns,
             date: 0,
         }
@@ -242,6 +242,7 @@ impl Runner {
             users: &self.users,
             user: origin.user,
             policies: &mut self.stats.policies,
+            remarks: &mut self.remarks,
             may_block: mode == Mode::Alone,
             inline_bytes,
             continuation: Continuation::Done,
@@ -310,8 +311,8 @@ impl Runner {
     #[cold]
     fn note_slow(&mut self, took_us: u64, args: &[&[u8]]) {
         let unix_seconds = self.now.unix_ms() / 1000;
-        self.slow
-            .push(SlowCommand::new(unix_seconds, took_us, args));
+        self.remarks
+            .push(Remark::Slow(SlowCommand::new(unix_seconds, took_us, args)));
     }
 
     /// Counts an `EXEC` or a script, whose time includes that of the commands which ran in it.

@@ -46,8 +46,8 @@ impl Runner {
         }
         let streamed = continuation.into_streamed();
         outcomes.list.push((to, Outcome::Reply { end, streamed }));
-        let slow = self.slow.pop().map(|slow| Outcome::Slow(Box::new(slow)));
-        outcomes.list.extend(slow.map(|slow| (to, slow)));
+        let remark = self.remarks.pop().map(|it| Outcome::Remark(Box::new(it)));
+        outcomes.list.extend(remark.map(|it| (to, it)));
         None
     }
 
@@ -160,9 +160,9 @@ impl Runner {
             Some(Err(denial)) => Outcome::Denied(Box::new(denial)),
             Some(Ok(())) => {
                 // What made the key ready may have been slow too.
-                let earlier = std::mem::take(&mut self.slow);
+                let earlier = std::mem::take(&mut self.remarks);
                 self.run_for(to, shards, (origin, Mode::Woken), (command, &args));
-                self.slow = earlier;
+                self.remarks = earlier;
                 return;
             }
         };

@@ -41,9 +41,9 @@ impl Frontend {
                 Outcome::Blocked { timeout_ms } => self.begin_wait(runner, to, timeout_ms),
                 Outcome::HungUp => self.drop_wait(to),
                 Outcome::Denied(denial) => self.refuse_woken(runner, to, *denial),
-                Outcome::Slow(command) => {
-                    runner.slow.push(*command);
-                    self.log_slow_commands(runner, to);
+                Outcome::Remark(remark) => {
+                    runner.remarks.push(*remark);
+                    self.log_remarks(runner, to);
                 }
             }
         }

@@ -239,8 +239,8 @@ impl Frontend {
             let streamed = flight.assemble(&run, runner, client.protocol, &mut reply);
             client.output.complete(to.ticket, &reply, streamed);
             reply.clear();
-            if !runner.slow.is_empty() {
-                self.log_slow_commands(runner, to);
+            if !runner.remarks.is_empty() {
+                self.log_remarks(runner, to);
             }
         }
         self.keep_reply_buffer(reply);

@@ -69,6 +69,15 @@ impl Frontend {
         }
     }
 
+    /// For a refusal by a handler, whose client may have gone since.
+    #[cold]
+    pub(super) fn log_late_denial(&mut self, runner: &Runner, to: ReplyTo, denial: Denial) {
+        match self.clients.addressee(to) {
+            Some(_) => self.log_denial(runner, denial, self.describe(runner, to.client)),
+            None => runner.shared.denials().counts[denial.reason as usize] += 1,
+        }
+    }
+
     #[cold]
     pub(super) fn log_denial_in_script(&self, runner: &Runner, id: ClientId, denial: Denial) {
         let mut client = self.describe(runner, id);

@@ -246,7 +246,9 @@ fn answers_of<'a>(
     let batch = batches[stretch.shard.index()].as_mut();
     let answers = &mut batch.expect("it is back").answers;
     if !answers.are_plain() {
-        runner.slow.extend(answers.take_slow(stretch.answers()));
+        runner
+            .remarks
+            .extend(answers.take_remarks(stretch.answers()));
     }
     answers
 }

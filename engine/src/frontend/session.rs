@@ -19,6 +19,7 @@ use crate::executor::{Executor, Mode, Runner};
 use crate::keyspace::{Keyspace, ReplyTo};
 use crate::pubsub::Timing;
 use crate::pubsub::index::TopicKind;
+use crate::stats::Remark;
 use crate::stats::{Asker, CoreReport, Scope, Scrape, ShardReport};
 
 /// The scratch buffer for replies keeps this much room.
@@ -62,7 +63,7 @@ impl Frontend {
             self.clients[id].output.gate(offset, commit);
         }
         let runner = &mut executor.runner;
-        if !runner.notifications.is_empty() || !runner.slow.is_empty() {
+        if !runner.notifications.is_empty() || !runner.remarks.is_empty() {
             self.publish_notifications(runner, commit.is_some());
             self.pass_on_side_effects(runner, id);
         }
@@ -307,8 +308,8 @@ impl Frontend {
             self.hub.policies.replay_to(id, &mut self.clients[id]);
             self.forget_departures();
         }
-        if !runner.slow.is_empty() {
-            self.log_slow_commands(runner, self.address(id, 0));
+        if !runner.remarks.is_empty() {
+            self.log_remarks(runner, self.address(id, 0));
         }
     }
 
@@ -324,8 +325,15 @@ impl Frontend {
     }
 
     /// Only a client's own core knows its name and address.
-    pub(super) fn log_slow_commands(&mut self, runner: &mut Runner, to: ReplyTo) {
-        for command in runner.slow.drain(..) {
+    pub(super) fn log_remarks(&mut self, runner: &mut Runner, to: ReplyTo) {
+        for remark in std::mem::take(&mut runner.remarks) {
+            let command = match remark {
+                Remark::Slow(command) => command,
+                Remark::Denied(denial) => {
+                    self.log_late_denial(runner, to, denial);
+                    continue;
+                }
+            };
             let client = self.clients.addressee(to);
             let sender = client.map(|client| (client.peer.address.clone(), client.name.clone()));
             let ((address, name), max_len) =

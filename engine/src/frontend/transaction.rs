@@ -105,8 +105,8 @@ impl Frontend {
             Err(error) => runner.fail(command, &error, out, out.len()),
         }
         runner.count(command, request.args);
-        if !runner.slow.is_empty() {
-            self.log_slow_commands(runner, self.address(id, 0));
+        if !runner.remarks.is_empty() {
+            self.log_remarks(runner, self.address(id, 0));
         }
         Dispatch::Taken
     }
@@ -275,6 +275,9 @@ impl Frontend {
             self.show_to_monitors(&executor.runner, id, exec, &[&word]);
         }
         executor.runner.count_since(execution.began_ns, exec, &[]);
+        if !executor.runner.remarks.is_empty() {
+            self.log_remarks(&mut executor.runner, self.address(id, 0));
+        }
         let client = &mut self.clients[id];
         let offset = client.output.offset();
         client.executing_len = None;
@@ -311,7 +314,7 @@ impl Frontend {
             if !matches!(command.spec.handler, Handler::Keyed(_)) {
                 let has_log = executor.has_log();
                 self.publish_notifications(&mut executor.runner, has_log);
-                self.log_slow_commands(&mut executor.runner, self.address(id, 0));
+                self.log_remarks(&mut executor.runner, self.address(id, 0));
             }
             match command.spec.handler {
                 Handler::Session(_) => {

@@ -14,6 +14,7 @@ mod metrics;
 mod part;
 mod ranking;
 mod rates;
+mod remark;
 mod report;
 mod roster;
 mod scrape;
@@ -32,6 +33,7 @@ pub use part::{
 };
 pub use ranking::Ranking;
 pub use rates::{ChannelRates, StreamRates};
+pub use remark::Remark;
 pub use report::{CoreReport, ShardReport};
 pub use roster::ClientReport;
 pub use scrape::{Asker, Inbox, Scope, Scrape};

@@ -151,6 +151,19 @@ fn a_stuck_value_takes_bounded_memory_and_holds_up_nothing_else() {
 }
 
 #[test]
+fn a_read_without_a_count_looks_only_a_slice_beyond_what_it_finds() {
+    let server = Server::start(1);
+    let client = &mut server.client();
+    ordered(client, "s", "");
+    let fill = "for id = 1, 40000 do redis.call('XADD', 's', id, 'k', 'a') end";
+    client.call(ringtide_tests::Command::from("EVAL").arg(fill).arg("0"));
+    client.call("XADD s 40001 k b");
+    assert_eq!(read(client, "s", ""), [1]);
+    assert_eq!(read(client, "s", ""), [40_001]);
+    assert!(read(client, "s", "").is_empty());
+}
+
+#[test]
 fn the_examples_of_the_manual_run() {
     ringtide_tests::run_examples("docs/ordering.md");
 }

@@ -95,6 +95,18 @@ fn a_redrive_needs_the_rights_to_every_source_and_does_nothing_without() {
     client.check("ACL SETUSER u on nopass +@all ~dead ~mine %R~theirs", "+OK");
     user.check("AUTH u any", "+OK");
     user.check("XREDRIVE dead", "-NOPERM ... 'theirs' key");
+    let newest = |client: &mut Client, context: &str| {
+        let entry =
+            format!(r#"[[... "context" "{context}" "object" "theirs" "username" "u" ...]]"#);
+        client.check("ACL LOG 1", &entry);
+    };
+    newest(client, "toplevel");
+    let script = ringtide_tests::Command::from("EVAL").arg("return redis.call('XREDRIVE', 'dead')");
+    user.check(script.arg("0"), "-NOPERM ...");
+    newest(client, "lua");
+    user.transaction(["XREDRIVE dead"]);
+    newest(client, "multi");
+    assert_eq!(client.info("stats", "acl_access_denied_key"), 3);
     client.check("XLEN dead", ":2");
     user.check("XREDRIVE dead COUNT 1", ":1");
     user.check("XREDRIVE theirs", "-NOPERM ...");

@@ -10,9 +10,16 @@ use crate::driver::Host;
 use crate::value::stream::StreamId;
 use crate::value::stream::entries::{Direction, Entries, Thaw};
 
+/// What one slice of work reads from disk, and what the shortest read counts as.
+const SLICE_BYTES: usize = 4 << 20;
+const LEAST_READ_BYTES: usize = 32 << 10;
+/// How many slices a command may take that cannot go on later.
+pub const MAX_SLICES: usize = 8;
+
 pub struct Blocks<'a> {
     host: &'a dyn Host,
     cache: Option<Box<BlockCache>>,
+    read_bytes: usize,
 }
 
 /// Entries that are in memory, as far as `last`.
@@ -23,7 +30,16 @@ pub struct Block<'e> {
 
 impl<'a> Blocks<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host, cache: None }
+        Self {
+            host,
+            cache: None,
+            read_bytes: 0,
+        }
+    }
+
+    /// How many whole slices it has read from disk.
+    pub fn slices(&self) -> usize {
+        self.read_bytes / SLICE_BYTES
     }
 
     /// The first block with an entry at or above `id`.
@@ -53,6 +69,7 @@ impl<'a> Blocks<'a> {
                 let outcome = self
                     .host
                     .read_segment(read.file, read.offset, &mut read.bytes);
+                self.read_bytes += read.bytes.len().max(LEAST_READ_BYTES);
                 cache.complete(read, outcome);
             }
         };

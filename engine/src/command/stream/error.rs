@@ -39,6 +39,7 @@ errors! {
     ORDER_HAS_PASSED_OVER = "ERR the group has yet to read entries behind its last delivered one: read those first, after XORDER NONE if they are held back";
     ORDER_FORBIDS_FORCE = "ERR FORCE cannot make an entry pending in a group with XORDER";
     ORDER_FORBIDS_LASTID = "ERR LASTID cannot move a group that has XORDER or entries behind its last delivered one: use XGROUP SETID";
+    SEARCH_GOES_ON = "TRYAGAIN the ordered group has passed over a long run of entries that are held back: read again, or with BLOCK";
     OWN_DEAD_LETTERS = "ERR DEADLETTER must name another key than the stream";
 }
 

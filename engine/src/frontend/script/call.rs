@@ -14,6 +14,7 @@ use crate::frontend::dispatch::OUT_OF_MEMORY;
 use crate::frontend::forward::origin;
 use crate::keyspace::Shard;
 use crate::script::ScriptFlags;
+use crate::stats::Remark;
 use crate::stats::Scope;
 
 const UNKNOWN: Error = Error::fixed("ERR Unknown Redis command called from script");
@@ -241,6 +242,12 @@ fn call_keyed(
     effects.bytes += logged(shards) - logged_bytes;
     if !runner.notifications.is_empty() {
         (runner.notifications.drain(..)).for_each(|it| effects.add(Event::Notification(it)));
+    }
+    if result.is_err()
+        && let Some(Remark::Denied(denial)) =
+            runner.remarks.pop_if(|it| matches!(it, Remark::Denied(_)))
+    {
+        effects.add(Event::Denial(denial));
     }
     run.has_used_keys = true;
     Ok(result?.into_streamed().map_or(Answer::Whole, Answer::Begun))

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use ringtide_tests::{Client, Launch, Server, wait_until};
+use ringtide_tests::{Client, Command, Launch, Server, wait_until};
 
 use super::cold::freeze;
 use super::seed;
-use crate::ordered_groups::{lag, number, ordered, read};
+use crate::ordered_groups::{lag, number, numbers, ordered, read};
 
 const POLICY: &str = "XRETRY s g AFTER 3600000 MAXDELIVERIES 1000 DEADLETTER dead";
 
@@ -188,4 +188,48 @@ fn acked_retention_removes_cold_entries_behind_a_stuck_value() {
             .into_iter()
             .eq((3..40).step_by(2))
     );
+}
+
+/// Each of its entries takes a block.
+fn with_large_entries() -> (Server, impl Fn(&str) -> Command) {
+    let mut padding = vec![0; 1 << 20];
+    Rng::with_seed(1).fill(&mut padding);
+    let launch = Launch::ringtide(2).flags(&["--appendfsync", "no"]);
+    let add = move |start: &str| Command::from(format!("XADD {start} padding")).arg(&padding);
+    (launch.start(), add)
+}
+
+#[test]
+fn a_read_of_a_long_cold_run_stops_without_saying_that_nothing_is_free() {
+    let (server, add) = with_large_entries();
+    let client = &mut server.client();
+    ordered(client, "s", "a");
+    assert_eq!(read(client, "s", ""), [1]);
+    (2..42).for_each(|id| drop(client.call(add(&format!("s {id} k a")))));
+    client.call("XADD s 42 k b");
+    client.check("XGROUP CREATE s h 0", "+OK");
+    client.check("XORDER s h BY k", "+OK");
+    client.call("XREADGROUP GROUP h c COUNT 1 STREAMS s >");
+    freeze(&server);
+    client.check("XREADGROUP GROUP g c STREAMS s >", "-TRYAGAIN ...");
+    assert_eq!(read(client, "s", ""), [42]);
+    assert!(read(client, "s", "").is_empty());
+    let blocked = client.call("XREADGROUP GROUP h c BLOCK 0 STREAMS s >");
+    assert_eq!(numbers(&blocked), [42]);
+}
+
+#[test]
+fn a_cold_backlog_of_letters_is_sent_back_in_parts() {
+    let (server, add) = with_large_entries();
+    let client = &mut server.client();
+    for id in 1..=40 {
+        let origin = format!("source-stream s source-group g source-id {id}-0 deliveries 1");
+        client.call(origin.split(' ').fold(add("dead *"), Command::arg));
+    }
+    freeze(&server);
+    let first = client.call("XREDRIVE dead").integer();
+    assert!((1..40).contains(&first), "{first}");
+    client.check("XREDRIVE dead", &format!(":{}", 40 - first));
+    client.check("XREDRIVE dead", ":0");
+    client.check("XLEN s", ":40");
 }

@@ -2,12 +2,13 @@
 
 use super::letters::ORIGIN;
 use crate::command::parse::{canonical_integer, is};
-use crate::command::stream::blocks::Blocks;
+use crate::command::stream::blocks::{Blocks, MAX_SLICES};
 use crate::command::stream::target::{GroupTarget, Target};
 use crate::command::stream::{error, ids};
 use crate::command::{Context, Error, TABLE};
 use crate::config::Config;
 use crate::keyspace::Keyspace;
+use crate::stats::Remark;
 use crate::value::stream::entries::Entries;
 use crate::value::stream::{
     CountChange, GroupEffect, OrderEffect, StreamEffect, StreamId, Tag, Tagged, texts,
@@ -59,16 +60,20 @@ pub fn xredrive(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let letters = target.stream(keys).entries().clone();
 
     // All that can fail comes before the first change.
-    let (mut plan, mut sources) = (Vec::new(), Blocks::new(host));
-    for_each_letter(Blocks::new(host), &letters, |letter| {
-        if let Some(Err(denial)) = user.map(|it| it.check(command, &[args[0], letter.stream])) {
-            context.shared.denials().counts[denial.reason as usize] += 1;
-            return Err(Error::join(&[b"NOPERM ", &denial.explain()]));
+    let mut plan = Vec::new();
+    for_each_entry(Blocks::new(host), &letters, |blocks, letter| {
+        if let Some(letter) = letter {
+            if let Some(Err(denial)) = user.map(|it| it.check(command, &[args[0], letter.stream])) {
+                let error = Error::join(&[b"NOPERM ", &denial.explain()]);
+                context.remarks.push(Remark::Denied(denial));
+                return Err(error);
+            }
+            if letter.stream != target.name {
+                plan.extend(Step::of(keys, blocks, &letter)?);
+            }
         }
-        if letter.stream != target.name {
-            plan.extend(Step::of(keys, &mut sources, &letter)?);
-        }
-        Ok(plan.len() < limit)
+        // The answer 0 says that no letter can be sent.
+        Ok(plan.is_empty() || (plan.len() < limit && blocks.slices() < MAX_SLICES))
     })?;
     let sent = plan
         .iter()
@@ -82,11 +87,11 @@ pub fn xredrive(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
-/// Oldest first, for as long as `visit` returns true. Other entries are passed over.
-fn for_each_letter(
+/// Oldest first, for as long as `visit` returns true. It gets `None` for one that is no letter.
+fn for_each_entry(
     mut blocks: Blocks,
     entries: &Entries,
-    mut visit: impl FnMut(Letter) -> Result<bool, Error>,
+    mut visit: impl FnMut(&mut Blocks, Option<Letter>) -> Result<bool, Error>,
 ) -> Result<(), Error> {
     let (mut next, mut resp) = (Some(StreamId::MIN), Vec::new());
     while let Some(first) = next
@@ -97,7 +102,7 @@ fn for_each_letter(
             resp.clear();
             reader.write_entry(id, &mut resp);
             let texts: Vec<_> = texts(&resp).collect();
-            if !Letter::parse(id, &texts).map_or(Ok(true), &mut visit)? {
+            if !visit(&mut blocks, Letter::parse(id, &texts))? {
                 return Ok(());
             }
         }

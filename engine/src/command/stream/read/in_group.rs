@@ -9,7 +9,7 @@ use crate::command::lengths::check_repeats;
 use crate::command::stream::error;
 use crate::command::stream::ids::{self, Ids};
 use crate::command::stream::reply::{Pick, Span};
-use crate::command::stream::search::{Effort, search};
+use crate::command::stream::search::{Effort, Searcher};
 use crate::command::stream::target::GroupTarget;
 use crate::command::{Context, Error, Role};
 use crate::keyspace::{Keyspace, Want};
@@ -34,13 +34,16 @@ pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
 
     // A search can fail, so all come before anything is handed out.
     let host = &*context.shared.host;
-    let effort = match request.block_ms.is_some() && context.may_block {
+    let may_wait = request.block_ms.is_some() && context.may_block;
+    // A reader is woken only when one of its streams has something.
+    let effort = match may_wait || keys.is_partial {
         true => Effort::Slice,
-        false => Effort::Whole,
+        false => Effort::Most,
     };
+    let (goal, mut is_sure) = ((request.limit as usize, effort), true);
     for (target, _) in sources.iter().filter(|it| it.1.is_none()) {
         if target.key.stream(keys).has_orders() {
-            search(keys, host, *target, (request.limit as usize, effort))?;
+            is_sure &= Searcher::new(host).search(keys, *target, goal)?;
         }
     }
 
@@ -68,7 +71,7 @@ pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         }
     }
 
-    if answer.streams == 0 && request.block_ms.is_some() && context.may_block {
+    if answer.streams == 0 && may_wait {
         let name = SmallVec::from_slice(request.group);
         let want = StreamWant::Group {
             name,
@@ -79,6 +82,8 @@ pub fn xreadgroup(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
             .iter()
             .map(|name| (*name, Want::Stream(want.clone())));
         context.block(Role::Takes, request.timeout_ms(), wants, args);
+    } else if answer.streams == 0 && !is_sure {
+        return Err(error::SEARCH_GOES_ON);
     } else {
         answer.finish(context);
     }

@@ -3,7 +3,7 @@
 use super::in_group::Read;
 use crate::command::stream::ids::Ids;
 use crate::command::stream::reply::Pick;
-use crate::command::stream::search::{Effort, search};
+use crate::command::stream::search::{Effort, Searcher};
 use crate::driver::Host;
 use crate::value::stream::{GroupEffect, OrderEffect, StreamId};
 
@@ -27,7 +27,8 @@ impl Read<'_, '_, '_> {
         } else if !ids.is_empty() {
             self.target.apply(self.keys, self.claim(&ids));
         }
-        while ids.len() < limit && self.take_some(host, limit - ids.len(), &mut ids) {}
+        let searcher = &mut Searcher::new(host);
+        while ids.len() < limit && self.take_some(searcher, limit - ids.len(), &mut ids) {}
         if ids.is_empty() {
             return;
         }
@@ -43,7 +44,7 @@ impl Read<'_, '_, '_> {
     }
 
     /// Hands out up to `count` new entries, and adds them to `ids`. Returns whether more may follow.
-    fn take_some(&mut self, host: &dyn Host, count: usize, ids: &mut Ids) -> bool {
+    fn take_some(&mut self, searcher: &mut Searcher, count: usize, ids: &mut Ids) -> bool {
         let ((stream, group), start) = (self.target.get(self.keys), ids.len());
         let Some(order) = group.order() else {
             // It was lifted, and has just ended.
@@ -69,12 +70,13 @@ impl Read<'_, '_, '_> {
             };
             self.target.apply(self.keys, GroupEffect::Order(take));
         }
+        searcher.note_found(taken.len());
         // The next read meets an error again.
         let left = (count - taken.len(), Effort::Slice);
         frees_next
             && !ids.is_empty()
             && left.0 > 0
-            && search(self.keys, host, self.target, left).is_ok()
+            && searcher.search(self.keys, self.target, left).is_ok()
             && (self.target.group(self.keys).order()).is_none_or(|it| it.has_ready())
     }
 }

@@ -10,7 +10,8 @@ use crate::value::stream::delays::Delayed;
 use crate::value::stream::entries::BlockLimits;
 use crate::value::stream::{
     Backoff, CountChange, Counters, DeadLetter, Factor, GroupEffect, IdempotencyLimits, MAX_COUNT,
-    Position, Retention, Retry, RetryCounts, Stream, StreamEffect, StreamId,
+    OrderEffect, Position, Retention, Retry, RetryCounts, Search, Stream, StreamEffect, StreamId,
+    Tagged,
 };
 use crate::value::string::StringEffect;
 
@@ -249,6 +250,13 @@ impl History {
             52..60 => return self.change_delays(stream),
             _ if stream.group(group).is_none() => StreamEffect::CreateGroup { group, position },
             60 => StreamEffect::DestroyGroup { group },
+            _ if group == NAMES[2] && self.rng.u8(..8) > 0 => {
+                return self.change_order(stream, group);
+            }
+            _ if stream.group(group).unwrap().order().is_some() => {
+                let change = GroupEffect::Acknowledge { ids };
+                StreamEffect::Group { group, change }
+            }
             _ => {
                 let from = stream.group(group).unwrap().position;
                 let change = self.group_change(from, position, ids);
@@ -256,6 +264,53 @@ impl History {
             }
         };
         self.apply(Effect::Stream(effect));
+    }
+
+    /// What a read or `XORDER` would do next.
+    fn change_order(&mut self, stream: &Stream, name: &[u8]) {
+        let (entries, group, at_ms) = (stream.entries(), stream.group(name).unwrap(), self.now_ms);
+        let (order, mut ids) = (group.order(), Vec::new());
+        let search = order.and_then(|it| it.next_search(entries, 2));
+        match (order, search) {
+            (_, Some(it)) => ids.extend(entries.ids(it.first, it.last)),
+            (Some(order), None) => order.pick_heads(2, &mut ids),
+            (None, None) => {
+                let pending = group.pending.by_id(None, StreamId::MIN);
+                ids.extend(pending.flat_map(|it| it.ids));
+            }
+        }
+        // They need only be the same each time.
+        let tags = Vec::from_iter(ids.iter().map(|id| [(id.ms ^ id.seq) as u8 % 3; 8]));
+        let found = Tagged {
+            ids: &ids,
+            tags: &tags,
+        };
+        let (field, line_len) = (NAMES[0], 2);
+        let changes = match search {
+            _ if order.is_none() => vec![
+                OrderEffect::Set { field, line_len },
+                OrderEffect::List(found),
+            ],
+            _ if self.rng.u8(..12) == 0 => vec![OrderEffect::Lift],
+            Some(Search {
+                first,
+                last,
+                is_rescan: true,
+                ..
+            }) => vec![OrderEffect::Rescan { first, last, found }],
+            Some(_) => vec![OrderEffect::Scan(found)],
+            None => vec![OrderEffect::Take {
+                consumer: self.rng.bool().then(|| self.name()),
+                ids: &ids,
+                at_ms,
+            }],
+        };
+        for change in changes.into_iter().map(GroupEffect::Order) {
+            self.apply(Effect::Stream(StreamEffect::Group {
+                group: name,
+                change,
+            }));
+        }
     }
 
     fn retention(&mut self) -> Option<Retention> {

@@ -103,7 +103,7 @@ fn stream(stream: &Stream) -> Vec<String> {
         lines.push(format!(
             "group {name:?} {:?} {:?}",
             it.position,
-            stream.lag(it.position)
+            (stream.progress(it), it.delivered_through())
         ));
         lines.extend(group(it));
     }

@@ -35,7 +35,7 @@ fn a_replayed_log_builds_the_state_that_wrote_it() {
             tags.extend(history.records.iter().map(|record| record[0]));
         }
     }
-    assert_eq!(tags.len(), 49, "every kind of record was tried");
+    assert_eq!(tags.len(), 50, "every kind of record was tried");
 }
 
 #[test]

@@ -67,6 +67,18 @@ impl Leaf {
         start..start + self.entry(index).packed_bytes()
     }
 
+    #[inline]
+    pub fn order(&self, index: usize) -> u64 {
+        self.orders[index]
+    }
+
+    /// Whether the key comes after all of its own, as those do that are added in order.
+    #[inline]
+    pub fn is_below(&self, key: Key) -> bool {
+        let is_below = |last| self.orders[last] <= key.0 && self.key(last) < key;
+        self.len.checked_sub(1).is_none_or(is_below)
+    }
+
     /// The index of the key, or else where it would go.
     #[inline]
     pub fn search(&self, (order, name): Key) -> Result<usize, usize> {

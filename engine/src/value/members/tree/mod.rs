@@ -79,6 +79,11 @@ impl Tree {
         }
     }
 
+    #[inline]
+    pub fn first_order(&self) -> Option<u64> {
+        self.locate(0).map(|(leaf, index)| leaf.order(index))
+    }
+
     /// How many entries are below the key.
     pub fn rank(&self, key: Key) -> usize {
         let (mut node, mut rank) = (self.root.as_ref(), 0);
@@ -210,7 +215,10 @@ fn put(
             };
         }
     };
-    let found = leaf.search(key);
+    let found = match is_last && leaf.is_below(key) {
+        true => Err(leaf.len()),
+        false => leaf.search(key),
+    };
     if !leaf.admits(found, entry) {
         totals.leaves += 1;
         let index = leaf.split_point(found, entry, is_last);

@@ -92,7 +92,7 @@ impl Delays {
 
     #[inline]
     pub fn first_due_ms(&self) -> Option<u64> {
-        Some(Delayed::of(self.run().get(0)?).id.ms)
+        self.by_due.first_order()
     }
 
     /// All of them, in the order in which they are due. [`Delayed::of`] reads each.

@@ -21,6 +21,7 @@ mod tail;
 #[cfg(test)]
 mod tests;
 mod trim;
+mod values;
 
 use block::{Load, View};
 use tail::Tail;

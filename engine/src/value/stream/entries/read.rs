@@ -232,7 +232,7 @@ pub struct Reader<'a> {
     renderer: Renderer<'a>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     pub fn contains(&mut self, id: StreamId) -> bool {
         self.find(id).is_some()
     }
@@ -273,6 +273,15 @@ impl Reader<'_> {
             latest: Some(id),
             rest,
         }
+    }
+
+    /// An entry, with the bytes of its block and how many entries those hold.
+    #[inline]
+    pub(super) fn find_warm(&mut self, id: StreamId) -> Option<(&'a [u8], u32, Entry)> {
+        let entry = self.find(id)?;
+        assert!(!self.renderer.is_cold, "a cold block is thawed first");
+        let scan = self.scan.as_ref()?;
+        Some((scan.bytes, scan.outline.count(), entry))
     }
 
     fn find(&mut self, id: StreamId) -> Option<Entry> {

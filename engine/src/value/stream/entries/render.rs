@@ -131,7 +131,7 @@ pub struct Renderer<'a> {
     block: &'a [u8],
     kind: Kind,
     layout: Layout<'a>,
-    is_cold: bool,
+    pub is_cold: bool,
     /// The template used last, and the block's other known ones.
     template: Template,
     others: Vec<Template>,

@@ -218,16 +218,35 @@ impl Order {
     /// Removes an entry if it is held, or if it waits, as `is_held` says.
     #[inline]
     fn unlist(&mut self, id: StreamId, is_held: bool) {
-        if self.listed.get(id).is_none_or(|it| it.is_held != is_held) {
+        let is_meant = |it: &mut Listed| it.is_held == is_held;
+        let Some(Listed { tag, .. }) = self.listed.remove_if(id, is_meant) else {
             return;
-        }
-        let Listed { tag, .. } = self.listed.remove(id).expect("it was just found");
+        };
         match is_held {
             true => self.held_len -= 1,
             false => self.unset_ready(id),
         }
         if tag != Tag::NONE {
-            self.change_line(tag, |line| line.remove(id));
+            self.leave_line(tag, id);
+        }
+    }
+
+    /// Most lines have no overflow, and then only the next entry needs a look.
+    #[inline]
+    fn leave_line(&mut self, tag: Tag, id: StreamId) {
+        let (mut is_plain, mut next) = (false, None);
+        self.lines.remove_if(tag, |line| {
+            is_plain = line.overflow.is_none() && line.ids.front() == Some(&id);
+            if is_plain {
+                line.remove(id);
+                next = line.ids.front().copied();
+            }
+            is_plain && next.is_none()
+        });
+        match next {
+            _ if !is_plain => self.change_line(tag, |line| line.remove(id)),
+            Some(next) if self.waits(next) => self.set_ready(next),
+            _ => {}
         }
     }
 
@@ -269,7 +288,7 @@ impl Order {
     #[inline]
     fn refile(&mut self, tag: Tag, before: Front, after: Front) {
         if after.head.is_none() && after.overflow.is_none() {
-            self.lines.remove(tag);
+            self.lines.remove_if(tag, |_| true);
         }
         if before.head != after.head {
             if let Some(id) = before.head.filter(|id| self.waits(*id)) {

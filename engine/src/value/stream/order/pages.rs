@@ -2,6 +2,8 @@
 //!
 //! It grows by linear hashing, one page at a time. Which page has a key depends on no random seed.
 
+use std::collections::hash_map::Entry;
+
 use ahash::AHashMap;
 use triomphe::Arc;
 
@@ -79,9 +81,13 @@ impl<K: Key, V: Clone> PagedMap<K, V> {
         (value, is_new)
     }
 
+    /// `goes` may change a value that it keeps.
     #[inline]
-    pub fn remove(&mut self, key: K) -> Option<V> {
-        let value = self.page_mut(key).remove(&key)?;
+    pub fn remove_if(&mut self, key: K, goes: impl FnOnce(&mut V) -> bool) -> Option<V> {
+        let Entry::Occupied(mut entry) = self.page_mut(key).entry(key) else {
+            return None;
+        };
+        let value = goes(entry.get_mut()).then(|| entry.remove())?;
         self.len -= 1;
         if self.len * 8 < (self.pages.len() - 1) * PAGE_LEN {
             self.merge();
@@ -141,7 +147,7 @@ mod tests {
         (0..5000).for_each(|n| assert!(map.get_or_insert(id(n), || n).1));
         let clone = map.clone();
         assert!(map.pages.iter().all(|page| page.len() < 3 * PAGE_LEN));
-        (0..5000).for_each(|n| assert_eq!(map.remove(id(n)), Some(n)));
+        (0..5000).for_each(|n| assert_eq!(map.remove_if(id(n), |_| true), Some(n)));
         assert_eq!((map.len(), map.pages.len()), (0, 1));
         (0..5000).for_each(|n| assert_eq!(clone.get(id(n)), Some(&n)));
     }

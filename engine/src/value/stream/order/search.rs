@@ -25,6 +25,10 @@ impl Order {
         self.ready_len > 0
     }
 
+    pub fn ready_len(&self) -> usize {
+        self.ready_len
+    }
+
     /// What has to be looked at before the first `count` entries that may be handed out are known.
     pub fn next_search(&self, entries: &Entries, count: usize) -> Option<Search> {
         let is_short = self.ready_len < count;

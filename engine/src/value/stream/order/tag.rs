@@ -5,7 +5,6 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::pages::Key;
 use crate::value::stream::StreamId;
 use crate::value::stream::entries::Entries;
-use crate::value::stream::texts::texts;
 
 /// A hash of a value. Two values with the same one would share an order, and lose nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,20 +28,21 @@ impl Tag {
     pub fn of<'a>(mut fields: impl Iterator<Item = &'a [u8]>, field: &[u8]) -> Self {
         while let (Some(name), Some(value)) = (fields.next(), fields.next()) {
             if name == field {
-                return Self(xxh3_64(value).max(1).to_le_bytes());
+                return Self::of_value(value);
             }
         }
         Self::NONE
     }
 
     /// Finds the tags of entries, fastest in ascending order. None may be cold.
-    pub fn reader(entries: &Entries, field: &[u8]) -> impl FnMut(StreamId) -> Self {
-        let (mut reader, mut resp) = (entries.reader(), Vec::with_capacity(256));
-        move |id| {
-            resp.clear();
-            reader.write_entry(id, &mut resp);
-            Self::of(texts(&resp), field)
-        }
+    pub fn reader<'a>(entries: &'a Entries, field: &'a [u8]) -> impl FnMut(StreamId) -> Self {
+        let mut values = entries.values(field);
+        move |id| values.of(id).map_or(Self::NONE, Self::of_value)
+    }
+
+    #[inline]
+    fn of_value(value: &[u8]) -> Self {
+        Self(xxh3_64(value).max(1).to_le_bytes())
     }
 }
 

@@ -5,11 +5,13 @@
 //! allocation when it empties, so a queue that is drained as fast as it fills allocates nothing.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+
+use triomphe::Arc;
 
 use crate::tree::RadixTree;
 
-pub const CHUNK_LEN: usize = 32;
+/// About what a change has to copy when a snapshot shares its chunk.
+const CHUNK_BYTES: usize = 4096;
 
 type Chunk<V> = VecDeque<(u128, V)>;
 
@@ -29,11 +31,24 @@ impl<V> Default for ChunkMap<V> {
 }
 
 /// Where `key` is, or would go.
+#[inline]
 fn position<V>(chunk: &Chunk<V>, key: u128) -> usize {
-    chunk.partition_point(|(other, _)| *other < key)
+    let (front, back) = chunk.as_slices();
+    let (skipped, items) = match front {
+        [.., last] if last.0 < key => (front.len(), back),
+        _ => (0, front),
+    };
+    skipped
+        + match items {
+            [first, ..] if key <= first.0 => 0,
+            [.., last] if key > last.0 => items.len(),
+            _ => items.partition_point(|(other, _)| *other < key),
+        }
 }
 
 impl<V: Clone> ChunkMap<V> {
+    const CHUNK_LEN: usize = 1 << (CHUNK_BYTES / size_of::<(u128, V)>()).ilog2();
+
     pub fn last(&self) -> Option<&V> {
         let (_, value) = self.tail.back().or_else(|| self.sealed.last()?.1.back())?;
         Some(value)
@@ -41,9 +56,16 @@ impl<V: Clone> ChunkMap<V> {
 
     /// The smallest key at or above `key`.
     pub fn ceiling(&self, key: u128) -> Option<(u128, &V)> {
-        let sealed = self.sealed.iter_from(key).map(|(_, chunk)| chunk);
-        let mut chunks = sealed.chain([&self.tail]);
-        let (key, value) = chunks.find_map(|chunk| chunk.get(position(chunk, key)))?;
+        let mut from = key;
+        while !self.is_in_tail(from)
+            && let Some((bound, chunk)) = self.sealed.ceiling(from)
+        {
+            if let Some((key, value)) = chunk.get(position(chunk, key)) {
+                return Some((*key, value));
+            }
+            from = bound.checked_add(1)?;
+        }
+        let (key, value) = self.tail.get(position(&self.tail, key))?;
         Some((*key, value))
     }
 
@@ -68,14 +90,14 @@ impl<V: Clone> ChunkMap<V> {
         let index = position(chunk, key);
         if let Some(item) = chunk.get_mut(index).filter(|item| item.0 == key) {
             item.1 = value;
-        } else if chunk.len() < CHUNK_LEN {
+        } else if chunk.len() < Self::CHUNK_LEN {
             chunk.insert(index, (key, value));
         } else {
             // Keys that arrive in order leave full chunks behind.
-            let cut = if index == CHUNK_LEN {
+            let cut = if index == Self::CHUNK_LEN {
                 index
             } else {
-                CHUNK_LEN / 2
+                Self::CHUNK_LEN / 2
             };
             let lower: Chunk<V> = chunk.drain(..cut).collect();
             self.sealed.insert(lower[cut - 1].0, Arc::new(lower));
@@ -102,8 +124,17 @@ impl<V: Clone> ChunkMap<V> {
         bound.and_then(|bound| self.sealed.remove(bound)).is_some()
     }
 
+    /// If so, the tree need not be asked. It may be false for a key that would go first in the tail.
+    #[inline]
+    fn is_in_tail(&self, key: u128) -> bool {
+        self.tail.front().is_some_and(|first| first.0 <= key)
+    }
+
     /// The chunk that `key` belongs in, with its bound unless it is the tail.
     fn chunk_mut(&mut self, key: u128) -> (Option<u128>, &mut Chunk<V>) {
+        if self.is_in_tail(key) {
+            return (None, Arc::make_mut(&mut self.tail));
+        }
         let bound = self.sealed.ceiling(key).map(|(bound, _)| bound);
         let sealed = bound.and_then(|bound| self.sealed.get_mut(bound));
         (bound, Arc::make_mut(sealed.unwrap_or(&mut self.tail)))

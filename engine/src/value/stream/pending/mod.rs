@@ -16,19 +16,21 @@ mod idle;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::id::StreamId;
 use crate::lazy_free::{Garbage, LazyFree};
 pub use ages::Lane;
 use ages::{Ages, Growth, Timeouts};
-use chunks::CHUNK_LEN;
 pub(super) use chunks::ChunkMap;
 
 /// Bounds what an acknowledgement out of order has to move.
 const MAX_RUN_LEN: usize = 128;
-/// How many runs are freed in one slice.
+/// How many runs are freed in one slice, and how many chunks they fill.
 const FREED_AT_ONCE: usize = 512;
+const CHUNKS_FREED_AT_ONCE: usize = 16;
 /// The age keys of released runs are below this one.
 const FIRST_OWNED_AGE: u128 = 1 << 64;
 
@@ -95,6 +97,15 @@ impl Run {
     fn matching(&self, position: usize, ids: &[StreamId]) -> usize {
         let pairs = self.ids[position..].iter().zip(ids);
         pairs.take_while(|(ours, theirs)| ours == theirs).count()
+    }
+
+    fn drain(&mut self, positions: Range<usize>) {
+        let len = self.ids.len() - positions.len();
+        self.ids.copy_within(positions.end.., positions.start);
+        self.ids.truncate(len);
+        if len * 8 <= self.ids.capacity() {
+            self.ids.shrink_to_fit();
+        }
     }
 
     fn stretch(&self, position: usize) -> Stretch<'_> {
@@ -345,26 +356,46 @@ impl Pending {
             self.shorten(key, 0, matched);
             return found;
         }
-        let run = self.unfile(key);
-        for part in [0..position, position + matched..run.ids.len()] {
-            if !part.is_empty() {
-                self.file(Run {
-                    turn: run.turn + part.start as u64,
-                    ids: SmallVec::from_slice(&run.ids[part]),
-                    delivery: run.delivery,
-                });
-            }
+        if position + matched < run.ids.len() {
+            self.split(key, position, matched);
+            return found;
+        }
+        let mut run = self.unfile(key);
+        if position > 0 {
+            run.ids.truncate(position);
+            run.ids.shrink_to_fit();
+            self.file(run);
         }
         found
+    }
+
+    /// Makes the first `len` entries of a run one of their own, and removes the `gap` after them.
+    /// Some are left on both sides. The rest keeps its key, so only the indexes by age have it anew.
+    fn split(&mut self, key: u128, len: usize, gap: usize) {
+        let rest = self.runs.get_mut(key).expect("an indexed run exists");
+        let first = Run {
+            ids: SmallVec::from_slice(&rest.ids[..len]),
+            delivery: rest.delivery,
+            turn: rest.turn,
+        };
+        let moved = (len + gap) as u64;
+        rest.drain(0..len + gap);
+        rest.turn += moved;
+        let lane = self.by_age.lane_mut(rest.delivery.count);
+        lane.insert(rest.age_key(), key);
+        if let Some(timeouts) = &mut self.by_timeout {
+            timeouts.file(rest, key);
+        }
+        self.len -= moved;
+        *self.len_of_mut(first.delivery.owner) -= moved;
+        // It takes over the old age key.
+        self.file(first);
     }
 
     /// Removes `len` entries, but not all, from a run.
     fn shorten(&mut self, key: u128, position: usize, len: usize) {
         let run = self.runs.get_mut(key).expect("an indexed run exists");
-        run.ids.drain(position..position + len);
-        if run.ids.len() * 8 <= run.ids.capacity() {
-            run.ids.shrink_to_fit();
-        }
+        run.drain(position..position + len);
         let owner = run.delivery.owner;
         self.len -= len as u64;
         *self.len_of_mut(owner) -= len as u64;
@@ -417,7 +448,7 @@ impl Pending {
 
 impl Garbage for Pending {
     fn free_some(&mut self) -> bool {
-        (0..FREED_AT_ONCE / CHUNK_LEN).any(|_| {
+        (0..CHUNKS_FREED_AT_ONCE).any(|_| {
             let holding = self.holdings.last_mut();
             let holding_freed = holding.is_some_and(|holding| holding.runs.free_chunk())
                 || self.holdings.pop().is_some();

@@ -126,6 +126,11 @@ impl<'a> Layout<'a> {
         })
     }
 
+    /// How many bits the indexes of a row's first `len` columns take.
+    pub fn bits_of(&self, len: usize) -> usize {
+        self.columns[..len].iter().map(|it| it.bits as usize).sum()
+    }
+
     /// Reads the index at the bit `at` of the block, and steps over it.
     #[inline(always)]
     pub fn value(&self, column: &Column, block: &[u8], at: &mut usize) -> Option<Value<'_>> {

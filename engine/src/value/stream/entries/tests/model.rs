@@ -122,11 +122,19 @@ fn check_range(rng: &mut Rng, entries: &Entries, model: &Model) {
 }
 
 fn check_reads_by_id(rng: &mut Rng, entries: &Entries, model: &Model) {
-    let mut ids: Vec<_> = (0..6).map(|_| near(rng, model)).collect();
-    ids[..4].sort();
+    let mut ids: Vec<_> = (0..16).map(|_| near(rng, model)).collect();
+    ids[..14].sort();
     let mut reader = entries.reader();
+    let names = model.live().flat_map(|(_, f)| f.iter().step_by(2));
+    let name = rng
+        .choice(Vec::from_iter(names))
+        .cloned()
+        .unwrap_or_default();
+    let mut values = entries.values(&name);
     for id in ids {
         let fields = model.live().find(|entry| entry.0 == id).map(|(_, f)| f);
+        let pair = fields.and_then(|f| f.chunks(2).find(|pair| pair[0] == name));
+        assert_eq!(values.of(id), pair.map(|pair| &pair[1][..]));
         let mut out = Vec::new();
         assert_eq!(entries.contains(id), fields.is_some());
         assert_eq!(reader.contains(id), fields.is_some());

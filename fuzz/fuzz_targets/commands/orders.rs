@@ -30,6 +30,12 @@ impl Group {
         self.is_first(entries, id, &[])
     }
 
+    /// Whether an earlier entry with the value of a pending one is pending too.
+    pub fn is_behind_pending(&self, id: StreamId) -> bool {
+        let value = self.values.get(&id).filter(|_| self.is_ordered);
+        value.is_some() && (self.pending.range(..id)).any(|it| self.values.get(it.0) == value)
+    }
+
     fn is_first(&self, entries: &Entries, id: StreamId, finished: &[StreamId]) -> bool {
         let Some(value) = self.value_of(&entries[&id]) else {
             return true;

@@ -234,7 +234,8 @@ fn next_to_go(model: &Model, key: &str, stream: &Stream, name: &str) -> Option<S
     });
     let discards = group.retry?.limit.is_some_and(|it| it.1.is_none());
     [false, true].into_iter().find_map(|is_spent| {
-        let first = *overdue(group, is_spent, model.now_ms).first()?;
+        let mut ids = overdue(group, is_spent, model.now_ms).into_iter();
+        let first = ids.find(|id| is_spent || !group.is_behind_pending(*id))?;
         let goes = match stream.entries.contains_key(&first) {
             true => is_spent && (takes_letters || discards),
             false => takes_letters || !is_trimmed_letter(stream, group, first),

@@ -84,6 +84,20 @@ fn redriven_entries_take_their_places_in_an_order() {
 }
 
 #[test]
+fn a_redriven_entry_that_is_deleted_frees_a_later_one_that_is_longer_overdue() {
+    let server = Server::start(2);
+    let client = &mut server.client();
+    ordered(client, "s", "aa");
+    assert_eq!(read(client, "s", ""), [1]);
+    bury(client, "s", "dead", &[1]);
+    assert_eq!(read(client, "s", ""), [2]);
+    client.check("XREDRIVE dead", ":1");
+    assert_eq!(read(client, "s", ""), [1]);
+    client.pipeline(["XDEL s 1", "XRETRY s g AFTER 1"]);
+    wait_until("the later entry comes", || read(client, "s", "") == [2]);
+}
+
+#[test]
 fn a_redrive_needs_the_rights_to_every_source_and_does_nothing_without() {
     let server = Server::start(2);
     let (client, mut user) = (&mut server.client(), server.client());

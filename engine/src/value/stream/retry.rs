@@ -106,12 +106,21 @@ impl Group {
         self.timeouts(lane)
             .take_while(move |(at_ms, _)| *at_ms <= now_ms)
             .flat_map(|(_, stretch)| stretch.entries())
+            .filter(move |(id, _)| self.is_in_line(lane, *id))
     }
 
     /// When the first entry of a lane times out, and which that is.
     pub fn first_timeout(&self, lane: Lane) -> Option<(u64, StreamId)> {
-        let (at_ms, stretch) = self.timeouts(lane).next()?;
-        Some((at_ms, stretch.ids[0]))
+        self.timeouts(lane).find_map(|(at_ms, stretch)| {
+            let id = stretch.ids.iter().find(|id| self.is_in_line(lane, **id))?;
+            Some((at_ms, *id))
+        })
+    }
+
+    /// No read takes an entry that an order keeps behind another. At the front of its lane, it would
+    /// keep that other one pending for good once it has left the stream.
+    fn is_in_line(&self, lane: Lane, id: StreamId) -> bool {
+        lane == Lane::Spent || self.order().is_none_or(|it| !it.is_behind_held(id))
     }
 
     /// What becomes of an overdue entry of a lane, which is in the stream if `is_present`.

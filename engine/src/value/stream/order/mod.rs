@@ -104,6 +104,13 @@ impl Order {
         line.is_none_or(|line| line.at(0) == Some(id) && id <= self.scanned)
     }
 
+    /// Whether an earlier entry with the value of a pending one is pending too.
+    pub(super) fn is_behind_held(&self, id: StreamId) -> bool {
+        let line = self.listed.get(id).and_then(|it| self.lines.get(it.tag));
+        let ids = line.into_iter().flat_map(|line| &line.ids);
+        ids.take_while(|it| **it < id).any(|it| !self.waits(*it))
+    }
+
     /// An entry below this ID waits only behind one that is held.
     pub(super) fn first_free(&self) -> Option<StreamId> {
         let ready = self.ready_ids().next();

@@ -47,7 +47,7 @@ fn position<V>(chunk: &Chunk<V>, key: u128) -> usize {
 }
 
 impl<V: Clone> ChunkMap<V> {
-    const CHUNK_LEN: usize = 1 << (CHUNK_BYTES / size_of::<(u128, V)>()).ilog2();
+    pub const CHUNK_LEN: usize = 1 << (CHUNK_BYTES / size_of::<(u128, V)>()).ilog2();
 
     pub fn last(&self) -> Option<&V> {
         let (_, value) = self.tail.back().or_else(|| self.sealed.last()?.1.back())?;

@@ -134,7 +134,7 @@ fn a_long_list_is_freed_in_many_steps() {
     }
     let steps = std::iter::from_fn(|| (!pending.free_some()).then_some(())).count();
     assert_eq!(steps, 3200 / FREED_AT_ONCE);
-    assert!(pending.runs.iter_from(0).count() <= CHUNK_LEN);
+    assert!(pending.runs.iter_from(0).count() <= ChunkMap::<Run>::CHUNK_LEN);
 }
 
 #[test]
@@ -151,4 +151,28 @@ fn the_entries_of_a_consumer_that_holds_most_are_freed_later() {
     pending.remove_owner(ConsumerId(0), &mut lazy_free);
     model.assert_matches(&pending, StreamId::MIN);
     assert!((0..).position(|_| lazy_free.free_some()) > Some(3));
+}
+
+#[test]
+fn a_map_in_chunks_finds_what_a_plain_one_does() {
+    let mut rng = Rng::with_seed(1);
+    let (mut map, mut model) = (ChunkMap::default(), BTreeMap::new());
+    for step in 0..20_000 {
+        // The keys move upwards, so that chunks empty and the tail wraps around.
+        let key = u128::MAX - 2500 + step / 20 + rng.u128(..1501);
+        match rng.u8(..10) {
+            0..6 => {
+                map.insert(key, step);
+                model.insert(key, step);
+            }
+            6..9 => assert_eq!(map.remove(key), model.remove(&key)),
+            _ => {
+                let (first, value) = model.pop_first().unzip();
+                assert_eq!(first.and_then(|first| map.remove(first)), value);
+            }
+        }
+        let next = model.range(key..).next().map(|(key, value)| (*key, value));
+        assert_eq!(map.ceiling(key), next);
+    }
+    assert!(map.iter_from(0).eq(model.iter().map(|it| (*it.0, it.1))));
 }

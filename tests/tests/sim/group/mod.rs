@@ -142,7 +142,8 @@ fn hosts_join_and_leave_a_group_under_load_and_faults() {
 #[test]
 fn a_publish_on_any_host_reaches_the_subscribers_of_all_once_and_in_order() {
     const MESSAGES: usize = 20;
-    for_each_seed(1, |seed| {
+    // Only some seeds fill a ring just as another host's last messages arrive.
+    for_each_seed(8, |seed| {
         let trial = Trial::begin(seed, |_| Vec::new());
         let (cluster, host_count) = (&trial.cluster, trial.members.len());
         let sims = || (0..host_count).map(|host| cluster.sim(host).expect("it serves"));

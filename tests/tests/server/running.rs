@@ -151,9 +151,12 @@ fn connections_are_spread_evenly_over_the_cores() {
 #[test]
 fn closed_connections_give_back_their_descriptors() {
     at_each_thread_count(|server| {
+        // Only sockets count, since a core may open its log after the first reply.
         let open = || {
-            fs::read_dir(format!("/proc/{}/fd", server.process_id()))
-                .unwrap()
+            let descriptors = fs::read_dir(format!("/proc/{}/fd", server.process_id())).unwrap();
+            let targets = descriptors.filter_map(|it| fs::read_link(it.ok()?.path()).ok());
+            targets
+                .filter(|it| it.to_string_lossy().starts_with("socket:"))
                 .count()
         };
         let mut observer = server.client();

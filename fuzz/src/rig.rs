@@ -117,6 +117,8 @@ impl<'a> Rig<'a> {
     pub fn reopen(threads: usize, folder: &'a Memory, now: Time) -> Result<Self, StorageError> {
         let mut config = Config::default();
         config.threads = threads;
+        // A folder may hold keys in any database.
+        config.databases = Config::MOST_DATABASES;
         Self::start(config, Some(folder), now)
     }
 

@@ -28,22 +28,32 @@ pub fn bytes(reply: &Value) -> &[u8] {
     }
 }
 
+/// The databases of a default server, and each higher one that holds keys.
+fn databases(rig: &mut Rig, link: Link) -> Vec<String> {
+    let usual = Config::default().databases;
+    let info = rig.ask(link, &[b"INFO", b"keyspace"]);
+    let lines = str::from_utf8(bytes(&info)).unwrap().lines();
+    let used = lines.filter_map(|line| line.strip_prefix("db")?.split_once(':')?.0.parse().ok());
+    let higher = used.filter(|&db| db >= usual);
+    (0..usual).chain(higher).map(|db| db.to_string()).collect()
+}
+
 pub fn read(rig: &mut Rig) -> Vec<Key> {
     let (link, mut keys) = (rig.connect(), Vec::new());
-    let dbs = (0..Config::default().databases).map(|db| db.to_string());
-    for db in dbs.clone() {
-        rig.send(link, &["SELECT", &db]);
+    let dbs = databases(rig, link);
+    for db in &dbs {
+        rig.send(link, &["SELECT", db]);
         rig.send(link, &["KEYS", "*"]);
     }
     rig.settle();
     let replies = rig.receive(link);
-    assert_eq!(replies.len(), 2 * Config::default().databases);
-    for (db, replies) in dbs.zip(replies.chunks(2)) {
+    assert_eq!(replies.len(), 2 * dbs.len());
+    for (db, replies) in dbs.iter().zip(replies.chunks(2)) {
         let mut names: Vec<_> = items(&replies[1]).iter().map(bytes).collect();
         names.sort();
         for name in names {
             rig.ask(link, &[b"SELECT", db.as_bytes()]);
-            keys.push(read_key(rig, link, &db, name));
+            keys.push(read_key(rig, link, db, name));
         }
     }
     keys

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ringtide_engine::{
     Address, Config, FollowRequest, FollowStatus, Following, Job, LinkState, Phase, Server,
@@ -16,6 +16,8 @@ use super::receiver::Receiver;
 use super::{Failure, load};
 use crate::pump::Mailboxes;
 
+/// From the start of one attempt to that of the next. So a link that has lasted is replaced at once,
+/// before a busy master's backlog has moved past the bookmark.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// Reads wait while a job runs, so it takes no more of the master's commands than this, or one unit.
 const JOB_BYTES: usize = 256 << 10;
@@ -62,8 +64,9 @@ impl Follower {
             let master = config.replicaof.as_ref();
             match master.filter(|_| self.stopped_in != Some(term) && self.server.is_leading()) {
                 Some(master) => {
+                    let retry_at = Instant::now() + RETRY_INTERVAL;
                     let outcome = self.follow(master, &config);
-                    self.recover(master, term, outcome);
+                    self.recover(master, term, outcome, retry_at);
                 }
                 None => thread::park(),
             }
@@ -97,7 +100,13 @@ impl Follower {
         Cores::connect(&self.mailboxes, self.view.clone())
     }
 
-    fn recover(&mut self, master: &Address, term: u64, outcome: Result<(), Failure>) {
+    fn recover(
+        &mut self,
+        master: &Address,
+        term: u64,
+        outcome: Result<(), Failure>,
+        retry_at: Instant,
+    ) {
         let mut status = self.view.status();
         status.state = LinkState::Connecting;
         match outcome {
@@ -120,7 +129,7 @@ impl Follower {
                 // The link's end has left a wake behind, which must not cut the pause short.
                 thread::park_timeout(Duration::ZERO);
                 if !self.view.has_request() {
-                    thread::park_timeout(RETRY_INTERVAL);
+                    thread::park_timeout(retry_at.saturating_duration_since(Instant::now()));
                 }
             }
         }

@@ -1,5 +1,8 @@
 //! No command is lost or doubled when a link, a process or a leader goes.
 
+use std::thread;
+use std::time::{Duration, Instant};
+
 use ringtide_tests::{Client, Group, Launch, THREAD_COUNTS};
 
 use super::master::{FIRST_OFFSET, ID, Link, Master, encode, small_dump};
@@ -91,4 +94,25 @@ fn the_next_leader_of_a_group_goes_on_following() {
     client.check("FAILOVER", "+OK");
     group.client(group.settle()).check("SET k w", "+OK");
     group.assert_equal_data();
+}
+
+/// A busy master's backlog is short, so a pause would cost a new copy and the publishes in between.
+#[test]
+fn a_link_that_has_lasted_is_replaced_without_the_pause_between_attempts() {
+    const PAUSE: Duration = Duration::from_millis(500);
+    let (master, server) = (Master::listen(), Launch::with_defaults(1).start());
+    let mut link = master.lead(&mut server.client(), &small_dump());
+    // A busy machine may delay any attempt, but a pause delays them all.
+    for _ in 0..10 {
+        link.run("INCR a");
+        thread::sleep(PAUSE);
+        let lost = Instant::now();
+        drop(link);
+        link = master.accept();
+        if lost.elapsed() < PAUSE {
+            return;
+        }
+        link.go_on();
+    }
+    panic!("the follower paused each time");
 }

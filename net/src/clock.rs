@@ -4,10 +4,15 @@
 //! reading of it, so a counter that a suspend resets, or that differs between CPUs, does no harm.
 
 use std::cell::Cell;
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 /// For how long the counter is trusted after a reading of the kernel's clock.
 const SPAN_NS: u64 = 1_000_000;
+/// The rate has to be good for one span only. Clock libraries want more, and hold up a start by
+/// up to 200 ms for it.
+const CALIBRATION: Duration = Duration::from_nanos(SPAN_NS);
+const RATE_BITS: u32 = 32;
 
 /// Both clocks at one moment.
 #[derive(Clone, Copy)]
@@ -23,38 +28,75 @@ thread_local! {
 
 /// A thread must read no more than one of these.
 pub struct Clock {
-    counter: quanta::Clock,
     start: Instant,
+    /// Nanoseconds a tick, with [`RATE_BITS`] after the point.
+    rate: u64,
+    span_ticks: u64,
 }
 
 impl Clock {
     pub fn new() -> Self {
-        Self {
-            counter: quanta::Clock::new(),
+        let mut clock = Self {
             start: Instant::now(),
+            rate: 0,
+            span_ticks: 0,
+        };
+        let first = clock.closest_anchor();
+        thread::sleep(CALIBRATION);
+        let last = clock.closest_anchor();
+        // A counter that has not risen is never used.
+        if let Some(ticks @ 1..) = last.ticks.checked_sub(first.ticks) {
+            let (ns, ticks) = (u128::from(last.ns - first.ns), u128::from(ticks));
+            clock.rate = ((ns << RATE_BITS) / ticks) as u64;
+            clock.span_ticks = (u128::from(SPAN_NS) * ticks / ns) as u64;
         }
+        clock
     }
 
     /// The time since the clock was made. On one thread it never falls.
     #[inline]
     pub fn monotonic_ns(&self) -> u64 {
-        let ticks = self.counter.raw();
+        self.by_counter(|| self.ticks())
+    }
+
+    #[inline]
+    fn by_counter(&self, ticks: impl Fn() -> u64) -> u64 {
         let bridged = ANCHOR.get().and_then(|anchor| {
-            let passed_ns = self.counter.delta_as_nanos(anchor.ticks, ticks);
-            (ticks >= anchor.ticks && passed_ns < SPAN_NS).then(|| anchor.ns + passed_ns)
+            let passed = ticks().wrapping_sub(anchor.ticks);
+            (passed < self.span_ticks).then(|| anchor.ns + ((passed * self.rate) >> RATE_BITS))
         });
-        let now_ns = bridged.unwrap_or_else(|| self.ask_kernel());
+        let now_ns = bridged.unwrap_or_else(|| self.ask_kernel(ticks));
         LATEST_NS.set(now_ns.max(LATEST_NS.get()));
         LATEST_NS.get()
     }
 
     /// The counter is read last, so a thread that is preempted here lags and never runs ahead.
     #[cold]
-    fn ask_kernel(&self) -> u64 {
-        let ns = self.start.elapsed().as_nanos() as u64;
-        let ticks = self.counter.raw();
-        ANCHOR.set(Some(Anchor { ticks, ns }));
+    fn ask_kernel(&self, ticks: impl Fn() -> u64) -> u64 {
+        let ns = self.kernel_ns();
+        ANCHOR.set(Some(Anchor { ticks: ticks(), ns }));
         ns
+    }
+
+    /// Of several tries, the one that was interrupted least.
+    fn closest_anchor(&self) -> Anchor {
+        let tries = (0..8).map(|_| (self.ticks(), self.kernel_ns(), self.ticks()));
+        let closest = tries.min_by_key(|(before, _, after)| after.wrapping_sub(*before));
+        let (_, ns, ticks) = closest.expect("there are tries");
+        Anchor { ticks, ns }
+    }
+
+    fn kernel_ns(&self) -> u64 {
+        self.start.elapsed().as_nanos() as u64
+    }
+
+    #[inline]
+    fn ticks(&self) -> u64 {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every processor of this architecture has the instruction.
+        return unsafe { std::arch::x86_64::_rdtsc() };
+        #[cfg(not(target_arch = "x86_64"))]
+        self.kernel_ns()
     }
 }
 
@@ -65,24 +107,30 @@ mod tests {
     #[test]
     fn it_follows_the_kernel_when_the_counter_is_reset_or_leaps() {
         const HOUR_NS: u64 = 3_600_000_000_000;
-        let ((counter, hands), start) = (quanta::Clock::mock(), Instant::now());
-        let clock = Clock { counter, start };
-        let assert_follows = || {
-            let before_ns = start.elapsed().as_nanos() as u64;
-            let now_ns = clock.monotonic_ns();
-            assert!((before_ns..=start.elapsed().as_nanos() as u64).contains(&now_ns));
+        let clock = Clock {
+            start: Instant::now(),
+            rate: 1 << RATE_BITS,
+            span_ticks: SPAN_NS,
         };
-        hands.increment(HOUR_NS);
-        assert_follows();
-        hands.decrement(HOUR_NS);
-        assert_follows();
-        hands.increment(2 * HOUR_NS);
-        assert_follows();
+        let read_at = |ticks| clock.by_counter(|| ticks);
+        for ticks in [HOUR_NS, 0, 2 * HOUR_NS] {
+            let (before_ns, now_ns) = (clock.kernel_ns(), read_at(ticks));
+            assert!((before_ns..=clock.kernel_ns()).contains(&now_ns));
+        }
 
-        let anchored_ns = clock.monotonic_ns();
-        hands.increment(SPAN_NS - 1);
-        assert_eq!(clock.monotonic_ns(), anchored_ns + SPAN_NS - 1);
-        hands.decrement(HOUR_NS);
-        assert!(clock.monotonic_ns() >= anchored_ns + SPAN_NS - 1);
+        let anchored_ns = read_at(2 * HOUR_NS);
+        assert_eq!(
+            read_at(2 * HOUR_NS + SPAN_NS - 1),
+            anchored_ns + SPAN_NS - 1
+        );
+        assert!(read_at(HOUR_NS) >= anchored_ns + SPAN_NS - 1);
+    }
+
+    #[test]
+    fn the_counter_does_not_run_ahead_of_the_kernel() {
+        let clock = Clock::new();
+        while clock.kernel_ns() < 20 * SPAN_NS {
+            assert!(clock.monotonic_ns() <= clock.kernel_ns() + SPAN_NS / 100);
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! Gives each core a thread, a glommio executor and a ring.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, AsRawFd};
+use std::mem;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::{mem, ptr};
+use std::time::Duration;
 
 use anyhow::Context;
 use glommio::{LocalExecutor, LocalExecutorBuilder};
@@ -16,11 +16,12 @@ use crate::host::Machine;
 use crate::listen::Endpoint;
 use crate::placement::{self, Placement};
 use crate::predecessor;
-use crate::pump::{Acceptor, Mailboxes, Pump, Station};
+use crate::pump::{Acceptor, Mailboxes, Pump, Station, TICK};
 use crate::uring::{self, Ring};
 
 /// Below this glommio refuses to start, with an error that carries no code.
 const MIN_MEMLOCK_BYTES: u64 = 512 * 1024;
+const SERVICE_TICK: Duration = Duration::from_millis(100);
 
 /// Starts the cores one by one, and returns once all are up.
 pub fn start(
@@ -65,7 +66,7 @@ fn spawn(core: Core, station: Station, cpu: Option<usize>) -> anyhow::Result<Joi
         .spawn(move || match equip(cpu) {
             Ok((ring, executor)) => {
                 report(Ok(()));
-                executor.run(async { Pump::new(core, ring, station).run() });
+                executor.run(async { Pump::new(core, ring, station).run().await });
             }
             Err(error) => report(Err(error)),
         })
@@ -80,7 +81,7 @@ fn equip(cpu: Option<usize>) -> anyhow::Result<(Ring, LocalExecutor)> {
         placement::run_on(&[cpu]).with_context(|| format!("cannot pin a thread to CPU {cpu}"))?;
     }
     let ring = predecessor::outwait(ErrorKind::OutOfMemory, Ring::new).map_err(uring::explain)?;
-    Ok((ring, executor()?))
+    Ok((ring, executor_with(TICK)?))
 }
 
 /// Runs what `serve` makes on a thread and an executor of its own, until the process ends.
@@ -104,43 +105,24 @@ pub fn spawn_service<Serving: Future<Output = ()>>(
 
 /// An executor for this thread.
 pub fn executor() -> anyhow::Result<LocalExecutor> {
-    predecessor::outwait(ErrorKind::OutOfMemory, smallest_executor).map_err(uring::explain)
+    executor_with(SERVICE_TICK)
+}
+
+/// `tick` is how often it turns to its I/O while a task is busy.
+fn executor_with(tick: Duration) -> anyhow::Result<LocalExecutor> {
+    predecessor::outwait(ErrorKind::OutOfMemory, || smallest_executor(tick)).map_err(uring::explain)
 }
 
 /// The smallest executor that glommio makes. It keeps the thread's affinity.
-fn smallest_executor() -> io::Result<LocalExecutor> {
+fn smallest_executor(tick: Duration) -> io::Result<LocalExecutor> {
     let memlock = getrlimit(Resource::Memlock).current;
     if memlock.is_some_and(|bytes| bytes < MIN_MEMLOCK_BYTES) {
         return Err(io::Error::from_raw_os_error(libc::ENOMEM));
     }
-    let first_free = io::stderr().as_fd().try_clone_to_owned()?.as_raw_fd();
-    let executor = LocalExecutorBuilder::new(glommio::Placement::Unbound)
+    let builder = LocalExecutorBuilder::new(glommio::Placement::Unbound);
+    Ok(builder
         .io_memory(0)
         .ring_depth(16)
-        .make()?;
-    unlock_direct_io_buffers(first_free);
-    Ok(executor)
-}
-
-/// glommio locks 64 KiB for direct I/O in each of its three rings, and has no setting for less.
-/// On kernels that count a ring's queues as locked memory too, that would leave an 8 MiB limit no
-/// room beyond some 30 cores. The server never uses glommio's `DmaFile`, the only user of that
-/// registration, so it is undone.
-///
-/// Executors start one at a time, so the executor's rings are among the next few descriptors. The call
-/// fails harmlessly on anything else.
-fn unlock_direct_io_buffers(first_descriptor: i32) {
-    const IORING_UNREGISTER_BUFFERS: libc::c_uint = 1;
-    for descriptor in first_descriptor..first_descriptor + 8 {
-        // SAFETY: this request takes no memory, and no operation is using the buffers.
-        unsafe {
-            libc::syscall(
-                libc::SYS_io_uring_register,
-                descriptor,
-                IORING_UNREGISTER_BUFFERS,
-                ptr::null::<libc::c_void>(),
-                0,
-            );
-        }
-    }
+        .preempt_timer(tick)
+        .make()?)
 }

@@ -3,6 +3,7 @@
 use ringtide_resp::Writer;
 use smallvec::SmallVec;
 
+use super::RecentReads;
 use crate::acl::Users;
 use crate::base::UserId;
 use crate::client::StreamedReply;
@@ -29,6 +30,7 @@ pub struct Context<'a> {
     pub user: UserId,
     pub policies: &'a mut PolicyCounts,
     pub remarks: &'a mut Vec<Remark>,
+    pub recent_reads: &'a mut RecentReads,
     /// False in a transaction, and when a blocked command is run again.
     pub may_block: bool,
     /// How much of long values the reply may hold at once. The rest of them is streamed.

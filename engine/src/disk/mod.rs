@@ -12,4 +12,4 @@ pub mod op_queue;
 pub mod wire;
 
 pub(crate) use op::Lane;
-pub use op::{DiskError, DiskOp, DiskRequest, FileName, Folder};
+pub use op::{DISK_BLOCK_BYTES, DiskError, DiskOp, DiskRequest, FileName, Folder};

@@ -4,6 +4,9 @@ use std::{fmt, io};
 
 use crate::base::ShardId;
 
+/// A checkpoint writes multiples of this, but for the ends of a file, so that it can use direct I/O.
+pub const DISK_BLOCK_BYTES: u64 = 4096;
+
 /// A file of the data folder. A generation is the number of the checkpoint that made the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FileName {

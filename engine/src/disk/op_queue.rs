@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use super::op::{DiskError, DiskOp, DiskRequest, FileName, Folder, Lane};
+use super::op::{DISK_BLOCK_BYTES, DiskError, DiskOp, DiskRequest, FileName, Folder, Lane};
 
 #[derive(Default)]
 pub struct OpQueue {
@@ -23,6 +23,17 @@ impl OpQueue {
             bytes,
             syncs: false,
         });
+    }
+
+    /// Writes as much of `unwritten` as ends at a block's end, and moves `offset` past that.
+    pub fn write_blocks(&mut self, file: FileName, offset: &mut u64, unwritten: &mut Vec<u8>) {
+        let end = *offset + unwritten.len() as u64;
+        let Some(len @ 1..) = (end - end % DISK_BLOCK_BYTES).checked_sub(*offset) else {
+            return;
+        };
+        let rest = unwritten.split_off(len as usize);
+        self.write(file, *offset, std::mem::replace(unwritten, rest));
+        *offset += len;
     }
 
     pub fn sync_and_close(&mut self, file: FileName) {

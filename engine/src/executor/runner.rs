@@ -11,7 +11,7 @@ use crate::base::{CoreId, Time, UserId};
 use crate::client::Withheld;
 use crate::command::spec::{Flags, Handler};
 use crate::command::{
-    Command, Context, Continuation, DISK_FULL, Error, INLINE_BYTES, READ_ONLY, TABLE,
+    Command, Context, Continuation, DISK_FULL, Error, INLINE_BYTES, READ_ONLY, RecentReads, TABLE,
 };
 use crate::config::Config;
 use crate::keyspace::journal::Role;
@@ -83,6 +83,7 @@ pub struct Runner {
     pub(super) moments: Vec<(usize, u64)>,
     /// Left by commands, for whoever knows their client.
     pub remarks: Vec<Remark>,
+    pub recent_reads: Box<RecentReads>,
     pub(super) outcomes: ByCore<Outcomes>,
     /// [`Config::notable_ns`], so that a command is compared with one number.
     pub(super) notable_ns: u64,
@@ -97,6 +98,7 @@ impl Runner {
         let (config, users) = shared.settings();
         Self {
             router: shared.router.clone(),
+            recent_reads: Box::default(),
             outcomes: ByCore::new(config.threads),
             notable_ns: config.notable_ns(),
             shared,
@@ -243,6 +245,7 @@ impl Runner {
             user: origin.user,
             policies: &mut self.stats.policies,
             remarks: &mut self.remarks,
+            recent_reads: &mut self.recent_reads,
             may_block: mode == Mode::Alone,
             inline_bytes,
             continuation: Continuation::Done,

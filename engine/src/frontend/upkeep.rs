@@ -83,6 +83,7 @@ impl Frontend {
             self.announce(executor, Notice::Unlink(link));
         }
         self.runs.release_spares();
+        *executor.runner.recent_reads = Default::default();
         self.upkeep.growth = Growth::default();
         (self.scripts.interpreters).report_memory(&executor.runner.shared.scripts);
     }

@@ -5,6 +5,7 @@
 //! rest, so nothing is ever tried again. Time is linear, except that a segment between two stars
 //! that holds `?` or a class can cost the text's length for every 64 of its own.
 
+mod plain;
 mod segment;
 mod syntax;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod tests;
 
 use std::ops::Range;
 
+pub use plain::{is_plain, matches_plain};
 use segment::{Accepts, Segment};
 use syntax::{ByteSet, Case, Token};
 

@@ -1,5 +1,5 @@
-use super::Glob;
 use super::syntax::{Case, Token, tokens};
+use super::{Glob, is_plain, matches_plain};
 
 /// Bytes that the oddities of classes tell apart.
 const PROBES: &[u8] = b"\0*-[\\]^_abcz\x80\xf0\xff";
@@ -136,4 +136,28 @@ fn hostile_patterns_finish_against_long_texts() {
     assert!(globs.iter().all(|glob| !glob.matches(&text)));
     text.push(b'b');
     assert!(globs.iter().all(|glob| glob.matches(&text)));
+}
+
+#[test]
+fn plain_patterns_match_as_they_do_once_compiled() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut pick = |alphabet: &[u8]| -> Vec<u8> {
+        let len = rng.usize(..9);
+        (0..len).map(|_| *rng.choice(alphabet).unwrap()).collect()
+    };
+    for _ in 0..20_000 {
+        let (pattern, text) = (pick(b"aab**"), pick(b"aaab*"));
+        assert!(is_plain(&pattern));
+        let expected = matches_by_table(&pattern, &text);
+        assert_eq!(
+            matches_plain(&pattern, &text),
+            expected,
+            "{pattern:?} on {text:?}"
+        );
+    }
+    assert!(
+        !["a?", "[a]", "\\*"]
+            .iter()
+            .any(|it| is_plain(it.as_bytes()))
+    );
 }

@@ -6,7 +6,8 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::index::{Generation, Index, Interest, TopicKind};
 use super::last_values::Wanted;
@@ -22,7 +23,7 @@ pub(super) struct Topic {
     pub kind: TopicKind,
     pub name: Arc<[u8]>,
     /// In the order in which they joined. Some may have left and be owed their last messages.
-    pub subscribers: Vec<Subscriber>,
+    pub subscribers: SmallVec<[Subscriber; 1]>,
     present: u32,
     /// Its latest messages in RESP2 and in RESP3, for the subscribers that are behind.
     pub pages: [OpenPage; 2],
@@ -62,7 +63,9 @@ pub struct Topics {
     version: u64,
     topics: Vec<Option<Topic>>,
     vacant: Vec<u32>,
-    by_name: [AHashMap<Arc<[u8]>, u32>; 3],
+    /// Places in `topics`, by the hash of the name.
+    by_name: HashTable<u32>,
+    hasher: ahash::RandomState,
     pub departures: Vec<Departure>,
 }
 
@@ -73,7 +76,8 @@ impl Topics {
             version: 0,
             topics: Vec::new(),
             vacant: Vec::new(),
-            by_name: Default::default(),
+            by_name: HashTable::new(),
+            hasher: Default::default(),
             departures: Vec::new(),
         }
     }
@@ -86,6 +90,14 @@ impl Topics {
         self.topics[topic as usize]
             .as_mut()
             .expect("a topic outlives its subscribers")
+    }
+
+    fn find(&self, kind: TopicKind, name: &[u8]) -> Option<u32> {
+        let is_it = |&id: &u32| {
+            self.get(id)
+                .is_some_and(|it| it.kind == kind && *it.name == *name)
+        };
+        (self.by_name.find(self.hasher.hash_one(name), is_it)).copied()
     }
 
     /// What a client subscribes to.
@@ -104,7 +116,7 @@ impl Topics {
         kind: TopicKind,
         name: &[u8],
     ) -> Option<Arrival> {
-        let known = self.by_name[kind as usize].get(name).copied();
+        let known = self.find(kind, name);
         let id = known.unwrap_or_else(|| self.add(kind, name.into()));
         if own.topics[kind as usize].contains_key(&id) {
             return None;
@@ -133,11 +145,15 @@ impl Topics {
             self.topics.push(None);
             self.topics.len() as u32 - 1
         });
-        self.by_name[kind as usize].insert(name.clone(), id);
+        let hash_of = |&id: &u32| {
+            let topic = self.topics[id as usize].as_ref().expect("it is listed");
+            self.hasher.hash_one(&*topic.name)
+        };
+        (self.by_name).insert_unique(self.hasher.hash_one(&*name), id, hash_of);
         self.topics[id as usize] = Some(Topic {
             kind,
             name,
-            subscribers: Vec::with_capacity(1),
+            subscribers: SmallVec::new(),
             present: 0,
             pages: Default::default(),
         });
@@ -151,7 +167,7 @@ impl Topics {
         kind: TopicKind,
         name: &[u8],
     ) {
-        if let Some(&id) = self.by_name[kind as usize].get(name)
+        if let Some(id) = self.find(kind, name)
             && let Some(joined) = own.topics[kind as usize].remove(&id)
         {
             own.memory_bytes -= subscription_bytes(name);
@@ -214,7 +230,9 @@ impl Topics {
             if let Some(topic) =
                 self.topics[id as usize].take_if(|topic| topic.subscribers.is_empty())
             {
-                self.by_name[topic.kind as usize].remove(&topic.name);
+                let hash = self.hasher.hash_one(&*topic.name);
+                let listed = self.by_name.find_entry(hash, |&other| other == id);
+                listed.expect("it is listed").remove();
                 self.vacant.push(id);
             }
         }

@@ -2,6 +2,7 @@
 
 mod acceptor;
 mod connections;
+mod direct;
 mod mailbox;
 
 use std::fs::File;
@@ -9,11 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{hint, mem, process, thread};
 
-use ringtide_engine::{Action, Core, CoreId, Host, Idle, LogLevel};
+use ringtide_engine::{Action, Core, CoreId, DiskOp, DiskRequest, Host, Idle, LogLevel};
 use tracing::{debug, error};
 
 pub use acceptor::Acceptor;
 use connections::Connections;
+pub use direct::TICK;
+use direct::{DirectWrites, Outcome};
 use mailbox::Mailbox;
 pub use mailbox::Mailboxes;
 
@@ -47,6 +50,7 @@ pub struct Pump {
     /// Declared before the sockets that its operations use, so that it is dropped first.
     ring: Ring,
     connections: Connections,
+    direct: DirectWrites,
     station: Station,
     loglevel: LogLevel,
     /// The monotonic clock at the start of the turn.
@@ -67,6 +71,7 @@ impl Pump {
             core,
             ring,
             connections: Connections::default(),
+            direct: DirectWrites::new(),
             station,
             now_ns: 0,
             idle_since_ns: None,
@@ -75,7 +80,7 @@ impl Pump {
     }
 
     /// Takes turns until the engine asks to exit.
-    pub fn run(mut self) {
+    pub async fn run(mut self) {
         let mut completions = 0;
         loop {
             let did_work = self.turn(completions);
@@ -86,7 +91,11 @@ impl Pump {
                 Some(timeout) => self.ring.wait(timeout),
                 None => self.ring.poll(),
             };
+            if self.direct.is_busy() {
+                glommio::executor().yield_task_queue_now().await;
+            }
         }
+        self.direct.finish().await;
         if !self.core.will_be_replaced() {
             // The process is about to end, which frees a large data set much sooner.
             mem::forget(self.core);
@@ -99,13 +108,20 @@ impl Pump {
     /// Handles only the `completions` that were collected before the turn, as the engine requires.
     /// Returns whether there was any work.
     fn turn(&mut self, completions: usize) -> bool {
-        let had_work = completions > 0 || self.connections.has_work();
+        let mut had_work = completions > 0 || self.connections.has_work();
         let now = self.station.machine.now();
         self.now_ns = now.monotonic_ns;
         self.core.begin_turn(now);
         for _ in 0..completions {
             if let Some(completion) = self.ring.next_completion() {
                 self.handle(completion);
+            }
+        }
+        while let Some(outcome) = self.direct.next_outcome() {
+            had_work = true;
+            match outcome {
+                Outcome::Written(request) => self.core.handle_disk(request, Ok(())),
+                Outcome::Refused(request) => self.ring.request_disk(request),
             }
         }
         let departures = self.connections.release_finished(&mut self.core);
@@ -192,7 +208,7 @@ impl Pump {
             Action::Close(client) => self.connections.close(client, &mut self.ring),
             Action::Wake(core) => self.station.mailboxes.all()[core.index()].wake(),
             Action::Move { client, to } => self.connections.begin_move(client, to, &mut self.ring),
-            Action::Disk(request) => self.ring.request_disk(request),
+            Action::Disk(request) => self.request_disk(request),
             Action::Read(request) => self.ring.request_read(request),
             Action::Fail(cause) => {
                 error!("stopping, since the disk can no longer be trusted: {cause}");
@@ -200,6 +216,16 @@ impl Pump {
             }
             Action::Exit => self.has_exited = true,
         }
+    }
+
+    fn request_disk(&mut self, request: DiskRequest) {
+        if let Some(file) = DirectWrites::file_of(&request.op) {
+            return self.direct.write(file, self.ring.descriptor(file), request);
+        }
+        if let DiskOp::Close(file) = request.op {
+            self.direct.close(file);
+        }
+        self.ring.request_disk(request);
     }
 
     fn follow_loglevel(&mut self) {
@@ -225,7 +251,7 @@ impl Pump {
                 .now_ns
                 .saturating_sub(*self.idle_since_ns.get_or_insert(self.now_ns));
             if idle_ns < self.core.config().busy_poll_us * 1000 {
-                if self.ring.awaits_disk() {
+                if self.ring.awaits_disk() || self.direct.is_busy() {
                     // The kernel's worker may need this CPU.
                     thread::yield_now();
                 }
@@ -244,6 +270,12 @@ impl Pump {
         let resume_ns = acceptor.and_then(Acceptor::deadline_ns);
         let deadline_ns = monotonic_ns.min(resume_ns.unwrap_or(u64::MAX));
         let timeout_ns = deadline_ns.saturating_sub(self.station.machine.monotonic_ns());
-        Some(Duration::from_nanos(timeout_ns).min(LONGEST_SLEEP))
+        // Nothing in the ring announces what glommio has completed.
+        let longest = if self.direct.is_busy() {
+            TICK
+        } else {
+            LONGEST_SLEEP
+        };
+        Some(Duration::from_nanos(timeout_ns).min(longest))
     }
 }

@@ -73,7 +73,7 @@ impl Files {
         self.submit(slot, running)
     }
 
-    fn file(&self, name: &FileName) -> &File {
+    pub fn file(&self, name: &FileName) -> &File {
         let open = self.open.iter().find(|(open, _)| open == name);
         &open.expect("the engine opens a file before it uses it").1
     }

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use io_uring::types::{CancelBuilder, Fd};
 use io_uring::{cqueue, opcode, squeue};
-use ringtide_engine::{DiskRequest, ReadRequest};
+use ringtide_engine::{DiskRequest, FileName, ReadRequest};
 use socket2::Socket;
 
 pub use buffers::{Buffer, Buffers};
@@ -163,6 +163,12 @@ impl Ring {
             self.done.push_back((request, outcome));
             self.start(opcode::Nop::new().build(), tag(kind::DISK_DONE, 0));
         }
+    }
+
+    /// Of a file that is open.
+    pub fn descriptor(&self, name: FileName) -> RawFd {
+        let files = self.files.as_ref().expect("there is a folder");
+        files.file(&name).as_raw_fd()
     }
 
     pub fn request_read(&mut self, request: ReadRequest) {

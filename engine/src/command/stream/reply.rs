@@ -180,19 +180,24 @@ impl Gaps {
 
     /// How long the reply's buffer may get through the entries that are written next.
     #[inline]
-    fn end(&mut self, reply: &mut Writer) -> usize {
+    pub fn end(&mut self, reply: &mut Writer) -> usize {
         let len = reply.buffer().len();
         (*self.start.get_or_insert(len) + self.room_bytes).max(len + LEAST_ROOM_BYTES)
     }
 
     /// Writes an array of entries. Returns the last one's ID, unless that is left for later.
-    pub fn span(
+    pub fn span(&mut self, reply: &mut Writer, entries: &Entries, span: Span) -> Option<StreamId> {
+        reply.array(span.count as usize);
+        self.entries(reply, entries, span)
+    }
+
+    /// The same, with no array around them.
+    pub fn entries(
         &mut self,
         reply: &mut Writer,
         entries: &Entries,
         mut span: Span,
     ) -> Option<StreamId> {
-        reply.array(span.count as usize);
         let mut rest = None;
         if (span.count <= 1 || span.count <= slice_len(entries)) && span.is_warm(entries) {
             let end = self.end(reply);

@@ -18,6 +18,8 @@ mod models;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
+use std::sync::Arc;
+
 pub use cache::{Match, MatchCache};
 pub use published::Generation;
 pub use topic::{Interest, TopicKind};
@@ -36,18 +38,19 @@ pub struct Index {
 impl Index {
     /// Replaces one core's interest in a name. An interest without subscribers is removed, and the
     /// name goes with its last interest. Returns the first generation that has the change.
-    pub fn set(&self, kind: TopicKind, name: &[u8], interest: Interest) -> Generation {
-        let name = self.name(name);
-        let key = Key::new(kind, name);
+    pub fn set(&self, kind: TopicKind, name: &Arc<[u8]>, interest: Interest) -> Generation {
+        let hashed = self.name(name);
+        let key = Key::new(kind, hashed);
         // Built at most once, however often the update is tried.
         let mut unwanted = None;
         self.snapshot.update(|snapshot| {
-            let topic = match snapshot.get(&key) {
+            let listed = snapshot.get(&key);
+            let topic = match listed {
                 Some(topic) => topic,
                 None if interest.subscribers == 0 => return None,
-                None => unwanted.get_or_insert_with(|| Topic::new(kind, name)),
+                None => unwanted.get_or_insert_with(|| Topic::new(kind, hashed.hash, name)),
             };
-            Some(snapshot.with(&key, topic.with(interest)))
+            Some(snapshot.with(&key, listed.is_some(), topic.with(interest)))
         })
     }
 

@@ -20,7 +20,7 @@ fn subscribe(index: &Index, core: u16, subscribers: u32) {
         subscribers,
         version: 0,
     };
-    index.set(TopicKind::Pattern, b"*a", interest);
+    index.set(TopicKind::Pattern, &b"*a"[..].into(), interest);
 }
 
 fn is_wanted(cache: &mut MatchCache, index: &Index) -> bool {

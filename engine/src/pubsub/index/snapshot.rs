@@ -73,11 +73,11 @@ impl Snapshot {
         self.channels.is_empty() && self.patterns.is_none() && self.sharded.is_empty()
     }
 
-    /// A copy in which `key` stands for `topic`, or for nothing.
-    pub fn with(&self, key: &Key, topic: Option<Arc<Topic>>) -> Self {
+    /// A copy in which `key` stands for `topic`, or for nothing. `is_listed` says whether it is here.
+    pub fn with(&self, key: &Key, is_listed: bool, topic: Option<Arc<Topic>>) -> Self {
         let mut copy = self.clone();
         copy.counts[key.kind as usize] += usize::from(topic.is_some());
-        copy.counts[key.kind as usize] -= usize::from(self.get(key).is_some());
+        copy.counts[key.kind as usize] -= usize::from(is_listed);
         match key.kind {
             TopicKind::Channel => copy.channels = self.channels.with(key.name, topic),
             TopicKind::Pattern => {

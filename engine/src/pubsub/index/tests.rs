@@ -25,7 +25,7 @@ fn interest(core: u16, subscribers: u32) -> Interest {
 fn index_of<P: AsRef<[u8]>>(patterns: impl IntoIterator<Item = P>) -> Index {
     let index = Index::default();
     for pattern in patterns {
-        index.set(Pattern, pattern.as_ref(), interest(0, 1));
+        index.set(Pattern, &pattern.as_ref().into(), interest(0, 1));
     }
     index
 }
@@ -111,7 +111,7 @@ fn check_against_model(seed: u64, pattern_parts: &[&str], channel_parts: &[&str]
             version: step,
             ..interest(rng.u16(..3), rng.u32(..5).saturating_sub(2))
         };
-        index.set(kind, name.unwrap(), change);
+        index.set(kind, &name.unwrap()[..].into(), change);
         model.set(kind, name.unwrap(), change);
         let channel = &channels[step as usize / 3 % channels.len()];
         for kind in [Channel, Sharded] {
@@ -152,7 +152,8 @@ fn names_with_equal_or_nearly_equal_hashes_stay_apart() {
     let (mut names, mut present) = (Names::default(), [false; 12]);
     for _ in 0..2000 {
         let (number, wanted) = (rng.usize(..12), rng.bool());
-        let topic = Topic::new(Channel, name(number)).with(interest(0, wanted.into()));
+        let topic = Topic::new(Channel, name(number).hash, &bytes[number].into())
+            .with(interest(0, wanted.into()));
         names = names.with(name(number), topic);
         present[number] = wanted;
         assert_eq!(
@@ -197,8 +198,8 @@ fn long_names_and_deep_tries_need_little_stack() {
     let work = || {
         let index = index_of((0..300).map(|len| "a".repeat(len) + "b"));
         let long = "a*".repeat(100_000);
-        index.set(Pattern, long.as_bytes(), interest(0, 1));
-        index.set(Channel, long.as_bytes(), interest(0, 1));
+        index.set(Pattern, &long.as_bytes().into(), interest(0, 1));
+        index.set(Channel, &long.as_bytes().into(), interest(0, 1));
         assert_eq!(match_count(&index, &long), 2);
         assert_eq!(match_count(&index, "a".repeat(299) + "b"), 1);
     };
@@ -213,7 +214,7 @@ fn everything_is_freed_once_the_subscribers_are_gone() {
     for subscribers in [1, 0] {
         for name in &names {
             for kind in [Channel, Pattern, Sharded] {
-                index.set(kind, name.as_bytes(), interest(0, subscribers));
+                index.set(kind, &name.as_bytes().into(), interest(0, subscribers));
             }
         }
     }
@@ -233,10 +234,10 @@ fn concurrent_writers_lose_nothing_and_readers_see_each_finished_change() {
         for (core, finished) in (0..).zip(finished) {
             scope.spawn(move || {
                 for count in 1..=CHANGES {
-                    index.set(Pattern, b"*.trade", interest(core, count));
+                    index.set(Pattern, &b"*.trade"[..].into(), interest(core, count));
                     index.set(
                         Channel,
-                        format!("{core}.{count}").as_bytes(),
+                        &format!("{core}.{count}").as_bytes().into(),
                         interest(core, 1),
                     );
                     finished.store(count, Ordering::Release);

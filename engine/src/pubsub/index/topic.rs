@@ -5,7 +5,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::driver::CoreId;
-use crate::glob::Glob;
+use crate::glob::{self, Glob};
+
+/// A pattern that is not compiled is read whole for each match, so it has to be short.
+const LONGEST_PLAIN_LEN: usize = 128;
 
 /// The three namespaces of subscriptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,19 +41,22 @@ pub struct Name<'a> {
 pub struct Topic {
     hash: u64,
     name: Arc<[u8]>,
-    /// Present for a pattern.
+    /// Present for a pattern that is long, or not plain.
     glob: Option<Arc<Glob>>,
-    pub interests: Interests,
+    /// As in [`Interests`].
+    pub interests: SmallVec<[Interest; 1]>,
 }
 
 impl Topic {
     /// A topic that nobody wants yet.
-    pub fn new(kind: TopicKind, name: Name) -> Self {
+    pub fn new(kind: TopicKind, hash: u64, name: &Arc<[u8]>) -> Self {
+        let is_compiled =
+            kind == TopicKind::Pattern && (name.len() > LONGEST_PLAIN_LEN || !glob::is_plain(name));
         Self {
-            hash: name.hash,
-            name: name.bytes.into(),
-            glob: (kind == TopicKind::Pattern).then(|| Arc::new(Glob::new(name.bytes))),
-            interests: Interests::new(),
+            hash,
+            name: Arc::clone(name),
+            glob: is_compiled.then(|| Arc::new(Glob::new(name))),
+            interests: SmallVec::new(),
         }
     }
 
@@ -61,14 +67,17 @@ impl Topic {
         }
     }
 
-    /// Whether this is a pattern that matches `channel`.
+    /// Whether this, which is a pattern, matches `channel`.
     pub fn matches(&self, channel: &[u8]) -> bool {
-        self.glob.as_ref().is_some_and(|glob| glob.matches(channel))
+        match &self.glob {
+            Some(glob) => glob.matches(channel),
+            None => glob::matches_plain(&self.name, channel),
+        }
     }
 
     /// A copy in which `interest` replaces that of its core, or `None` if no subscriber is left.
     pub fn with(&self, interest: Interest) -> Option<Arc<Self>> {
-        let mut interests = Interests::from_slice(&self.interests);
+        let mut interests = SmallVec::<[Interest; 1]>::from_slice(&self.interests);
         interests.retain(|other| other.core != interest.core);
         if interest.subscribers > 0 {
             let place = interests.partition_point(|other| other.core < interest.core);

@@ -24,9 +24,8 @@ pub const HOLDS_RULES: u32 = 2;
 /// In a frame's `extra`: it holds the bookmark, and no keys.
 pub const HOLDS_BOOKMARK: u32 = 3;
 const FRAME_BYTES: usize = 32 << 10;
-/// The kernel copies a write on this core's CPU while requests wait, so a write is no larger than
-/// the turn's budget asks for.
-const LEAST_WRITE_BYTES: usize = 64 << 10;
+/// A write is copied once more while requests wait, so it grows only if the turn's budget asks for it.
+const LEAST_WRITE_BYTES: usize = 256 << 10;
 const GREATEST_WRITE_BYTES: usize = 512 << 10;
 /// With this many operations waiting for the disk, no more are made.
 const MAX_QUEUED_OPS: usize = 4;
@@ -181,7 +180,8 @@ impl Saver {
         if self.frame_len() >= FRAME_BYTES || (ends_long_value && self.frame_len() > 0) {
             self.close_frame();
             if self.unwritten.len() >= self.segments.write_bytes {
-                self.flush();
+                let ops = &mut self.segments.ops;
+                ops.write_blocks(self.file, &mut self.offset, &mut self.unwritten);
             }
             self.frame_start = FrameHeader::reserve(&mut self.unwritten);
         }
@@ -203,12 +203,6 @@ impl Saver {
         self.frame.number += 1;
     }
 
-    fn flush(&mut self) {
-        let (offset, bytes) = (self.offset, mem::take(&mut self.unwritten));
-        self.offset += bytes.len() as u64;
-        self.segments.ops.write(self.file, offset, bytes);
-    }
-
     fn finish(&mut self) {
         self.is_at_end = true;
         if self.error.is_some() {
@@ -220,7 +214,9 @@ impl Saver {
         }
         self.frame.extra = 0;
         self.close_frame();
-        self.flush();
+        let (offset, bytes) = (self.offset, mem::take(&mut self.unwritten));
+        self.offset += bytes.len() as u64;
+        self.segments.ops.write(self.file, offset, bytes);
         self.segments.close();
         self.segments.ops.sync_and_close(self.file);
     }

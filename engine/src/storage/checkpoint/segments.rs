@@ -1,7 +1,6 @@
 //! Adds the blobs that have no place yet to segment files, each after its own checksum.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::sync::Arc;
 
 use super::plan::Plan;
@@ -26,13 +25,6 @@ struct OpenSegment {
 impl OpenSegment {
     fn len(&self) -> u64 {
         self.offset + self.unwritten.len() as u64
-    }
-
-    fn flush(&mut self, ops: &mut OpQueue) {
-        let (offset, len) = (self.offset, self.len());
-        let bytes = mem::take(&mut self.unwritten);
-        ops.write(FileName::Segment(self.number), offset, bytes);
-        self.offset = len;
     }
 }
 
@@ -95,11 +87,12 @@ impl Segments {
 
     /// Writes and syncs the rest.
     pub fn close(&mut self) {
-        if let Some(mut open) = self.open.take() {
+        if let Some(open) = self.open.take() {
+            let file = FileName::Segment(open.number);
             if !open.unwritten.is_empty() {
-                open.flush(&mut self.ops);
+                self.ops.write(file, open.offset, open.unwritten);
             }
-            self.ops.sync_and_close(FileName::Segment(open.number));
+            self.ops.sync_and_close(file);
         }
     }
 
@@ -183,7 +176,9 @@ impl Sink for Segments {
         open.unwritten.extend_from_slice(&checksum);
         open.unwritten.extend_from_slice(bytes);
         if open.unwritten.len() >= self.write_bytes {
-            open.flush(&mut self.ops);
+            let file = FileName::Segment(open.number);
+            self.ops
+                .write_blocks(file, &mut open.offset, &mut open.unwritten);
         }
         let segment_len = open.len();
         self.open = Some(open);

@@ -40,6 +40,8 @@ pub struct LogEnd {
 struct Write {
     file: FileName,
     last_batch: u64,
+    /// Without the zeros that may follow the batches.
+    len: usize,
     /// The operation, unless the disk has it.
     op: Option<DiskOp>,
     /// When to try again, while it finds no room.
@@ -204,10 +206,15 @@ impl Appender {
             file.last_batch = header.number;
         }
         self.claimed = self.synced;
-        self.taken_bytes += bytes.len() as u64;
+        let len = bytes.len();
+        self.taken_bytes += len as u64;
+        if syncs {
+            bytes.resize(len + file.zeros_after(len as u64) as usize, 0);
+        }
         self.write = Some(Write {
             file: file.name,
             last_batch: file.last_batch,
+            len,
             op: Some(DiskOp::Write {
                 file: file.name,
                 offset,
@@ -321,7 +328,7 @@ impl Appender {
     /// Fails only if the server must stop.
     pub fn complete_write(
         &mut self,
-        op: DiskOp,
+        mut op: DiskOp,
         outcome: io::Result<()>,
         now_ns: u64,
     ) -> Result<(), DiskError> {
@@ -333,6 +340,9 @@ impl Appender {
             }
             if write.retry_at_ns.replace(now_ns + RETRY_NS).is_none() {
                 warn!("{error}; this shard's replies wait until there is room");
+            }
+            if let DiskOp::Write { bytes, .. } = &mut op {
+                bytes.truncate(write.len);
             }
             write.op = Some(op);
             self.write = Some(write);

@@ -25,6 +25,11 @@ const LEAST_STEP_BYTES: u64 = 128 << 10;
 const GREATEST_STEP_BYTES: u64 = 8 << 20;
 /// A shortage of room starts no early checkpoint for logs below this part of what it would write.
 const LEAST_GAIN: u64 = 8;
+/// For a longer write, the zeros would cost more than they save.
+const LONGEST_FILLING_WRITE_BYTES: u64 = 96 << 10;
+const FILLED_WRITES: u64 = 32;
+const LEAST_FILL_BYTES: u64 = 64 << 10;
+const GREATEST_FILL_BYTES: u64 = 1 << 20;
 pub const RETRY_NS: u64 = 100_000_000;
 
 #[derive(Clone, Copy)]
@@ -35,6 +40,8 @@ pub struct LogFile {
     /// Where the next batch goes.
     pub end: u64,
     reserved: u64,
+    /// The file has been written up to here, with batches or with zeros.
+    filled: u64,
     /// The last batch that it, or a file before it, was given.
     pub last_batch: u64,
     pub has_sync_record: bool,
@@ -49,9 +56,23 @@ impl LogFile {
             salt: Salt::new(id, name),
             end,
             reserved: end,
+            filled: end,
             last_batch: 0,
             has_sync_record: true,
         }
+    }
+
+    /// How many zeros are to follow a synced write of `len` bytes, which ends at `self.end`.
+    ///
+    /// A sync in room that is only reserved has to wait for the file system's journal too, and takes
+    /// twice as long. So one short write pays that for the many that follow.
+    pub fn zeros_after(&mut self, len: u64) -> u64 {
+        if self.end <= self.filled || len > LONGEST_FILLING_WRITE_BYTES {
+            return 0;
+        }
+        let wanted = (FILLED_WRITES * len).clamp(LEAST_FILL_BYTES, GREATEST_FILL_BYTES);
+        self.filled = (self.end + wanted).min(self.reserved).max(self.end);
+        self.filled - self.end
     }
 }
 

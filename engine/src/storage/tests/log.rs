@@ -215,3 +215,19 @@ fn what_a_failed_sync_left_in_the_cache_is_on_disk_after_a_restart() {
         assert_eq!(rig.ask(read), "*3 $1 1 $1 2 $1 3");
     }
 }
+
+#[test]
+fn zeros_follow_one_synced_write_for_the_many_after_it() {
+    let mut rig = Rig::new(1, ALWAYS);
+    rig.stalls =
+        |op| matches!(op, DiskOp::Write { bytes, syncs: true, .. } if bytes.len() > 32 << 10);
+    assert_eq!(rig.ask("SET a 0"), "");
+    let stalls = std::mem::replace(&mut rig.stalls, |_| false);
+    rig.settle();
+    assert_eq!(rig.received(0), "+OK");
+    rig.stalls = stalls;
+    for count in 1..200 {
+        assert_eq!(rig.ask("INCR a"), format!(":{count}"));
+    }
+    assert_eq!(reopen(rig.disk.after_power_cut(), 1).ask("GET a"), "$3 199");
+}

@@ -146,3 +146,28 @@ fn a_copy_of_a_running_server_after_a_save_is_a_backup() {
     server.restart();
     Image::of(&server).assert_is(&before, "after a restore");
 }
+
+/// Each checkpoint adds to a segment that ends in the middle of a block, so direct writes and
+/// those through the page cache meet there.
+#[test]
+fn checkpoints_that_add_to_one_segment_keep_every_byte_and_no_descriptor() {
+    for threads in THREAD_COUNTS {
+        let launch = Launch::ringtide(threads).flags(NO_AUTOMATIC_CHECKPOINTS);
+        let (mut server, mut rng) = (launch.start(), Rng::with_seed(3));
+        let mut client = server.client();
+        for _ in 0..3 {
+            let add = |_| ringtide_tests::Command::from("XADD feed * f").arg(text(&mut rng, 3001));
+            client.pipeline((0..700).map(add));
+            client.check("SAVE", "+OK");
+        }
+        wait_until("the checkpoint's files are closed", || {
+            let open = std::fs::read_dir(format!("/proc/{}/fd", server.process_id())).unwrap();
+            let mut paths = open.filter_map(|entry| std::fs::read_link(entry.ok()?.path()).ok());
+            !paths.any(|path| path.to_string_lossy().contains(".segment"))
+        });
+        let entries = client.call("XRANGE feed - +");
+        server.restart();
+        assert_eq!(entries.items().len(), 2100);
+        assert!(server.client().call("XRANGE feed - +") == entries);
+    }
+}

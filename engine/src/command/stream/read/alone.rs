@@ -38,9 +38,8 @@ pub fn xread(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         let stream = target.stream(keys);
         if stream.has_entries_after(after) {
             let span = Span::after(stream.entries(), after, request.limit);
-            answer
-                .add_stream(reply, name)
-                .span(reply, stream.entries(), span);
+            let gaps = answer.add_stream(reply, name);
+            (context.recent_reads).write(gaps, reply, stream.entries(), span);
         }
     }
 
@@ -83,7 +82,8 @@ fn write_element(context: &mut Context, name: &[u8], id: &[u8], limit: u64) -> R
             let mut answer = Answer::begin(reply);
             answer.gaps = Gaps::within(context.inline_bytes);
             let span = Span::after(stream.entries(), after, limit);
-            (answer.add_stream(reply, name)).span(reply, stream.entries(), span);
+            let gaps = answer.add_stream(reply, name);
+            (context.recent_reads).write(gaps, reply, stream.entries(), span);
             answer.gaps.finish(context);
         }
         Some(_) => {}

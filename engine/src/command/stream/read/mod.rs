@@ -3,12 +3,14 @@
 mod alone;
 mod in_group;
 mod in_order;
+mod recent;
 mod request;
 
 use ringtide_resp::{Mark, Protocol, Writer};
 
 pub use alone::{xread, xread_each};
 pub use in_group::xreadgroup;
+pub use recent::RecentReads;
 
 use super::reply::Gaps;
 use crate::command::Context;

@@ -93,12 +93,12 @@ impl Branch {
     #[inline]
     pub fn route(&self, (order, name): Key) -> usize {
         let orders = &self.orders[1..];
-        let passed = orders.partition_point(|&it| it < order);
-        let ties = orders[passed..]
-            .iter()
-            .take_while(|&&it| it == order)
-            .count();
-        passed + self.links[1 + passed..][..ties].partition_point(|link| *link.name <= *name)
+        let end = orders.partition_point(|&it| it <= order);
+        if end == 0 || orders[end - 1] < order || *self.links[end].name <= *name {
+            return end;
+        }
+        let passed = orders[..end].partition_point(|&it| it < order);
+        passed + self.links[1 + passed..end].partition_point(|link| *link.name <= *name)
     }
 
     /// The index of the link that has the entry of this rank, and its rank there.

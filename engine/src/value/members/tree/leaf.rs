@@ -1,5 +1,6 @@
 //! A run of neighbouring entries: the unit that is copied on a write, and stored by a checkpoint.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::{Key, OrderOf};
@@ -68,6 +69,11 @@ impl Leaf {
     }
 
     #[inline]
+    pub fn bytes_of(&self, indices: Range<usize>) -> usize {
+        indices.map(|index| self.place(index).len()).sum()
+    }
+
+    #[inline]
     pub fn order(&self, index: usize) -> u64 {
         self.orders[index]
     }
@@ -83,13 +89,19 @@ impl Leaf {
     #[inline]
     pub fn search(&self, (order, name): Key) -> Result<usize, usize> {
         let orders = &self.orders[..self.len];
-        let first = orders.partition_point(|&it| it < order);
-        let ties = orders[first..]
-            .iter()
-            .take_while(|&&it| it == order)
-            .count();
+        let end = orders.partition_point(|&it| it <= order);
+        if end == 0 || orders[end - 1] < order {
+            return Err(end);
+        }
         let name_at = |&start: &u16| Entry::take(&mut &self.heap[start.into()..]).name;
-        let found = self.starts[first..first + ties].binary_search_by_key(&name, name_at);
+        // Most orders are unique, and names that share one tend to rise.
+        match name_at(&self.starts[end - 1]).cmp(name) {
+            Ordering::Less => return Err(end),
+            Ordering::Equal => return Ok(end - 1),
+            Ordering::Greater => {}
+        }
+        let first = orders[..end].partition_point(|&it| it < order);
+        let found = self.starts[first..end - 1].binary_search_by_key(&name, name_at);
         found.map(|tie| first + tie).map_err(|tie| first + tie)
     }
 
@@ -139,17 +151,17 @@ impl Leaf {
             self.home = Home::default();
         } else {
             let order = self.orders[index];
-            self.remove(index);
+            self.remove(index..index + 1);
             self.insert(index, order, entry);
         }
     }
 
     #[inline]
-    pub fn remove(&mut self, index: usize) {
-        self.live_bytes -= self.place(index).len();
-        self.orders.copy_within(index + 1..self.len, index);
-        self.starts.copy_within(index + 1..self.len, index);
-        self.len -= 1;
+    pub fn remove(&mut self, indices: Range<usize>) {
+        self.live_bytes -= self.bytes_of(indices.clone());
+        (self.orders).copy_within(indices.end..self.len, indices.start);
+        (self.starts).copy_within(indices.end..self.len, indices.start);
+        self.len -= indices.len();
         if self.len == 0 {
             self.heap = Vec::new();
         }
@@ -191,10 +203,16 @@ impl Leaf {
 
     /// Adds entries that come after all of its own.
     pub fn extend(&mut self, from: &Self, indices: Range<usize>) {
-        self.grow(indices.clone().map(|index| from.place(index).len()).sum());
+        let added_bytes = from.bytes_of(indices.clone());
+        self.grow(added_bytes);
         for index in indices {
-            self.insert(self.len, from.orders[index], from.entry(index));
+            let start = u16::try_from(self.heap.len()).expect("a leaf of several entries is short");
+            (self.orders[self.len], self.starts[self.len]) = (from.orders[index], start);
+            self.heap.extend_from_slice(&from.heap[from.place(index)]);
+            self.len += 1;
         }
+        self.live_bytes += added_bytes;
+        self.home = Home::default();
     }
 
     #[inline]

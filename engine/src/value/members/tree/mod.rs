@@ -150,6 +150,19 @@ impl Tree {
         if let Some(root) = &mut self.root {
             remove(root, seek, &mut self.totals, &mut removed);
         }
+        self.shrink();
+    }
+
+    /// Removes so many entries, which it must have, a leaf at a time.
+    pub fn remove_first(&mut self, mut len: usize) {
+        while let Some(root) = self.root.as_mut().filter(|_| len > 0) {
+            len -= remove_first(root, len, &mut self.totals);
+            self.shrink();
+        }
+    }
+
+    #[inline]
+    fn shrink(&mut self) {
         if self.len() == 0 {
             *self = Self::default();
         }
@@ -269,7 +282,7 @@ fn remove(
                 totals.len -= 1;
                 totals.entry_bytes -= leaf.entry(index).packed_bytes();
                 removed(leaf.entry(index));
-                Arc::make_mut(leaf).remove(index);
+                Arc::make_mut(leaf).remove(index..index + 1);
             }
             found.is_ok()
         }
@@ -288,6 +301,26 @@ fn remove(
                 totals.leaves -= branch.tidy(index);
             }
             is_found
+        }
+    }
+}
+
+/// Removes up to `most` entries from the start of the first leaf. Returns how many.
+fn remove_first(node: &mut Node, most: usize, totals: &mut Totals) -> usize {
+    match node {
+        Node::Leaf(leaf) => {
+            let (len, bytes_before) = (most.min(leaf.len()), leaf.live_bytes());
+            Arc::make_mut(leaf).remove(0..len);
+            totals.len -= len;
+            totals.entry_bytes -= bytes_before - leaf.live_bytes();
+            len
+        }
+        Node::Branch(branch) => {
+            let branch = Arc::make_mut(branch);
+            let len = remove_first(&mut branch.links[0].node, most, totals);
+            branch.links[0].len -= len;
+            totals.leaves -= branch.tidy(0);
+            len
         }
     }
 }

@@ -155,22 +155,19 @@ impl Delays {
     /// An entry may be missing, if a repair has given it up.
     pub(super) fn remove(&mut self, ids: &[DelayId]) {
         // Those that were appended are the first, and need no search.
-        let pairs = self.run().iter().map(Delayed::of).zip(ids);
-        let first_len = pairs.take_while(|(it, id)| it.id == **id).count();
-        let by_name = &mut self.by_name;
-        for (index, id) in ids.iter().enumerate() {
-            let serial = &id.seq.to_be_bytes();
-            let seek = match index < first_len {
-                true => Seek::Rank(0),
-                false => Seek::Key(id.ms, serial),
-            };
-            self.by_due.remove(seek, |entry| {
-                if by_name.len() > 0
-                    && let name @ [_, ..] = Delayed::of(entry).given_name
-                {
-                    by_name.remove(Seek::Key(hash(name), name), |_| {});
-                }
-            });
+        let mut forget_name = |delayed: Delayed| {
+            if let name @ [_, ..] = delayed.given_name {
+                self.by_name.remove(Seek::Key(hash(name), name), |_| {});
+            }
+        };
+        let all = Run::new(Body::Tree(&self.by_due));
+        let pairs = all.iter().map(Delayed::of).zip(ids);
+        let first = pairs.take_while(|(it, id)| it.id == **id);
+        let first_len = first.inspect(|(it, _)| forget_name(*it)).count();
+        self.by_due.remove_first(first_len);
+        for id in &ids[first_len..] {
+            let seek = Seek::Key(id.ms, &id.seq.to_be_bytes());
+            (self.by_due).remove(seek, |entry| forget_name(Delayed::of(entry)));
         }
     }
 

@@ -8,6 +8,7 @@ mod codec;
 mod cold;
 mod column;
 mod encode;
+mod lineage;
 mod long;
 mod model;
 mod outline;
@@ -24,6 +25,7 @@ mod trim;
 mod values;
 
 use block::{Load, View};
+use lineage::Lineage;
 use tail::Tail;
 
 pub use block::{Body, SealedBlock};
@@ -45,12 +47,19 @@ type Blocks = RadixTree<SealedBlock, Load>;
 pub struct Entries {
     sealed: Blocks,
     tail: Tail,
+    lineage: Lineage,
 }
 
 impl Entries {
     /// The number of live entries.
     pub fn len(&self) -> u64 {
         self.sealed.weight().live + self.tail.outline.live()
+    }
+
+    /// While this stays the same, entries have only been appended.
+    #[inline]
+    pub fn lineage(&self) -> u64 {
+        self.lineage.number()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -131,8 +140,9 @@ impl Entries {
         let Some(at) = block.find(id) else {
             return false;
         };
-        let base = block.outline.base();
-        if block.outline.live() > 1 {
+        let (base, has_others) = (block.outline.base(), block.outline.live() > 1);
+        self.lineage = Lineage::default();
+        if has_others {
             self.change_block(base, |outline, bytes| block::delete(outline, bytes, at, id));
         } else if self.is_tail(base) {
             self.tail.clear();

@@ -140,6 +140,7 @@ impl Entries {
     /// Removes every entry at or below `through`. Returns the blocks that went, if they are too
     /// many to free at once.
     pub fn trim_through(&mut self, through: StreamId) -> Option<Garbage> {
+        self.lineage = Default::default();
         let mut garbage = None;
         // One block is the usual catch, and removing it is cheaper than a split.
         if let Some((key, head)) = self.sealed.first()

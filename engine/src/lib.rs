@@ -47,6 +47,7 @@ pub use config::{
 };
 pub use core::{Core, Server};
 pub use disk::cold::ReadRequest;
+pub use disk::unread::{LateReader, Unread};
 pub use disk::{DISK_BLOCK_BYTES, DiskError, DiskOp, DiskRequest, FileName, Folder};
 pub use driver::{Action, ClientId, CoreId, Host, Idle, Peer, ProcessUsage, ShardId, Time};
 pub use following::{

@@ -126,6 +126,7 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
         appendfsync = config.appendonly.then_some(display(config.appendfsync)),
         "ready to accept connections on {addresses}"
     );
+    disk::late::start_reading(&server)?;
     limits::warn_if_below_maxclients(&config);
     if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
         warn!("cannot tell systemd that the server is ready: {error}");

@@ -8,6 +8,7 @@ use crate::acl::Users;
 use crate::command::TABLE;
 use crate::config::Config;
 use crate::disk::Folder;
+use crate::disk::unread::Unread;
 use crate::driver::{Host, Peer, ShardId, Time};
 use crate::executor::{Executor, Runner, Storage};
 use crate::following::Following;
@@ -117,6 +118,11 @@ impl Server {
             *users = loaded;
             Ok::<_, Infallible>(())
         });
+    }
+
+    /// What [`Self::open`] has left unread. The caller has to have it read.
+    pub fn take_unread(&self) -> Option<Unread> {
+        self.shared().storage.as_ref()?.unread().take()
     }
 
     /// Gives the keys of an RDB file to the new cores of a server without a log.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::blob::Blob;
 use super::cold::{Catalog, ColdBlob};
+use super::unread::UnreadBlob;
 use super::wire::{Input, Malformed, put_number};
 
 /// In a segment, a checksum of this length comes before each blob.
@@ -18,6 +19,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// The offset after the blob.
+    pub fn end(self) -> u64 {
+        (u64::from(self.offset) + CHECKSUM_LEN).saturating_add(self.len)
+    }
+
     pub fn write(self, out: &mut Vec<u8>) {
         put_number(out, self.segment.into());
         put_number(out, self.offset.into());
@@ -98,6 +104,11 @@ pub trait Source {
     /// The bytes of a blob, which have passed their checksum. `None` if a repair gives them up:
     /// the value then goes on without them.
     fn load(&mut self, place: Place) -> Result<Option<&[u8]>, Malformed>;
+
+    /// A stand-in for a block that need not be loaded yet.
+    fn defer(&mut self, _: Place) -> Option<UnreadBlob> {
+        None
+    }
 
     /// The blob to keep for one that was just loaded. Copies of a value get the same one.
     fn share(&self, _: Place, blob: Blob) -> Blob {

@@ -9,6 +9,7 @@ pub mod frame;
 pub mod manifest;
 mod op;
 pub mod op_queue;
+pub mod unread;
 pub mod wire;
 
 pub(crate) use op::Lane;

@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use super::unread::LateReader;
 use crate::base::ShardId;
 
 /// A checkpoint writes multiples of this, but for the ends of a file, so that it can use direct I/O.
@@ -193,6 +194,11 @@ pub trait Folder: Sync {
 
     /// Carries out one operation.
     fn perform(&self, op: &DiskOp) -> io::Result<()>;
+
+    /// If there is one for segments of this size, a start leaves their sealed blocks unread.
+    fn late_reader(&self, _segment_bytes: u64) -> Option<Box<dyn LateReader>> {
+        None
+    }
 
     /// Runs every job, side by side if it can.
     fn run_all(&self, jobs: Vec<Box<dyn FnOnce() + Send + '_>>) {

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::disk::DiskError;
 use crate::disk::cold::{Catalog, Tier};
 use crate::disk::manifest::Manifest;
+use crate::disk::unread::Unread;
 use crate::driver::{ShardId, Time};
 use crate::keyspace::Claim;
 use crate::replication::Member;
@@ -70,6 +71,7 @@ pub struct Status {
     /// `None` without a group.
     pub member: Option<Arc<Member>>,
     checkpoints: Mutex<Checkpoints>,
+    unread: Mutex<Option<Unread>>,
     logs: Box<[CachePadded<LogFigures>]>,
     claimed_bytes: Arc<AtomicU64>,
 }
@@ -88,9 +90,15 @@ impl Status {
             board: Board::new(manifest.logs.len()),
             member: member.map(Arc::new),
             checkpoints: Mutex::new(checkpoints),
+            unread: Mutex::default(),
             logs: manifest.shards().map(|_| CachePadded::default()).collect(),
             claimed_bytes: Arc::default(),
         }
+    }
+
+    /// What the start has left unread, until a thread takes that on.
+    pub fn unread(&self) -> MutexGuard<'_, Option<Unread>> {
+        self.unread.lock().expect("a panic stops the process")
     }
 
     pub fn checkpoints(&self) -> MutexGuard<'_, Checkpoints> {

@@ -23,6 +23,7 @@ use smallvec::SmallVec;
 use crate::disk::blob::Blob;
 use crate::disk::bulk::{Home, Place, Sink, Source};
 use crate::disk::cold::ColdBlob;
+use crate::disk::unread::UnreadBlob;
 use crate::disk::wire::{Input, Malformed, put_bytes, put_number};
 
 /// The records that apply to a key of any type.
@@ -92,7 +93,15 @@ impl<'a> Slice<'a> {
         self.place_with(blob.home(), || &**blob)
     }
 
-    /// The same for bytes that are made only if they have to be stored.
+    /// Reads the blob only if it has to move.
+    pub fn place_unread(&mut self, unread: &UnreadBlob) -> Place {
+        let home = Home::default();
+        home.set(unread.place());
+        let kept = (!unread.is_read()).then(|| self.sink.keep(&home));
+        kept.flatten().unwrap_or_else(|| self.place(unread.blob()))
+    }
+
+    /// As [`Self::place`], for bytes that are made only if they have to be stored.
     pub fn place_with<B: AsRef<[u8]>>(&mut self, home: &Home, make: impl FnOnce() -> B) -> Place {
         self.sink.keep(home).unwrap_or_else(|| {
             let bytes = make();

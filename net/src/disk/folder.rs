@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Context, bail};
-use ringtide_engine::{DiskOp, FileName, Folder};
+use ringtide_engine::{DiskOp, FileName, Folder, LateReader};
 use rustix::fs::{CWD, FallocateFlags, RenameFlags, fallocate, renameat_with};
 
+use super::late;
 use crate::uring::FILE_MODE;
 use crate::{host, predecessor};
 
@@ -157,6 +158,11 @@ impl Folder for DataFolder {
                 outcome => outcome,
             },
         }
+    }
+
+    fn late_reader(&self, segment_bytes: u64) -> Option<Box<dyn LateReader>> {
+        (segment_bytes >= late::LEAST_BYTES)
+            .then(|| Box::new(late::Segments(self.path.clone())) as _)
     }
 
     fn run_all(&self, jobs: Vec<Box<dyn FnOnce() + Send + '_>>) {

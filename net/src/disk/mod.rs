@@ -4,6 +4,7 @@ pub mod backup;
 pub mod check;
 pub mod export;
 mod folder;
+pub mod late;
 pub mod replacing;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ use crate::host::{self, Machine};
 pub const FOLDER_NAME: &str = "ringtide-data";
 /// Beside it: the identity and the log of a server in a group.
 pub const GROUP_FOLDER_NAME: &str = "group";
+const ADVICE: &str = ". Restore a backup, or see what `ringtide check` can salvage";
 
 /// Makes the server, from the data folder if there is to be a log. The folder must outlive the cores.
 pub fn open(
@@ -63,7 +65,7 @@ pub fn open(
 
 fn explain(error: StorageError, path: &Path) -> anyhow::Error {
     let advice = match error {
-        StorageError::Damaged(_) => ". Restore a backup, or see what `ringtide check` can salvage",
+        StorageError::Damaged(_) => ADVICE,
         _ => "",
     };
     anyhow!("cannot use {path:?}: {error}{advice}")

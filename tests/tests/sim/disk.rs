@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fastrand::Rng;
-use ringtide_engine::{DiskOp, FileName, Folder};
+use ringtide_engine::{DiskOp, FileName, Folder, LateReader};
 
 use crate::inode::{Change, Inode, survival_tenths};
 
@@ -37,6 +37,7 @@ impl Entry {
 
 #[derive(Clone, Default)]
 pub struct Disk {
+    is_flipped: bool,
     inodes: BTreeMap<usize, Inode>,
     names: BTreeMap<FileName, usize>,
     durable_names: BTreeMap<FileName, usize>,
@@ -251,6 +252,7 @@ impl Disk {
 
     pub fn flip(&mut self, file: FileName, offset: usize, bit: u8) {
         self.inode(self.names[&file]).flip(offset, bit);
+        self.is_flipped = true;
     }
 }
 
@@ -258,6 +260,20 @@ impl Disk {
 pub struct Startup {
     disk: Mutex<Disk>,
     steps_left: AtomicU64,
+}
+
+/// The segments as they were at the start, so that each block stays unread until it is needed.
+struct Segments(BTreeMap<FileName, Vec<u8>>);
+
+impl LateReader for Segments {
+    fn read(&self, file: FileName, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        buffer.copy_from_slice(&self.0[&file][offset as usize..][..buffer.len()]);
+        Ok(())
+    }
+
+    fn fail(&self, fault: &str) -> ! {
+        panic!("{fault}")
+    }
 }
 
 impl Startup {
@@ -298,5 +314,15 @@ impl Folder for Startup {
         }
         self.steps_left.fetch_sub(1, Ordering::Relaxed);
         self.disk.lock().unwrap().perform(RECOVERY, op, u64::MAX)
+    }
+
+    fn late_reader(&self, _: u64) -> Option<Box<dyn LateReader>> {
+        let disk = self.disk.lock().unwrap();
+        let segments = disk
+            .files()
+            .filter(|it| matches!(it.0, FileName::Segment(_)));
+        let copies = segments.map(|(name, bytes)| (name, bytes.to_vec()));
+        // A test of damage wants the start itself to find it.
+        (!disk.is_flipped).then(|| Box::new(Segments(copies.collect())) as _)
     }
 }

@@ -3,6 +3,7 @@
 use super::catalog::Catalog;
 use crate::disk::bulk::Place;
 use crate::disk::manifest::Manifest;
+use crate::disk::unread::Unread;
 
 /// A start fills this part of the memory that is left with saved blocks.
 const SHARE_OF_MEMORY: u64 = 4;
@@ -11,6 +12,8 @@ const EXPANSION: u64 = 3;
 
 pub struct Start {
     pub catalog: Catalog,
+    /// Takes the blocks that are to be in memory, if those may be read later.
+    pub unread: Option<Unread>,
     /// The segment and the offset from which blocks are taken into memory.
     warm_from: (u32, u64),
 }
@@ -25,7 +28,11 @@ impl Start {
             segments.fold(0u64, |sum, (_, it)| sum.saturating_add(it.distinct_bytes()));
         if limit_bytes == 0 || live_bytes <= room_bytes / 2 {
             let (catalog, warm_from) = (Catalog::recovered(manifest), (0, 0));
-            return Self { catalog, warm_from };
+            return Self {
+                catalog,
+                unread: None,
+                warm_from,
+            };
         }
         Self::with_room(room_bytes / SHARE_OF_MEMORY, manifest)
     }
@@ -40,7 +47,11 @@ impl Start {
             room_bytes -= used.distinct_bytes();
         }
         let catalog = Catalog::recovered(manifest);
-        Self { catalog, warm_from }
+        Self {
+            catalog,
+            unread: None,
+            warm_from,
+        }
     }
 
     pub fn leaves_on_disk(&self, place: Place) -> bool {

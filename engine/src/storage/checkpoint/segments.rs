@@ -107,7 +107,7 @@ impl Segments {
     /// A blob that the copies of a value share is written once, by the first shard to come to it.
     fn share(&mut self, place: Option<Place>) -> Option<Place> {
         let place = place.filter(|&place| self.plan.writes(place))?;
-        Some(self.count(place, u64::from(place.offset) + CHECKSUM_LEN + place.len))
+        Some(self.count(place, place.end()))
     }
 
     fn count(&mut self, place: Place, segment_len: u64) -> Place {

@@ -41,6 +41,7 @@ use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FORMAT, FolderId, file_header};
 use crate::disk::manifest::Manifest;
 use crate::disk::op_queue::OpQueue;
+use crate::disk::unread::Unread;
 use crate::disk::{DiskError, DiskOp, FileName, Folder};
 use crate::driver::Time;
 use crate::keyspace::{Cut, Shard};
@@ -113,7 +114,13 @@ pub fn recover_as(
         .iter()
         .filter(|(file, _)| is_loaded_whole(**file));
     let other_bytes = others.map(|(_, len)| len).sum();
-    let start = Start::within(config.memory_limit(), other_bytes, &manifest);
+    let mut start = Start::within(config.memory_limit(), other_bytes, &manifest);
+    // Any other start rewrites the folder, or may have it replaced by a leader's.
+    if manifest.logs.len() == shard_count && manifest.progress.is_none() && !config.is_in_group() {
+        let lens = manifest.segments.values().map(|it| it.len);
+        let reader = folder.late_reader(lens.fold(0, u64::saturating_add));
+        start.unread = reader.map(|it| Unread::new(manifest.id, it, &start.catalog));
+    }
     let Loaded {
         shards,
         footprints,
@@ -173,6 +180,7 @@ pub fn recover_as(
     let last_stamp = scans.iter().map(LogScan::last_stamp).max().unwrap_or(0);
     let router = manifest.router.clone();
     let (status, cores) = equip(resumed, manifest, catalog, generation, next_segment);
+    *status.unread() = start.unread;
     Ok(Recovered {
         status,
         cores,

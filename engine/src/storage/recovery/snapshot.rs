@@ -10,6 +10,7 @@ use crate::disk::blob::Blob;
 use crate::disk::bulk::{CHECKSUM_LEN, Place, Source};
 use crate::disk::cold::{Catalog, Start};
 use crate::disk::frame::{FILE_HEADER_LEN, FolderId, Salt};
+use crate::disk::unread::UnreadBlob;
 use crate::disk::wire::{Input, Malformed};
 use crate::keyspace::journal::KeyHeader;
 use crate::keyspace::rules::Rules;
@@ -79,6 +80,16 @@ impl Source for Blobs<'_> {
         };
         self.error = Some(error);
         Err(Malformed("a blob cannot be read"))
+    }
+
+    fn defer(&mut self, place: Place) -> Option<UnreadBlob> {
+        let unread = self.start.unread.as_ref()?;
+        let file_len = *self.files.lens.get(&FileName::Segment(place.segment))?;
+        let is_listed = self.start.catalog.find(place).is_some() && place.end() <= file_len;
+        (is_listed && !self.start.leaves_on_disk(place)).then(|| {
+            self.loaded_bytes += CHECKSUM_LEN + place.len;
+            unread.blob(place)
+        })
     }
 
     fn share(&self, place: Place, blob: Blob) -> Blob {

@@ -12,6 +12,7 @@ mod kills;
 mod memory;
 mod ordered;
 mod restarts;
+mod unread;
 
 use ringtide_tests::Launch;
 

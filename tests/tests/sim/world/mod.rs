@@ -129,6 +129,9 @@ impl World {
         } else {
             Server::new(config, machine.clone(), now, run_id)
         };
+        if let Some(unread) = server.take_unread().filter(|_| seed.is_multiple_of(4)) {
+            unread.read_all();
+        }
         Ok(Self::running(
             (server, cores),
             machine,

@@ -6,7 +6,7 @@ use crate::disk::bulk::{Place, Source};
 use crate::disk::cold::Age;
 use crate::disk::wire::{Input, Malformed};
 use crate::value::codec::{Field, UNKNOWN_PART as UNKNOWN, load_blob, read_bounded, require};
-use crate::value::stream::entries::{self, Outline, SealedBlock};
+use crate::value::stream::entries::{self, Body, Outline, SealedBlock};
 use crate::value::stream::{ConsumerId, Delivery, Draft, Idempotency, Remembered, Retry, Stream};
 
 impl From<entries::Malformed> for Malformed {
@@ -97,6 +97,10 @@ impl StreamReader {
     ) -> Result<(), Malformed> {
         let outline = Outline::decode(&mut input.0)?;
         let place = Place::read(input)?;
+        if let Some(body) = source.defer(place).map(Body::Late) {
+            let block = SealedBlock { outline, body };
+            return Ok(self.draft.entries().restore_sealed(block)?);
+        }
         let Some(mut bytes) = load_blob(place, source)? else {
             return Ok(());
         };

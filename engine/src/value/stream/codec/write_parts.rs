@@ -179,6 +179,7 @@ fn write_sealed_block(stream: &Stream, from: StreamId, slice: &mut Slice) -> Ste
     };
     let place = match &block.body {
         Body::Warm(blob) => Some(slice.place(blob)),
+        Body::Late(unread) => Some(slice.place_unread(unread)),
         Body::Cold(blob) => {
             let following =
                 iter::once(stream).flat_map(|it| it.entries().sealed_from(from).skip(1));

@@ -5,6 +5,7 @@ use super::outline::{Outline, Position};
 use super::packed;
 use crate::disk::blob::Blob;
 use crate::disk::cold::ColdBlob;
+use crate::disk::unread::UnreadBlob;
 use crate::tree::Weight;
 use crate::value::stream::id::StreamId;
 
@@ -18,6 +19,8 @@ pub struct SealedBlock {
 #[derive(Clone, Debug)]
 pub enum Body {
     Warm(Blob),
+    /// Counts as warm. The first look at its bytes may have to wait for the disk.
+    Late(UnreadBlob),
     /// On disk alone.
     Cold(ColdBlob),
 }
@@ -28,6 +31,7 @@ impl Body {
     pub fn scannable(&self) -> &[u8] {
         match self {
             Self::Warm(blob) => blob,
+            Self::Late(unread) => unread.blob(),
             Self::Cold(blob) => blob.summary(),
         }
     }
@@ -35,6 +39,7 @@ impl Body {
     pub fn warm(&self) -> Option<&Blob> {
         match self {
             Self::Warm(blob) => Some(blob),
+            Self::Late(unread) => Some(unread.blob()),
             Self::Cold(_) => None,
         }
     }
@@ -42,7 +47,7 @@ impl Body {
     #[inline]
     pub fn cold(&self) -> Option<&ColdBlob> {
         match self {
-            Self::Warm(_) => None,
+            Self::Warm(_) | Self::Late(_) => None,
             Self::Cold(blob) => Some(blob),
         }
     }
@@ -94,6 +99,13 @@ impl Weight<SealedBlock> for Load {
     fn of(block: &SealedBlock) -> Self {
         let (bytes, warm_bytes, cold_bytes) = match &block.body {
             Body::Warm(blob) => (Blob::OVERHEAD_BYTES + blob.len(), blob.len() as u64, 0),
+            Body::Late(unread) => {
+                let (len, overhead) = (
+                    unread.place().len,
+                    Blob::OVERHEAD_BYTES + UnreadBlob::OVERHEAD_BYTES,
+                );
+                (overhead + len as usize, len, 0)
+            }
             Body::Cold(blob) => (blob.memory_bytes(), 0, blob.stored_bytes()),
         };
         Self {

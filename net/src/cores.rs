@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind};
 use std::mem;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use anyhow::Context;
 use glommio::{LocalExecutor, LocalExecutorBuilder};
@@ -16,18 +15,17 @@ use crate::host::Machine;
 use crate::listen::Endpoint;
 use crate::placement::{self, Placement};
 use crate::predecessor;
-use crate::pump::{Acceptor, Mailboxes, Pump, Station, TICK};
+use crate::pump::{Acceptor, DirectWriter, Mailboxes, Pump, Station};
 use crate::uring::{self, Ring};
 
 /// Below this glommio refuses to start, with an error that carries no code.
 const MIN_MEMLOCK_BYTES: u64 = 512 * 1024;
-const SERVICE_TICK: Duration = Duration::from_millis(100);
 
 /// Starts the cores one by one, and returns once all are up.
 pub fn start(
     cores: Vec<Core>,
     mut listeners: Vec<Endpoint>,
-    folder: Option<&DataFolder>,
+    folder: Option<(&DataFolder, &DirectWriter)>,
     mailboxes: &Mailboxes,
     machine: &Arc<Machine>,
     placement: &Placement,
@@ -38,7 +36,10 @@ pub fn start(
         // The last core accepts, so no client is served before every core is up.
         let acceptor =
             (index + 1 == count).then(|| Acceptor::new(mem::take(&mut listeners), count));
-        let folder = folder.map(DataFolder::reopen).transpose();
+        let reopen = |(it, writer): (&DataFolder, &DirectWriter)| {
+            io::Result::Ok((it.reopen()?, writer.clone()))
+        };
+        let folder = folder.map(reopen).transpose();
         let station = Station {
             id: CoreId(index as u16),
             has_own_cpu: placement.may_poll,
@@ -66,7 +67,7 @@ fn spawn(core: Core, station: Station, cpu: Option<usize>) -> anyhow::Result<Joi
         .spawn(move || match equip(cpu) {
             Ok((ring, executor)) => {
                 report(Ok(()));
-                executor.run(async { Pump::new(core, ring, station).run().await });
+                executor.run(async { Pump::new(core, ring, station).run() });
             }
             Err(error) => report(Err(error)),
         })
@@ -81,7 +82,7 @@ fn equip(cpu: Option<usize>) -> anyhow::Result<(Ring, LocalExecutor)> {
         placement::run_on(&[cpu]).with_context(|| format!("cannot pin a thread to CPU {cpu}"))?;
     }
     let ring = predecessor::outwait(ErrorKind::OutOfMemory, Ring::new).map_err(uring::explain)?;
-    Ok((ring, executor_with(TICK)?))
+    Ok((ring, executor()?))
 }
 
 /// Runs what `serve` makes on a thread and an executor of its own, until the process ends.
@@ -105,24 +106,15 @@ pub fn spawn_service<Serving: Future<Output = ()>>(
 
 /// An executor for this thread.
 pub fn executor() -> anyhow::Result<LocalExecutor> {
-    executor_with(SERVICE_TICK)
-}
-
-/// `tick` is how often it turns to its I/O while a task is busy.
-fn executor_with(tick: Duration) -> anyhow::Result<LocalExecutor> {
-    predecessor::outwait(ErrorKind::OutOfMemory, || smallest_executor(tick)).map_err(uring::explain)
+    predecessor::outwait(ErrorKind::OutOfMemory, smallest_executor).map_err(uring::explain)
 }
 
 /// The smallest executor that glommio makes. It keeps the thread's affinity.
-fn smallest_executor(tick: Duration) -> io::Result<LocalExecutor> {
+fn smallest_executor() -> io::Result<LocalExecutor> {
     let memlock = getrlimit(Resource::Memlock).current;
     if memlock.is_some_and(|bytes| bytes < MIN_MEMLOCK_BYTES) {
         return Err(io::Error::from_raw_os_error(libc::ENOMEM));
     }
     let builder = LocalExecutorBuilder::new(glommio::Placement::Unbound);
-    Ok(builder
-        .io_memory(0)
-        .ring_depth(16)
-        .preempt_timer(tick)
-        .make()?)
+    Ok(builder.io_memory(0).ring_depth(16).make()?)
 }

@@ -44,7 +44,7 @@ use crate::host::Machine;
 use crate::listen::Endpoint;
 use crate::pidfile::PidFile;
 use crate::placement::Placement;
-use crate::pump::Mailboxes;
+use crate::pump::{DirectWriter, Mailboxes};
 use crate::tls::Credentials;
 
 fn main() -> ExitCode {
@@ -74,6 +74,8 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     config.dir = env::set_current_dir(&config.dir)
         .and_then(|()| env::current_dir())
         .with_context(|| format!("cannot use {:?} as --dir", config.dir))?;
+    // With a second thread, the kernel would take some 15 ms over this.
+    glommio::early_init();
     let mut signals = signals::Caught::start()?;
     logging::start(&config)?;
     origins.log();
@@ -103,12 +105,15 @@ fn serve(mut config: Config, origins: &Origins) -> anyhow::Result<()> {
     let placement = Placement::of(&config)?;
     let group = Group::start(&config, peer_listeners, tls.clone(), &server, &mailboxes)?;
     group.iter().for_each(Group::join);
+    let writer = folder.as_ref().map(|_| DirectWriter::start(&mailboxes));
+    let writer = writer.transpose()?;
     let mut start = |cores, folder: Option<&DataFolder>| {
         // While a host of a group has no cores, clients wait to be accepted.
         let listeners = match group {
             Some(_) => (listeners.iter().map(Endpoint::try_clone)).collect::<Result<_, _>>()?,
             None => mem::take(&mut listeners),
         };
+        let folder = folder.zip(writer.as_ref());
         cores::start(cores, listeners, folder, &mailboxes, &machine, &placement)
     };
     let threads = start(cores, folder.as_ref())?;

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{hint, mem, process, thread};
 
-use ringtide_engine::{Action, Core, CoreId, DiskOp, DiskRequest, Host, Idle, LogLevel};
+use ringtide_engine::{Action, Core, CoreId, DiskRequest, Host, Idle, LogLevel};
 use tracing::{debug, error};
 
 pub use acceptor::Acceptor;
 use connections::Connections;
-pub use direct::TICK;
+pub use direct::DirectWriter;
 use direct::{DirectWrites, Outcome};
 use mailbox::Mailbox;
 pub use mailbox::Mailboxes;
@@ -34,7 +34,7 @@ pub struct Station {
     pub has_own_cpu: bool,
     pub acceptor: Option<Acceptor>,
     /// The data folder, if there is a log.
-    pub folder: Option<File>,
+    pub folder: Option<(File, DirectWriter)>,
     pub mailboxes: Mailboxes,
     pub machine: Arc<Machine>,
 }
@@ -50,7 +50,8 @@ pub struct Pump {
     /// Declared before the sockets that its operations use, so that it is dropped first.
     ring: Ring,
     connections: Connections,
-    direct: DirectWrites,
+    /// `None` without a data folder.
+    direct: Option<DirectWrites>,
     station: Station,
     loglevel: LogLevel,
     /// The monotonic clock at the start of the turn.
@@ -62,16 +63,17 @@ pub struct Pump {
 
 impl Pump {
     pub fn new(core: Core, mut ring: Ring, mut station: Station) -> Self {
-        if let Some(folder) = station.folder.take() {
+        let direct = station.folder.take().map(|(folder, writer)| {
             ring.use_folder(folder);
-        }
+            writer.for_core(station.id)
+        });
         ring.watch(station.mailbox().bell());
         Self {
             loglevel: core.config().loglevel,
             core,
             ring,
             connections: Connections::default(),
-            direct: DirectWrites::new(),
+            direct,
             station,
             now_ns: 0,
             idle_since_ns: None,
@@ -80,7 +82,7 @@ impl Pump {
     }
 
     /// Takes turns until the engine asks to exit.
-    pub async fn run(mut self) {
+    pub fn run(mut self) {
         let mut completions = 0;
         loop {
             let did_work = self.turn(completions);
@@ -91,11 +93,8 @@ impl Pump {
                 Some(timeout) => self.ring.wait(timeout),
                 None => self.ring.poll(),
             };
-            if self.direct.is_busy() {
-                glommio::executor().yield_task_queue_now().await;
-            }
         }
-        self.direct.finish().await;
+        self.direct.into_iter().for_each(DirectWrites::finish);
         if !self.core.will_be_replaced() {
             // The process is about to end, which frees a large data set much sooner.
             mem::forget(self.core);
@@ -108,20 +107,13 @@ impl Pump {
     /// Handles only the `completions` that were collected before the turn, as the engine requires.
     /// Returns whether there was any work.
     fn turn(&mut self, completions: usize) -> bool {
-        let mut had_work = completions > 0 || self.connections.has_work();
+        let had_work = completions > 0 || self.connections.has_work();
         let now = self.station.machine.now();
         self.now_ns = now.monotonic_ns;
         self.core.begin_turn(now);
         for _ in 0..completions {
             if let Some(completion) = self.ring.next_completion() {
                 self.handle(completion);
-            }
-        }
-        while let Some(outcome) = self.direct.next_outcome() {
-            had_work = true;
-            match outcome {
-                Outcome::Written(request) => self.core.handle_disk(request, Ok(())),
-                Outcome::Refused(request) => self.ring.request_disk(request),
             }
         }
         let departures = self.connections.release_finished(&mut self.core);
@@ -167,6 +159,11 @@ impl Pump {
             Completion::Signalled { is_last } => {
                 if is_last {
                     ring.watch(self.station.mailbox().bell());
+                }
+                match self.direct.as_mut().and_then(DirectWrites::take_outcome) {
+                    Some(Outcome::Written(request)) => core.handle_disk(request, Ok(())),
+                    Some(Outcome::Refused(request)) => ring.request_disk(request),
+                    None => {}
                 }
                 self.open_arrivals();
             }
@@ -219,13 +216,10 @@ impl Pump {
     }
 
     fn request_disk(&mut self, request: DiskRequest) {
-        if let Some(file) = DirectWrites::file_of(&request.op) {
-            return self.direct.write(file, self.ring.descriptor(file), request);
+        match (DirectWrites::file_of(&request.op), &mut self.direct) {
+            (Some(file), Some(direct)) => direct.start(self.ring.descriptor(file), request),
+            _ => self.ring.request_disk(request),
         }
-        if let DiskOp::Close(file) = request.op {
-            self.direct.close(file);
-        }
-        self.ring.request_disk(request);
     }
 
     fn follow_loglevel(&mut self) {
@@ -251,8 +245,10 @@ impl Pump {
                 .now_ns
                 .saturating_sub(*self.idle_since_ns.get_or_insert(self.now_ns));
             if idle_ns < self.core.config().busy_poll_us * 1000 {
-                if self.ring.awaits_disk() || self.direct.is_busy() {
-                    // The kernel's worker may need this CPU.
+                if self.ring.awaits_disk()
+                    || self.direct.as_ref().is_some_and(DirectWrites::is_busy)
+                {
+                    // The thread that writes may need this CPU.
                     thread::yield_now();
                 }
                 hint::spin_loop();
@@ -270,12 +266,6 @@ impl Pump {
         let resume_ns = acceptor.and_then(Acceptor::deadline_ns);
         let deadline_ns = monotonic_ns.min(resume_ns.unwrap_or(u64::MAX));
         let timeout_ns = deadline_ns.saturating_sub(self.station.machine.monotonic_ns());
-        // Nothing in the ring announces what glommio has completed.
-        let longest = if self.direct.is_busy() {
-            TICK
-        } else {
-            LONGEST_SLEEP
-        };
-        Some(Duration::from_nanos(timeout_ns).min(longest))
+        Some(Duration::from_nanos(timeout_ns).min(LONGEST_SLEEP))
     }
 }

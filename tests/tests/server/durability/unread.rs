@@ -66,6 +66,10 @@ fn a_damaged_block_that_nobody_asks_for_still_stops_the_server() {
             log.contains(&format!("{name} is damaged at offset")),
             "{log}"
         );
+        assert!(
+            log.contains("ready to accept"),
+            "the start has read it: {log}"
+        );
         assert!(log.contains("ringtide check") && !log.contains(ALL_READ));
         folder::check(&server, &["--repair"], 0);
         server.restart();

@@ -67,12 +67,18 @@ impl Entries {
     }
 
     pub fn first_id(&self) -> Option<StreamId> {
-        self.first_block().map(|block| block.outline.first())
+        let sealed = self.sealed.first().map(|(_, block)| &block.outline);
+        Some(sealed.or(self.open_outline())?.first())
     }
 
     pub fn last_id(&self) -> Option<StreamId> {
-        let block = self.block_back_from(StreamId::MAX)?;
-        Some(block.outline.last())
+        let sealed = || Some(&self.sealed.floor(u128::MAX)?.1.outline);
+        Some(self.open_outline().or_else(sealed)?.last())
+    }
+
+    /// Unlike a [`View`], an outline never waits for a block that the start has left unread.
+    fn open_outline(&self) -> Option<&Outline> {
+        (!self.tail.is_empty()).then_some(&self.tail.outline)
     }
 
     pub fn block_count(&self) -> usize {

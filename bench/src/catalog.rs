@@ -412,7 +412,9 @@ fn growth() -> Vec<Row> {
 fn durability() -> Vec<Row> {
     vec![
         row("restart", "Serving again after kill -9, 3 million entries",
-            Owned(durability::restart)).appendfsync("everysec").target(30.0),
+            Owned(durability::restart_with_small_entries)).appendfsync("everysec").target(30.0),
+        Row { default_rounds: 1, ..row("restart-1gb", "Serving again after kill -9, 1 GB",
+            Owned(durability::restart_with_a_gigabyte)).appendfsync("everysec") },
         row("checkpoint", "XADD at 20,000/s, during a checkpoint of 1 GB",
             Owned(durability::checkpoint_of_a_gigabyte)).appendfsync("everysec"),
     ]

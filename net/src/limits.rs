@@ -8,7 +8,7 @@ use tracing::warn;
 /// A core's ring and mailbox, and its executor's three rings and notifier.
 const DESCRIPTORS_PER_CORE: u64 = 6;
 /// A core's log, the files of its checkpoint, and its reads of segments.
-const FILES_PER_CORE: u64 = 9;
+const FILES_PER_CORE: u64 = 10;
 /// Standard streams, listeners and the like.
 const OTHER_DESCRIPTORS: u64 = 32;
 

@@ -14,11 +14,31 @@ use crate::wire::{Client, Pool, Replies, State, Turn, command, each, interrupted
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// The time from a new start, after `kill -9`, until 3 million entries are served again.
-pub fn restart(session: &mut Session) -> Measured {
-    const ENTRIES: u64 = 3_000_000;
+pub fn restart_with_small_entries(session: &mut Session) -> Measured {
     let keys = streams(session);
-    fill(session, &trades(&keys, &[]), BULK, ENTRIES)?;
+    restart(session, &keys, &trades(&keys, &[]), BULK, 3_000_000)
+}
+
+pub fn restart_with_a_gigabyte(session: &mut Session) -> Measured {
+    let keys = streams(session);
+    restart(
+        session,
+        &keys,
+        &values(&keys, 1000),
+        Shape::new(16, 16),
+        1_000_000,
+    )
+}
+
+/// The time from a new start, after `kill -9`, until the newest entries are served again.
+fn restart(
+    session: &mut Session,
+    keys: &[String],
+    pool: &Pool,
+    shape: Shape,
+    entries: u64,
+) -> Measured {
+    fill(session, pool, shape, entries)?;
     let newest = |session: &Session| {
         let last = |key: &String| {
             session
@@ -37,7 +57,7 @@ pub fn restart(session: &mut Session) -> Measured {
         "the newest entries changed in the restart"
     );
     let serving = down + start.elapsed();
-    ensure_length(session, &keys, ENTRIES)?;
+    ensure_length(session, keys, entries)?;
     Ok(vec![Figure::time("until serving", serving, 1)])
 }
 

@@ -7,10 +7,12 @@
 //! The cores' own executors cannot do this. They turn to their I/O only when a timer preempts the
 //! pump, and if a short timer fires before any task has run, glommio parks with the pump runnable.
 
+use std::io;
 use std::os::fd::RawFd;
 use std::path::Path;
 use std::sync::mpsc;
 
+use async_channel::{Receiver, Sender};
 use glommio::io::{DmaFile, OpenOptions};
 use ringtide_engine::{CoreId, DISK_BLOCK_BYTES, DiskOp, DiskRequest, FileName};
 use tracing::debug;
@@ -27,129 +29,171 @@ pub enum Outcome {
     Refused(DiskRequest),
 }
 
-struct Job {
-    core: CoreId,
-    descriptor: RawFd,
-    request: DiskRequest,
-    outcomes: mpsc::SyncSender<Outcome>,
+enum Job {
+    Write(RawFd, DiskRequest),
+    Close(FileName),
 }
 
-/// The way to the writing thread. Each core has at most one job there.
+/// The thread's end of one core's channels.
+struct Line {
+    core: CoreId,
+    jobs: Receiver<Job>,
+    outcomes: mpsc::Sender<Outcome>,
+}
+
+/// The way to the writing thread.
 #[derive(Clone)]
-pub struct DirectWriter(async_channel::Sender<Job>);
+pub struct DirectWriter(Sender<Line>);
 
 impl DirectWriter {
     pub fn start(mailboxes: &Mailboxes) -> anyhow::Result<Self> {
-        let mailboxes = mailboxes.clone();
-        let (sender, jobs) = async_channel::bounded(mailboxes.all().len());
+        let (mailboxes, (sender, lines)) = (mailboxes.clone(), async_channel::unbounded());
         cores::spawn_service("checkpoint", move || async move {
-            while let Ok(job) = jobs.recv().await {
-                glommio::spawn_local(carry_out(job, mailboxes.clone())).detach();
+            while let Ok(line) = lines.recv().await {
+                glommio::spawn_local(serve(line, mailboxes.clone())).detach();
             }
         })?;
         Ok(Self(sender))
     }
 
     pub fn for_core(&self, core: CoreId) -> DirectWrites {
-        DirectWrites {
-            writer: self.clone(),
+        let ((job_sender, jobs), (outcomes, receiver)) =
+            (async_channel::unbounded(), mpsc::channel());
+        let line = Line {
             core,
-            running: None,
+            jobs,
+            outcomes,
+        };
+        self.0.try_send(line).expect("the thread never ends");
+        DirectWrites {
+            jobs: job_sender,
+            outcomes: receiver,
+            open: Vec::new(),
+            is_busy: false,
         }
     }
 }
 
-/// One core's end. A checkpoint has one write at a time.
+/// One core's end. A checkpoint has one write at a time and two open files, which bounds the channels.
 pub struct DirectWrites {
-    writer: DirectWriter,
-    core: CoreId,
-    running: Option<mpsc::Receiver<Outcome>>,
+    jobs: Sender<Job>,
+    outcomes: mpsc::Receiver<Outcome>,
+    open: Vec<FileName>,
+    is_busy: bool,
 }
 
 impl DirectWrites {
-    /// The file of an operation that can be carried out here.
-    pub fn file_of(op: &DiskOp) -> Option<FileName> {
-        match *op {
+    /// Starts the request, or gives it back if it is for the ring. The core's bell announces the outcome.
+    pub fn offer(
+        &mut self,
+        request: DiskRequest,
+        descriptor_of: impl FnOnce(FileName) -> RawFd,
+    ) -> Option<DiskRequest> {
+        match request.op {
             DiskOp::Write {
                 file: file @ (FileName::Snapshot { .. } | FileName::Segment(_)),
                 offset,
                 ref bytes,
                 syncs: false,
-            } if (offset | bytes.len() as u64).is_multiple_of(DISK_BLOCK_BYTES) => Some(file),
-            _ => None,
+            } if (offset | bytes.len() as u64).is_multiple_of(DISK_BLOCK_BYTES) => {
+                if !self.open.contains(&file) {
+                    self.open.push(file);
+                }
+                self.is_busy = true;
+                self.send(Job::Write(descriptor_of(file), request));
+                return None;
+            }
+            DiskOp::Close(file) if self.open.contains(&file) => {
+                self.open.retain(|open| *open != file);
+                self.send(Job::Close(file));
+            }
+            _ => {}
         }
-    }
-
-    /// `descriptor` is the ring's for the file, and must stay open until the outcome. The core's
-    /// bell announces that.
-    pub fn start(&mut self, descriptor: RawFd, request: DiskRequest) {
-        let (outcomes, running) = mpsc::sync_channel(1);
-        assert!(self.running.replace(running).is_none(), "one at a time");
-        let job = Job {
-            core: self.core,
-            descriptor,
-            request,
-            outcomes,
-        };
-        assert!(self.writer.0.try_send(job).is_ok(), "each core has a place");
+        Some(request)
     }
 
     pub fn is_busy(&self) -> bool {
-        self.running.is_some()
+        self.is_busy
     }
 
     pub fn take_outcome(&mut self) -> Option<Outcome> {
-        let outcome = self.running.as_ref()?.try_recv().ok()?;
-        self.running = None;
+        let outcome = self.outcomes.try_recv().ok()?;
+        self.is_busy = false;
         Some(outcome)
     }
 
     /// Outwaits the write, so that it cannot land in a folder which has been recovered anew.
     pub fn finish(self) {
-        self.running.into_iter().for_each(|it| drop(it.recv()));
+        if self.is_busy {
+            drop(self.outcomes.recv());
+        }
+    }
+
+    fn send(&self, job: Job) {
+        self.jobs.try_send(job).expect("the thread never ends");
     }
 }
 
-async fn carry_out(job: Job, mailboxes: Mailboxes) {
-    let DiskOp::Write {
-        file: name,
-        offset,
-        bytes,
-        ..
-    } = &job.request.op
-    else {
-        unreachable!("only writes come here");
-    };
-    let outcome = match write(job.descriptor, *offset, bytes).await {
-        Ok(()) => Outcome::Written(job.request),
-        Err(error) => {
-            debug!("{name} is written through the page cache: {error}");
-            Outcome::Refused(job.request)
+async fn serve(line: Line, mailboxes: Mailboxes) {
+    // `None` stands for a file that takes no direct I/O.
+    let mut files: Vec<(FileName, Option<DmaFile>)> = Vec::new();
+    while let Ok(job) = line.jobs.recv().await {
+        let (descriptor, request) = match job {
+            Job::Write(descriptor, request) => (descriptor, request),
+            Job::Close(name) => {
+                close(files.extract_if(.., |it| it.0 == name).collect()).await;
+                continue;
+            }
+        };
+        let DiskOp::Write {
+            file: name,
+            offset,
+            ref bytes,
+            ..
+        } = request.op
+        else {
+            unreachable!("only writes come here");
+        };
+        if !files.iter().any(|it| it.0 == name) {
+            let opened = open(descriptor).await;
+            let opened = opened.inspect_err(|error| debug!("{name} takes no direct I/O: {error}"));
+            files.push((name, opened.ok()));
         }
-    };
-    drop(job.outcomes.send(outcome));
-    mailboxes.wake(job.core);
+        let outcome = match files.iter().find(|it| it.0 == name) {
+            Some((_, Some(file))) if write_all(file, offset, bytes).await => {
+                Outcome::Written(request)
+            }
+            _ => Outcome::Refused(request),
+        };
+        drop(line.outcomes.send(outcome));
+        mailboxes.wake(line.core);
+    }
+    close(files).await;
 }
 
-async fn write(descriptor: RawFd, offset: u64, bytes: &[u8]) -> std::io::Result<()> {
+/// By the ring's descriptor, since the data folder may have been renamed.
+async fn open(descriptor: RawFd) -> io::Result<DmaFile> {
     // glommio panics in a sandbox that forbids this folder.
     Path::new("/sys/dev/block/.").try_exists()?;
-    // By descriptor, since the data folder may have been renamed.
     let path = format!("/proc/self/fd/{descriptor}");
-    let file = OpenOptions::new().write(true).dma_open(path).await?;
-    let written = write_pieces(&file, offset, bytes).await;
-    file.close().await?;
-    written
+    Ok(OpenOptions::new().write(true).dma_open(path).await?)
 }
 
-async fn write_pieces(file: &DmaFile, offset: u64, bytes: &[u8]) -> std::io::Result<()> {
+async fn write_all(file: &DmaFile, offset: u64, bytes: &[u8]) -> bool {
     let offsets = (offset..).step_by(PIECE_BYTES);
     for (offset, piece) in offsets.zip(bytes.chunks(PIECE_BYTES)) {
         let mut buffer = file.alloc_dma_buffer(piece.len());
         buffer.as_bytes_mut().copy_from_slice(piece);
-        if file.write_at(buffer, offset).await? < piece.len() {
-            return Err(std::io::ErrorKind::WriteZero.into());
+        if file.write_at(buffer, offset).await.ok() != Some(piece.len()) {
+            return false;
         }
     }
-    Ok(())
+    true
+}
+
+/// The ring's sync has reported all that there is to know of them.
+async fn close(files: Vec<(FileName, Option<DmaFile>)>) {
+    for file in files.into_iter().filter_map(|it| it.1) {
+        drop(file.close().await);
+    }
 }

@@ -216,9 +216,9 @@ impl Pump {
     }
 
     fn request_disk(&mut self, request: DiskRequest) {
-        match (DirectWrites::file_of(&request.op), &mut self.direct) {
-            (Some(file), Some(direct)) => direct.start(self.ring.descriptor(file), request),
-            _ => self.ring.request_disk(request),
+        let direct = self.direct.as_mut().expect("there is a folder");
+        if let Some(request) = direct.offer(request, |file| self.ring.descriptor(file)) {
+            self.ring.request_disk(request);
         }
     }
 

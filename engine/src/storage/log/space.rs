@@ -29,7 +29,7 @@ const LEAST_GAIN: u64 = 8;
 const LONGEST_FILLING_WRITE_BYTES: u64 = 96 << 10;
 const FILLED_WRITES: u64 = 32;
 const LEAST_FILL_BYTES: u64 = 64 << 10;
-const GREATEST_FILL_BYTES: u64 = 1 << 20;
+const GREATEST_FILL_BYTES: u64 = 256 << 10;
 pub const RETRY_NS: u64 = 100_000_000;
 
 #[derive(Clone, Copy)]

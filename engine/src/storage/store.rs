@@ -357,7 +357,7 @@ impl Store {
             return Some(request);
         }
         if let Stage::Saving(saver, _) = &mut self.stage
-            && let Some(request) = saver.ops().poll(Lane::Snapshot)
+            && let Some(request) = saver.poll(now.monotonic_ns)
         {
             return Some(request);
         }
@@ -401,7 +401,10 @@ impl Store {
                 .own_log()
                 .space
                 .complete(&op, outcome, now.monotonic_ns),
-            (Lane::Snapshot, Stage::Saving(saver, _), _) => saver.complete(&op, outcome),
+            (Lane::Snapshot, Stage::Saving(saver, _), _) => {
+                saver.rest_after(&op, now.monotonic_ns);
+                saver.complete(&op, outcome)
+            }
             (Lane::Manifest, _, Some(coordinator)) => {
                 coordinator.complete(&op, outcome, &mut self.outbox)
             }
@@ -414,7 +417,14 @@ impl Store {
         let coordinator = self.coordinator.as_ref();
         let checkpoint_ns = coordinator.and_then(|it| it.deadline_ns(is_automatic(config)));
         let log_ns = (self.log.as_ref()).and_then(|log| log.deadline_ns(config.appendfsync));
-        [log_ns, checkpoint_ns].into_iter().flatten().min()
+        let saver_ns = match &self.stage {
+            Stage::Saving(saver, _) => saver.deadline_ns(),
+            _ => None,
+        };
+        [log_ns, checkpoint_ns, saver_ns]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Takes a step towards a clean stop. Returns whether the log is synced to its end. A running

@@ -91,7 +91,7 @@ impl Pump {
             }
             completions = match self.time_to_sleep(did_work) {
                 Some(timeout) => self.ring.wait(timeout),
-                None => self.ring.poll(),
+                None => self.poll(),
             };
         }
         self.direct.into_iter().for_each(DirectWrites::finish);
@@ -102,6 +102,18 @@ impl Pump {
             // Clients hear of it before the data is freed.
             drop((self.ring, self.connections));
         }
+    }
+
+    /// The kernel's worker does not preempt a busy core. Without a yield, a sync would not even start
+    /// until the core had run out of requests, and then each would wait for the other.
+    #[inline]
+    fn poll(&mut self) -> usize {
+        let completions = self.ring.poll();
+        if self.station.has_own_cpu && self.ring.awaits_synced_write() {
+            thread::yield_now();
+            return self.ring.poll();
+        }
+        completions
     }
 
     /// Handles only the `completions` that were collected before the turn, as the engine requires.

@@ -53,6 +53,11 @@ impl Files {
         self.running.iter().any(Option::is_some)
     }
 
+    pub fn is_syncing_write(&self) -> bool {
+        let mut running = self.running.iter().flatten();
+        running.any(|it| matches!(it.request.op, DiskOp::Write { syncs: true, .. }))
+    }
+
     pub fn start(&mut self, request: DiskRequest) -> Progress {
         let names: &[FileName] = match &request.op {
             DiskOp::Create(file) | DiskOp::Open(file) | DiskOp::Remove(file) => &[*file],

@@ -187,6 +187,12 @@ impl Ring {
         self.files.as_ref().is_some_and(Files::is_busy)
     }
 
+    /// Whether replies wait for a write that is synced as well.
+    #[inline]
+    pub fn awaits_synced_write(&self) -> bool {
+        self.files.as_ref().is_some_and(Files::is_syncing_write)
+    }
+
     fn follow(&mut self, progress: Progress) -> Option<Completion> {
         match progress {
             Progress::Done(request, outcome) => return Some(Completion::Disk(request, outcome)),

@@ -11,7 +11,7 @@ use super::segments::Segments;
 use crate::disk::cold::BlockCache;
 use crate::disk::frame::{FRAME_HEADER_LEN, FrameHeader, Salt, file_header};
 use crate::disk::op_queue::OpQueue;
-use crate::disk::{DiskError, DiskOp, FileName};
+use crate::disk::{DiskError, DiskOp, DiskRequest, FileName, Lane};
 use crate::driver::ShardId;
 use crate::keyspace::journal::KeyHeader;
 use crate::keyspace::{Shard, Step};
@@ -33,6 +33,10 @@ const MAX_QUEUED_OPS: usize = 4;
 const STEP_COST: usize = 256;
 /// Each byte that the log takes meanwhile is owed this often, so that a checkpoint outruns any load.
 const PACE: usize = 2;
+/// While it keeps that pace, it leaves the CPU and the disk to clients for this many times as long as
+/// each write took.
+const REST_FACTOR: u64 = 2;
+const LONGEST_REST_NS: u64 = 2_000_000;
 
 pub struct Saver {
     file: FileName,
@@ -48,6 +52,9 @@ pub struct Saver {
     is_at_end: bool,
     /// What has yet to be saved to keep pace with the log.
     owed_bytes: usize,
+    /// When the last operation began, and when the next may.
+    started_ns: u64,
+    rests_until_ns: u64,
     rewritable_bytes: u64,
     error: Option<DiskError>,
 }
@@ -70,6 +77,8 @@ impl Saver {
             unwritten,
             is_at_end: false,
             owed_bytes: 0,
+            started_ns: 0,
+            rests_until_ns: 0,
             rewritable_bytes: 0,
             error: None,
         }
@@ -77,6 +86,29 @@ impl Saver {
 
     pub fn ops(&mut self) -> &mut OpQueue {
         &mut self.segments.ops
+    }
+
+    pub(in crate::storage) fn poll(&mut self, now_ns: u64) -> Option<DiskRequest> {
+        if self.owed_bytes < GREATEST_WRITE_BYTES && now_ns < self.rests_until_ns {
+            return None;
+        }
+        self.rests_until_ns = 0;
+        let request = self.segments.ops.poll(Lane::Snapshot)?;
+        self.started_ns = now_ns;
+        Some(request)
+    }
+
+    /// When its rest ends.
+    pub fn deadline_ns(&self) -> Option<u64> {
+        Some(self.rests_until_ns).filter(|&ns| ns > 0)
+    }
+
+    /// Notes that an operation is over.
+    pub fn rest_after(&mut self, op: &DiskOp, now_ns: u64) {
+        if matches!(op, DiskOp::Write { bytes, .. } if bytes.len() >= LEAST_WRITE_BYTES / 2) {
+            let rest_ns = REST_FACTOR * now_ns.saturating_sub(self.started_ns);
+            self.rests_until_ns = now_ns + rest_ns.min(LONGEST_REST_NS);
+        }
     }
 
     pub fn block_cache(&mut self) -> &mut BlockCache {

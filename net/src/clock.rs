@@ -13,6 +13,7 @@ const SPAN_NS: u64 = 1_000_000;
 /// up to 200 ms for it.
 const CALIBRATION: Duration = Duration::from_nanos(SPAN_NS);
 const RATE_BITS: u32 = 32;
+const MOST_TICKS_A_NS: u64 = 8;
 
 /// Both clocks at one moment.
 #[derive(Clone, Copy)]
@@ -44,9 +45,10 @@ impl Clock {
         let first = clock.closest_anchor();
         thread::sleep(CALIBRATION);
         let last = clock.closest_anchor();
-        // A counter that has not risen is never used.
-        if let Some(ticks @ 1..) = last.ticks.checked_sub(first.ticks) {
-            let (ns, ticks) = (u128::from(last.ns - first.ns), u128::from(ticks));
+        let (ns, ticks) = (last.ns - first.ns, last.ticks.wrapping_sub(first.ticks));
+        // Otherwise the counter has leapt, and is never used.
+        if (ns / MOST_TICKS_A_NS..ns * MOST_TICKS_A_NS).contains(&ticks) {
+            let (ns, ticks) = (u128::from(ns), u128::from(ticks));
             clock.rate = ((ns << RATE_BITS) / ticks) as u64;
             clock.span_ticks = (u128::from(SPAN_NS) * ticks / ns) as u64;
         }

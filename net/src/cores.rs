@@ -8,18 +8,14 @@ use std::thread::{self, JoinHandle};
 use anyhow::Context;
 use glommio::{LocalExecutor, LocalExecutorBuilder};
 use ringtide_engine::{Core, CoreId};
-use rustix::process::{Resource, getrlimit};
 
 use crate::disk::DataFolder;
 use crate::host::Machine;
 use crate::listen::Endpoint;
 use crate::placement::{self, Placement};
-use crate::predecessor;
 use crate::pump::{Acceptor, DirectWriter, Mailboxes, Pump, Station};
 use crate::uring::{self, Ring};
-
-/// Below this glommio refuses to start, with an error that carries no code.
-const MIN_MEMLOCK_BYTES: u64 = 512 * 1024;
+use crate::{limits, predecessor};
 
 /// Starts the cores one by one, and returns once all are up.
 pub fn start(
@@ -111,10 +107,8 @@ pub fn executor() -> anyhow::Result<LocalExecutor> {
 
 /// The smallest executor that glommio makes. It keeps the thread's affinity.
 fn smallest_executor() -> io::Result<LocalExecutor> {
-    let memlock = getrlimit(Resource::Memlock).current;
-    if memlock.is_some_and(|bytes| bytes < MIN_MEMLOCK_BYTES) {
-        return Err(io::Error::from_raw_os_error(libc::ENOMEM));
-    }
-    let builder = LocalExecutorBuilder::new(glommio::Placement::Unbound);
-    Ok(builder.io_memory(0).ring_depth(16).make()?)
+    limits::with_least_memlock(|| {
+        let builder = LocalExecutorBuilder::new(glommio::Placement::Unbound);
+        Ok(builder.io_memory(0).ring_depth(16).make()?)
+    })
 }

@@ -1,8 +1,11 @@
 //! The process's limits on descriptors and locked memory.
 
+use std::io::{self, ErrorKind};
+use std::sync::Mutex;
+
 use anyhow::Context;
 use ringtide_engine::Config;
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::warn;
 
 /// A core's ring and mailbox, and its executor's three rings and notifier.
@@ -11,6 +14,37 @@ const DESCRIPTORS_PER_CORE: u64 = 6;
 const FILES_PER_CORE: u64 = 10;
 /// Standard streams, listeners and the like.
 const OTHER_DESCRIPTORS: u64 = 32;
+
+/// Below this glommio refuses to start, with an error that carries no code.
+const MIN_MEMLOCK_BYTES: u64 = 512 * 1024;
+const MEMLOCK_STEPS: u64 = 256;
+
+/// Makes an executor under the lowest limit on locked memory that lets it.
+///
+/// Where it can, glommio locks 192 KiB of buffers that it also works without. That would leave the
+/// rings of no more than some 30 cores room in the usual 8 MiB.
+pub fn with_least_memlock<T>(make: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    static LEAST_BYTES: Mutex<u64> = Mutex::new(MIN_MEMLOCK_BYTES);
+    let mut least_bytes = LEAST_BYTES.lock().expect("a panic aborts the process");
+    let limit = getrlimit(Resource::Memlock);
+    let most_bytes = match limit.current {
+        None => return make(),
+        Some(..MIN_MEMLOCK_BYTES) => return Err(io::Error::from_raw_os_error(libc::ENOMEM)),
+        Some(bytes) => bytes,
+    };
+    loop {
+        let current = Some(most_bytes.min(*least_bytes));
+        setrlimit(Resource::Memlock, Rlimit { current, ..limit })?;
+        let outcome = make();
+        setrlimit(Resource::Memlock, limit)?;
+        match outcome {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && *least_bytes < most_bytes => {
+                *least_bytes += most_bytes / MEMLOCK_STEPS;
+            }
+            outcome => return outcome,
+        }
+    }
+}
 
 /// Raises the soft limits to the hard ones.
 pub fn raise() -> anyhow::Result<()> {

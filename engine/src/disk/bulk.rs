@@ -89,6 +89,9 @@ pub trait Sink {
     /// Writes a blob, and notes its place in `home`.
     fn store(&mut self, home: &Home, bytes: &[u8]) -> Place;
 
+    /// The core is about to wait for the disk.
+    fn count_blocking_read(&mut self) {}
+
     /// The place of a blob that is on disk alone. `None` while it is read in order to be moved.
     /// `following` are the blobs that come next.
     fn place_cold(

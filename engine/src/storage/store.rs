@@ -172,6 +172,12 @@ impl Store {
     /// Moves a slice of the shard's saved blocks out of memory, if that is short. Returns whether
     /// there may be more to do.
     pub fn make_room(&mut self, shard: &mut Shard, pressure: Pressure) -> bool {
+        if let Stage::Saving(saver, _) = &mut self.stage
+            && pressure.excess_bytes() > 0
+        {
+            // Blocks can leave only once it is done.
+            saver.end_rest();
+        }
         // The lazy-free queue may never be empty for long, so writers do not wait for it.
         let awaits_lazy_free =
             !shard.lazy_free.is_empty() && pressure.used_bytes <= pressure.limit_bytes;

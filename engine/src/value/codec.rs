@@ -93,12 +93,18 @@ impl<'a> Slice<'a> {
         self.place_with(blob.home(), || &**blob)
     }
 
-    /// Reads the blob only if it has to move.
+    /// Reads the blob only if it has to move, and then ends the slice.
     pub fn place_unread(&mut self, unread: &UnreadBlob) -> Place {
-        let home = Home::default();
-        home.set(unread.place());
-        let kept = (!unread.is_read()).then(|| self.sink.keep(&home));
-        kept.flatten().unwrap_or_else(|| self.place(unread.blob()))
+        if !unread.is_read() {
+            let home = Home::default();
+            home.set(unread.place());
+            if let Some(place) = self.sink.keep(&home) {
+                return place;
+            }
+            self.waits_for_disk = true;
+            self.sink.count_blocking_read();
+        }
+        self.place(unread.blob())
     }
 
     /// As [`Self::place`], for bytes that are made only if they have to be stored.

@@ -56,7 +56,10 @@ fn readers_that_follow_each_other_see_every_change() {
             let (key, after) = (KEYS[reader % 2], &mut readers[reader]);
             match rng.u8(..20) {
                 0..5 => change(&mut client, &mut rng, key),
-                5..8 => *after = places[rng.usize(places.len().saturating_sub(20)..)].clone(),
+                5..8 => {
+                    *after =
+                        places[rng.usize(places.len().saturating_sub(20)..places.len())].clone()
+                }
                 8 => *after = "0-0".to_owned(),
                 9..11 => read_on(&mut client, key, after, rng.usize(1..10)),
                 _ => read_on(&mut client, key, after, 1000),

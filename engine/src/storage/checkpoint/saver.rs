@@ -31,6 +31,7 @@ const GREATEST_WRITE_BYTES: usize = 512 << 10;
 const MAX_QUEUED_OPS: usize = 4;
 /// What a step costs apart from its bytes, in bytes.
 const STEP_COST: usize = 256;
+const BLOCKING_READ_COST: usize = 32 << 10;
 /// Each byte that the log takes meanwhile is owed this often, so that a checkpoint outruns any load.
 const PACE: usize = 2;
 /// While it keeps that pace, it leaves the CPU and the disk to clients for this many times as long as
@@ -92,10 +93,14 @@ impl Saver {
         if self.owed_bytes < GREATEST_WRITE_BYTES && now_ns < self.rests_until_ns {
             return None;
         }
-        self.rests_until_ns = 0;
+        self.end_rest();
         let request = self.segments.ops.poll(Lane::Snapshot)?;
         self.started_ns = now_ns;
         Some(request)
+    }
+
+    pub fn end_rest(&mut self) {
+        self.rests_until_ns = 0;
     }
 
     /// When its rest ends.
@@ -186,7 +191,7 @@ impl Saver {
         }
     }
 
-    /// Returns how many bytes it made.
+    /// Returns what that cost, in bytes.
     fn write_value(&mut self, mut value: ValueWriter, shard: &mut Shard) -> usize {
         let made = |saver: &Self| saver.unwritten.len() + saver.segments.stored_bytes;
         let before = made(self);
@@ -200,7 +205,8 @@ impl Saver {
         } else {
             self.value = Some(value);
         }
-        let spent = made(self) - before;
+        let reads = mem::take(&mut self.segments.blocking_reads);
+        let spent = made(self) - before + reads * BLOCKING_READ_COST;
         if let Some(fault) = self.segments.fault.take() {
             self.fail(DiskError::reading(
                 "a block that has to move",

@@ -37,6 +37,7 @@ pub struct Segments {
     pub growing: Option<u32>,
     pub used: BTreeMap<u32, SegmentUse>,
     pub stored_bytes: usize,
+    pub blocking_reads: usize,
     /// Of the blobs that were given a place since this was last taken, old and new.
     pub placed_bytes: u64,
     /// How much gathers before it is written.
@@ -59,6 +60,7 @@ impl Segments {
             open: None,
             used: BTreeMap::new(),
             stored_bytes: 0,
+            blocking_reads: 0,
             placed_bytes: 0,
             write_bytes: 0,
             block_cache: BlockCache::small(),
@@ -127,6 +129,10 @@ impl Sink for Segments {
             }
             place => self.share(place),
         }
+    }
+
+    fn count_blocking_read(&mut self) {
+        self.blocking_reads += 1;
     }
 
     fn place_cold(

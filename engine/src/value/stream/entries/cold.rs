@@ -102,7 +102,11 @@ impl Entries {
     /// The base and the place of the first sealed block in memory, if it has been written.
     fn first_warm(&self) -> Option<(StreamId, Place)> {
         let (_, block) = self.sealed.find_by_weight(|load| load.warm_bytes > 0)?;
-        Some((block.outline.base(), block.body.warm()?.home().get()?))
+        let place = match &block.body {
+            Body::Late(unread) if !unread.is_read() => unread.place(),
+            body => body.warm()?.home().get()?,
+        };
+        Some((block.outline.base(), place))
     }
 
     /// Writes the first sealed block in memory, if there is one. It must not have a place yet.

@@ -103,7 +103,12 @@ impl Entries {
 
     /// The first block with a live entry at or above `id`.
     pub fn outline_from(&self, id: StreamId) -> Option<&Outline> {
-        self.block_from(id).map(|block| block.outline)
+        let reaches = |outline: &&Outline| outline.last() >= id;
+        let open = self.open_outline().filter(|open| open.base() <= id);
+        let around = open.or_else(|| Some(&self.sealed.floor(id.to_u128())?.1.outline));
+        (around.filter(reaches))
+            .or_else(|| Some(&self.sealed.ceiling(id.to_u128())?.1.outline))
+            .or_else(|| self.open_outline().filter(reaches))
     }
 
     /// Adds an entry whose ID is above every live one. `fields` alternates names and values.

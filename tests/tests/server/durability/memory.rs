@@ -1,6 +1,8 @@
 //! How much memory the data takes when nobody has set a limit, and after a restart.
 
-use ringtide_tests::{Client, Command, Launch, Reply};
+use ringtide_tests::{Client, Command, Launch, Reply, wait_until};
+
+use super::unread::ALL_READ;
 
 const MIB: u64 = 1 << 20;
 
@@ -53,8 +55,11 @@ fn copies_stay_shared_after_a_restart() {
         (0..10).for_each(|copy| client.check(format!("COPY {key} {key}{copy}"), ":1"));
     }
     client.check("SAVE", "+OK");
-    for threads in [3, 2, 2] {
+    for (threads, reads_late) in [(3, true), (2, false), (2, true)] {
         server.restart_as(Launch::ringtide(threads));
+        wait_until("all is read", || {
+            !reads_late || server.log().contains(ALL_READ)
+        });
         let mut client = server.client();
         let used_mib = client.info("memory", "used_memory") / MIB;
         assert!((12..20).contains(&used_mib), "{used_mib} MiB");

@@ -7,7 +7,7 @@ use super::history::text;
 use super::image::Image;
 use super::{NO_AUTOMATIC_CHECKPOINTS, folder};
 
-const ALL_READ: &str = "read and checked the remaining blocks";
+pub const ALL_READ: &str = "read and checked the remaining blocks";
 
 /// Has some MiB in segments, a copy that shares them, and a log that changes both.
 fn saved(threads: usize) -> Server {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{hint, mem, process, thread};
 
-use ringtide_engine::{Action, Core, CoreId, DiskRequest, Host, Idle, LogLevel};
+use ringtide_engine::{Action, Core, CoreId, DiskOp, DiskRequest, Host, Idle, LogLevel};
 use tracing::{debug, error};
 
 pub use acceptor::Acceptor;
@@ -21,8 +21,8 @@ use mailbox::Mailbox;
 pub use mailbox::Mailboxes;
 
 use crate::host::Machine;
-use crate::logging;
 use crate::uring::{Completion, Ring};
+use crate::{allocator, logging};
 
 /// Keeps a far deadline from overflowing in the kernel.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
@@ -229,6 +229,11 @@ impl Pump {
 
     fn request_disk(&mut self, request: DiskRequest) {
         let direct = self.direct.as_mut().expect("there is a folder");
+        // Blocks that may soon leave memory are read back much faster from the page cache.
+        let is_memory_short = allocator::allocated_bytes() > self.core.config().memory_limit() / 3;
+        if is_memory_short && matches!(request.op, DiskOp::Write { .. }) {
+            return self.ring.request_disk(request);
+        }
         if let Some(request) = direct.offer(request, |file| self.ring.descriptor(file)) {
             self.ring.request_disk(request);
         }

@@ -50,7 +50,7 @@ fn set<'a>(index: &Index, model: &mut Model<'a>, kind: usize, name: &'a [u8], co
         subscribers: to,
         version: 0,
     };
-    index.set(KINDS[kind], name, interest);
+    index.set(KINDS[kind], &name.into(), interest);
     let cores = model[kind].entry(name).or_default();
     cores.remove(&core);
     cores.extend((to > 0).then_some(core));

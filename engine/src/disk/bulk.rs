@@ -2,13 +2,31 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::FileName;
 use super::blob::Blob;
 use super::cold::{Catalog, ColdBlob};
+use super::frame::Salt;
 use super::unread::UnreadBlob;
 use super::wire::{Input, Malformed, put_number};
 
 /// In a segment, a checksum of this length comes before each blob.
 pub const CHECKSUM_LEN: u64 = 4;
+
+/// The blob in `stored`, which was read from `offset` of a segment, or what is wrong with it.
+pub fn checked_blob(
+    stored: &[u8],
+    (file, salt): (FileName, Salt),
+    offset: u64,
+) -> Result<Blob, String> {
+    let (checksum, bytes) = stored.split_at(CHECKSUM_LEN as usize);
+    if salt.checksum(offset, bytes) != checksum {
+        return Err(format!(
+            "{file} is damaged at offset {offset}: a block of {} bytes is not intact",
+            bytes.len()
+        ));
+    }
+    Ok(bytes.into())
+}
 
 /// Where a blob lies on disk. Segments are numbered from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use super::FileName;
 use super::blob::Blob;
-use super::bulk::{CHECKSUM_LEN, Place};
+use super::bulk::{Place, checked_blob};
 use super::cold::{Catalog, Segment};
 use super::frame::{FolderId, Salt};
 
@@ -44,14 +44,8 @@ impl Origin {
         for unread in run {
             let (place, offset) = (unread.place(), u64::from(unread.place().offset));
             let stored = &buffer[(offset - start) as usize..(place.end() - start) as usize];
-            let (checksum, bytes) = stored.split_at(CHECKSUM_LEN as usize);
-            if salt.checksum(offset, bytes) != checksum {
-                self.reader.fail(&format!(
-                    "{file} is damaged at offset {offset}: a block of {} bytes is not intact",
-                    place.len
-                ));
-            }
-            let blob = Blob::from(bytes);
+            let blob = checked_blob(stored, (file, salt), offset);
+            let blob = blob.unwrap_or_else(|fault| self.reader.fail(&fault));
             blob.home().set(place);
             unread.0.blob.get_or_init(|| blob);
         }

@@ -23,6 +23,11 @@ fn matches_by_table(pattern: &[u8], text: &[u8]) -> bool {
     reached[text.len()] && (pattern.is_empty() || !text.is_empty())
 }
 
+fn short_word(rng: &mut fastrand::Rng, alphabet: &[u8]) -> Vec<u8> {
+    let len = rng.usize(..9);
+    (0..len).map(|_| *rng.choice(alphabet).unwrap()).collect()
+}
+
 #[test]
 fn odd_classes_and_escapes_accept_what_redis_accepts() {
     let cases: &[(&[u8], &[u8])] = &[
@@ -83,10 +88,7 @@ fn case_is_ignored_as_redis_ignores_it() {
 #[test]
 fn short_patterns_agree_with_a_table_of_prefixes() {
     let mut rng = fastrand::Rng::with_seed(2);
-    let mut pick = |alphabet: &[u8]| -> Vec<u8> {
-        let len = rng.usize(..9);
-        (0..len).map(|_| *rng.choice(alphabet).unwrap()).collect()
-    };
+    let mut pick = |alphabet: &[u8]| short_word(&mut rng, alphabet);
     for _ in 0..20_000 {
         let (pattern, text) = (pick(b"aaabb****?[]^-\\"), pick(b"aaab"));
         let expected = matches_by_table(&pattern, &text);
@@ -141,10 +143,7 @@ fn hostile_patterns_finish_against_long_texts() {
 #[test]
 fn plain_patterns_match_as_they_do_once_compiled() {
     let mut rng = fastrand::Rng::with_seed(7);
-    let mut pick = |alphabet: &[u8]| -> Vec<u8> {
-        let len = rng.usize(..9);
-        (0..len).map(|_| *rng.choice(alphabet).unwrap()).collect()
-    };
+    let mut pick = |alphabet: &[u8]| short_word(&mut rng, alphabet);
     for _ in 0..20_000 {
         let (pattern, text) = (pick(b"aab**"), pick(b"aaab*"));
         assert!(is_plain(&pattern));

@@ -94,6 +94,15 @@ impl DataFolder {
     }
 }
 
+pub(super) fn read_at(
+    folder: &Path,
+    file: FileName,
+    offset: u64,
+    buffer: &mut [u8],
+) -> io::Result<()> {
+    File::open(folder.join(file.to_string()))?.read_exact_at(buffer, offset)
+}
+
 pub fn sync_parent(path: &Path) -> io::Result<()> {
     File::open(path.join(".."))?.sync_all()
 }
@@ -111,7 +120,7 @@ impl Folder for DataFolder {
     }
 
     fn read(&self, file: FileName, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        File::open(self.path_of(file))?.read_exact_at(buffer, offset)
+        read_at(&self.path, file, offset, buffer)
     }
 
     fn perform(&self, op: &DiskOp) -> io::Result<()> {

@@ -1,7 +1,5 @@
 //! Reading, while the server already serves, the blocks that its start has left unread.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::time::Instant;
 use std::{io, process, thread};
@@ -13,6 +11,7 @@ use rustix::thread::gettid;
 use tracing::{error, info};
 
 use super::ADVICE;
+use super::folder::read_at;
 
 /// Less than this is read in about a millisecond, and so before the server serves.
 pub const LEAST_BYTES: u64 = 1 << 20;
@@ -24,7 +23,7 @@ pub struct Segments(pub PathBuf);
 
 impl LateReader for Segments {
     fn read(&self, file: FileName, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        File::open(self.0.join(file.to_string()))?.read_exact_at(buffer, offset)
+        read_at(&self.0, file, offset, buffer)
     }
 
     fn fail(&self, fault: &str) -> ! {

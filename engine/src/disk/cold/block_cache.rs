@@ -13,7 +13,7 @@ use super::blob::{ColdBlob, Spot};
 use super::catalog::{Catalog, Segment};
 use super::tier::Tier;
 use crate::disk::blob::Blob;
-use crate::disk::bulk::CHECKSUM_LEN;
+use crate::disk::bulk::{CHECKSUM_LEN, checked_blob};
 use crate::disk::{FileName, Folder};
 
 const LEAST_CAPACITY_BYTES: u64 = 128 << 10;
@@ -274,13 +274,8 @@ impl BlockCache {
         for pin in pins {
             let offset = u64::from(pin.0.key.1);
             let range = (offset - request.offset) as usize..(pin.end() - request.offset) as usize;
-            let (checksum, bytes) = request.bytes[range].split_at(CHECKSUM_LEN as usize);
             let blob = match &outcome {
-                Ok(()) if segment.salt.checksum(offset, bytes) == checksum => Ok(bytes.into()),
-                Ok(()) => Err(format!(
-                    "{file} is damaged at offset {offset}: a block of {} bytes is not intact",
-                    bytes.len()
-                )),
+                Ok(()) => checked_blob(&request.bytes[range], (file, segment.salt), offset),
                 Err(cause) => Err(format!("cannot read {file} at offset {offset}: {cause}")),
             };
             if let Err(fault) = &blob {

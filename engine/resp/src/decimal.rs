@@ -21,14 +21,9 @@ pub(crate) fn signed(text: &[u8]) -> Option<i64> {
 /// `None` says only that the header is not of that kind: it may be unfinished, rare or wrong.
 #[inline(always)]
 pub(crate) fn usual_header(tag: u8, input: &[u8]) -> Option<(usize, &[u8])> {
-    // XOR with the header for zero clears the tag and the line's end only if they are right, and
-    // the rotation puts them above the digit, so one comparison checks all four bytes.
-    let (head, rest) = input.split_first_chunk::<4>()?;
-    let word = u32::from_le_bytes(*head);
-    let one_digit = (word ^ u32::from_le_bytes([tag, b'0', b'\r', b'\n'])).rotate_right(8);
-    if one_digit < 10 {
-        // Taken from its own byte, so that the next argument's address does not wait for the check.
-        return Some((usize::from(head[1] & 0x0f), rest));
+    let (head, rest) = input.split_first_chunk()?;
+    if let Some(length) = one_digit_header(tag, *head) {
+        return Some((length, rest));
     }
     let (&[first, ref line @ ..], rest) = input.split_first_chunk::<5>()?;
     let word = u32::from_le_bytes(*line) ^ u32::from_le_bytes(*b"00\r\n");
@@ -40,6 +35,16 @@ pub(crate) fn usual_header(tag: u8, input: &[u8]) -> Option<(usize, &[u8])> {
     } else {
         longer_length(&input[1..])
     }
+}
+
+/// The length in a header of `tag`, one digit and CR LF.
+#[inline(always)]
+pub(crate) fn one_digit_header(tag: u8, head: [u8; 4]) -> Option<usize> {
+    // XOR with the header for zero clears the tag and the line's end only if they are right, and
+    // the rotation puts them above the digit, so one comparison checks all four bytes.
+    let zero = u32::from_le_bytes([tag, b'0', b'\r', b'\n']);
+    let digit = (u32::from_le_bytes(head) ^ zero).rotate_right(8);
+    (digit < 10).then_some(digit as usize)
 }
 
 #[inline(always)]

@@ -12,8 +12,9 @@ use crate::{ProtocolError, decimal, inline};
 /// The arguments of a command, its name first, borrowed from the input.
 pub type Args<'a> = SmallVec<[&'a [u8]; 16]>;
 
-/// How many arguments [`Args`] holds without allocating.
-const INLINE_ARGS: usize = 16;
+/// The bytes of an empty argument, and of the longest whose length has one digit.
+const SHORTEST_ARG_LEN: usize = "$0\r\n\r\n".len();
+const SHORT_ARG_LEN: usize = SHORTEST_ARG_LEN + 9;
 /// The most arguments that a request can claim under any limits.
 const MAX_ARGS: usize = i32::MAX as usize;
 /// The longest header that `decimal::usual_header` reads, without its CR LF.
@@ -87,7 +88,7 @@ impl RequestParser {
     /// # Errors
     ///
     /// If the request is malformed or over `limits`.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(
         &mut self,
         input: &'a [u8],
@@ -239,28 +240,30 @@ fn usual_command<'a>(input: &'a [u8], limits: &Limits, args: &mut Args<'a>) -> O
     if count == 0 || count > limits.max_args || limits.max_inline_len < USUAL_HEADER_LEN {
         return None;
     }
-    let max_bulk_len = limits.max_bulk_len;
-    if count <= INLINE_ARGS {
-        // Filling slots spares each argument the bookkeeping of a push.
-        *args = Args::from_buf_and_len([&[]; INLINE_ARGS], count);
-        for slot in args {
-            (*slot, rest) = usual_argument(rest, max_bulk_len)?;
-        }
-    } else {
-        args.clear();
-        for _ in 0..count {
-            let arg;
-            (arg, rest) = usual_argument(rest, max_bulk_len)?;
-            args.push(arg);
-        }
+    // Filling slots spares each argument the bookkeeping of a push.
+    if args.len() != count {
+        // A count that the input does not bear out must take no memory.
+        (count <= rest.len() / SHORTEST_ARG_LEN).then_some(())?;
+        args.resize(count, &[]);
     }
-    Some(input.len() - rest.len())
+    for slot in args.iter_mut() {
+        (*slot, rest) = usual_argument(rest)?;
+    }
+    let len = input.len() - rest.len();
+    let is_allowed = |arg: &&[u8]| arg.len() <= limits.max_bulk_len;
+    (len <= limits.max_bulk_len || args.iter().all(is_allowed)).then_some(len)
 }
 
 #[inline(always)]
-fn usual_argument(input: &[u8], max_len: usize) -> Option<(&[u8], &[u8])> {
+fn usual_argument(input: &[u8]) -> Option<(&[u8], &[u8])> {
+    // With this much at hand, a short argument needs no further look at the input's length.
+    if let Some(&[a, b, c, d, ..]) = input.first_chunk::<SHORT_ARG_LEN>()
+        && let Some(len) = decimal::one_digit_header(b'$', [a, b, c, d])
+    {
+        return Some((&input[4..4 + len], &input[SHORTEST_ARG_LEN + len..]));
+    }
     let (len, body) = decimal::usual_header(b'$', input)?;
-    split_bulk(body, len).filter(|_| len <= max_len)
+    split_bulk(body, len)
 }
 
 /// Splits off `len` bytes and drops the two after them, which Redis does not look at either.

@@ -9,6 +9,16 @@ pub type ShardSet = IdSet<ShardId>;
 
 const WORDS: usize = CoreId::LIMIT / 64;
 
+/// Each set of one. Loading it takes a fifth of the instructions that making it would.
+static SINGLES: [[u64; WORDS]; CoreId::LIMIT] = {
+    let (mut sets, mut index) = ([[0; _]; _], 0);
+    while index < CoreId::LIMIT {
+        sets[index][index / 64] = 1 << (index % 64);
+        index += 1;
+    }
+    sets
+};
+
 /// As an iterator, it yields its members from the lowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IdSet<Id>([u64; WORDS], PhantomData<Id>);
@@ -24,9 +34,7 @@ impl<Id: Copy + From<u16> + Into<u16>> IdSet<Id> {
     /// Sets are made and changed whole. Writing one word and then reading several stalls the CPU.
     #[inline]
     pub fn of(id: Id) -> Self {
-        let index = usize::from(id.into());
-        let word = |at| u64::from(at == index / 64) << (index % 64);
-        Self(std::array::from_fn(word), PhantomData)
+        Self(SINGLES[usize::from(id.into())], PhantomData)
     }
 
     #[inline]

@@ -35,6 +35,15 @@ impl Affinity {
     }
 
     #[inline]
+    pub fn count_many(&mut self, shard: ShardId, mut count: u32) {
+        while count > 0 && self.favourite != shard {
+            self.count(shard);
+            count -= 1;
+        }
+        self.score = (self.score + count).min(2 * self.needed_score());
+    }
+
+    #[inline]
     fn needed_score(&self) -> u32 {
         FIRST_MOVE_SCORE << self.moves.min(16)
     }

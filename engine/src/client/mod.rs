@@ -30,7 +30,7 @@ pub use input::Input;
 pub use output::Output;
 pub use pages::{Excerpt, OpenPage};
 pub use placement::{Placement, Standstill};
-pub use requests::Requests;
+pub use requests::{RequestIter, Requests};
 pub use splice::Splice;
 pub use stream_subscriptions::StreamSubscriptions;
 pub use streamed_reply::{Readiness, StreamedReply, Withheld, write_fault};
@@ -303,6 +303,12 @@ impl Client {
             && !self.has_paused_script
             && !self.output.holds_commands()
             && !self.is_backlogged()
+    }
+
+    /// How many more bytes of replies are sure to leave it able to run commands.
+    #[inline]
+    pub fn room_for_replies(&self) -> usize {
+        BACKLOG_BYTES.saturating_sub(self.output.unsent_bytes())
     }
 
     /// Whether the next slice of a long reply should be written.

@@ -13,8 +13,8 @@ struct Span(u64);
 impl Span {
     #[inline]
     fn new(gap: usize, len: usize) -> Self {
-        let gap = u8::try_from(gap).expect("headers are short");
-        Self((len as u64) << 8 | u64::from(gap))
+        debug_assert!(gap <= u8::MAX.into(), "headers are short");
+        Self((len as u64) << 8 | gap as u64)
     }
 }
 
@@ -59,7 +59,7 @@ impl<Head> Requests<Head> {
     }
 
     /// `args` are the parts of `frame` that a parser has found.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, head: Head, args: &[&[u8]], frame: &[u8]) {
         self.begin(head);
         self.bytes.extend_from_slice(frame);
@@ -79,7 +79,7 @@ impl<Head> Requests<Head> {
     }
 
     /// Starts a request whose arguments come one by one, through [`Self::push_arg`].
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, head: Head) {
         self.heads.push((head, self.bytes.len(), self.spans.len()));
     }
@@ -102,17 +102,11 @@ impl<Head> Requests<Head> {
     }
 
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Request<'_, Head>> {
-        let heads = self.heads.iter().enumerate();
-        heads.map(|(index, (head, bytes_start, spans_start))| {
-            let ends = (self.bytes.len(), self.spans.len());
-            let (bytes_end, spans_end) = self.heads.get(index + 1).map_or(ends, |it| (it.1, it.2));
-            Request {
-                head,
-                bytes: &self.bytes[*bytes_start..bytes_end],
-                spans: &self.spans[*spans_start..spans_end],
-            }
-        })
+    pub fn iter(&self) -> RequestIter<'_, Head> {
+        RequestIter {
+            heads: &self.heads,
+            all: self,
+        }
     }
 
     #[inline]
@@ -126,17 +120,55 @@ impl<Head> Requests<Head> {
     }
 }
 
+pub struct RequestIter<'a, Head> {
+    /// Of the requests that are left.
+    heads: &'a [(Head, usize, usize)],
+    all: &'a Requests<Head>,
+}
+
+impl<'a, Head> RequestIter<'a, Head> {
+    #[inline(always)]
+    pub fn peek(&self) -> Option<&'a Head> {
+        self.heads.first().map(|(head, ..)| head)
+    }
+}
+
+impl<'a, Head> Iterator for RequestIter<'a, Head> {
+    type Item = Request<'a, Head>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (head, bytes_start, spans_start) = self.heads.split_off_first()?;
+        let ends = (self.all.bytes.len(), self.all.spans.len());
+        let (bytes_end, spans_end) = self.heads.first().map_or(ends, |it| (it.1, it.2));
+        Some(Request {
+            head,
+            bytes: &self.all.bytes[*bytes_start..bytes_end],
+            spans: &self.all.spans[*spans_start..spans_end],
+        })
+    }
+}
+
 impl<'a, Head> Request<'a, Head> {
-    #[inline]
+    #[inline(always)]
     pub fn read_args(&self, args: &mut Args<'a>) {
-        let mut rest = self.bytes;
         // Filling slots spares each argument the bookkeeping of a push.
-        args.truncate(self.spans.len());
-        while args.len() < self.spans.len() {
-            args.push(&[]);
+        if args.len() != self.spans.len() {
+            resize(args, self.spans.len());
         }
+        let mut end = 0;
         for (arg, span) in args.iter_mut().zip(self.spans) {
-            (*arg, rest) = rest[usize::from(span.0 as u8)..].split_at((span.0 >> 8) as usize);
+            let start = end + usize::from(span.0 as u8);
+            end = start + (span.0 >> 8) as usize;
+            *arg = &self.bytes[start..end];
         }
+    }
+}
+
+#[inline]
+fn resize(args: &mut Args, len: usize) {
+    match len <= args.inline_size() {
+        true => *args = Args::from_buf_and_len([&[]; _], len),
+        false => args.resize(len, &[]),
     }
 }

@@ -58,8 +58,14 @@ impl Trail {
         self.extent == Extent::One(shard) || self.extent == Extent::Nowhere
     }
 
-    /// A write has been tied to all that came before it, so from then on it stands for all of it.
+    /// Whether that is so of writes as well as reads, without a call of [`Self::prepare`].
     #[inline]
+    pub fn keeps_to(&self, shard: ShardId) -> bool {
+        self.stays_on(shard) && (self.has_writes || self.unsynced.is_none_or(|it| it == shard))
+    }
+
+    /// A write has been tied to all that came before it, so from then on it stands for all of it.
+    #[inline(always)]
     pub fn add(&mut self, shard: ShardId, writes: bool) {
         if writes {
             (self.has_writes, self.unsynced) = (true, Some(shard));

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::keyspace::{Keyspace, Want};
 use crate::server::Shared;
 use crate::stats::{PolicyCounts, Remark};
+use crate::value::stream::entries::IdText;
 
 /// What [`Context::inline_bytes`] is for a whole command.
 pub const INLINE_BYTES: usize = 128 * 1024;
@@ -31,6 +32,7 @@ pub struct Context<'a> {
     pub policies: &'a mut PolicyCounts,
     pub remarks: &'a mut Vec<Remark>,
     pub recent_reads: &'a mut RecentReads,
+    pub id_text: &'a mut IdText,
     /// False in a transaction, and when a blocked command is run again.
     pub may_block: bool,
     /// How much of long values the reply may hold at once. The rest of them is streamed.

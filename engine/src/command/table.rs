@@ -9,6 +9,7 @@ use super::{
     Error, admin, connection, export, hash, key, list, persistence, pubsub, script, set,
     sorted_set, stream, string, transaction,
 };
+use crate::base::short;
 use crate::spec::Signature;
 
 const FAMILIES: [(&str, &[Spec]); 14] = [
@@ -40,6 +41,8 @@ pub struct Command {
     pub family: &'static str,
     /// The index of its key, if it always has exactly one.
     pub sole_key: Option<usize>,
+    /// Whether it is a command on keys, and has no subcommands.
+    pub is_keyed: bool,
 }
 
 impl Deref for Command {
@@ -51,12 +54,20 @@ impl Deref for Command {
     }
 }
 
+/// An empty one has the length 0.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    folded: [u64; 2],
+    len: u32,
+    id: u32,
+}
+
 pub struct Table {
     commands: Vec<Command>,
     signatures: Vec<Signature>,
     top_level_len: usize,
     /// Open addressing. The names are fixed, so a client cannot make a chain long.
-    buckets: Box<[(u128, u16); BUCKET_COUNT]>,
+    buckets: Box<[Bucket; BUCKET_COUNT]>,
 }
 
 impl Table {
@@ -65,7 +76,7 @@ impl Table {
             commands: Vec::new(),
             signatures: Vec::new(),
             top_level_len: 0,
-            buckets: Box::new([(0, 0); BUCKET_COUNT]),
+            buckets: Box::new([Bucket::default(); BUCKET_COUNT]),
         };
         for (family, specs) in FAMILIES {
             specs
@@ -84,14 +95,15 @@ impl Table {
                 );
             }
             table.commands[id].signature.subcommands = first..table.commands.len();
-            let name = fold(spec.name.as_bytes()).expect("a command's name is short");
-            let bucket = table.bucket_for(name);
-            assert_eq!(
-                table.buckets[bucket].0, 0,
-                "{} is in the table twice",
-                spec.name
-            );
-            table.buckets[bucket] = (name, id as u16);
+            let name = spec.name.as_bytes();
+            assert!(name.len() <= short::LONGEST, "a command's name is short");
+            let bucket = &mut table.buckets[table.bucket_for(name)];
+            assert_eq!(bucket.len, 0, "{} is in the table twice", spec.name);
+            *bucket = Bucket {
+                folded: fold(name),
+                len: name.len() as u32,
+                id: id as u32,
+            };
         }
         table.signatures = table
             .commands
@@ -124,18 +136,23 @@ impl Table {
             spec,
             family,
             sole_key,
+            is_keyed: matches!(spec.handler, Handler::Keyed(_)) && spec.subcommands.is_empty(),
         });
     }
 
     /// The bucket that holds the name, or the empty one where it would go.
-    #[inline]
-    fn bucket_for(&self, name: u128) -> usize {
-        let hash = (name as u64 ^ (name >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let mut bucket = (hash >> (64 - BUCKET_COUNT.ilog2())) as usize;
-        while self.buckets[bucket].0 != name && self.buckets[bucket].0 != 0 {
-            bucket = (bucket + 1) % BUCKET_COUNT;
+    #[inline(always)]
+    fn bucket_for(&self, name: &[u8]) -> usize {
+        let [first, last] = fold(name);
+        let hash = (first ^ last << 7).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mut at = (hash >> (64 - BUCKET_COUNT.ilog2())) as usize;
+        loop {
+            let Bucket { folded, len, .. } = self.buckets[at];
+            if (len as usize == name.len() && folded[0] == first && folded[1] == last) || len == 0 {
+                return at;
+            }
+            at = (at + 1) % BUCKET_COUNT;
         }
-        bucket
     }
 
     /// Every command, then every subcommand.
@@ -152,10 +169,10 @@ impl Table {
         &self.commands[..self.top_level_len]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, name: &[u8]) -> Option<&Command> {
-        let (found, id) = self.buckets[self.bucket_for(fold(name)?)];
-        (found != 0).then(|| &self.commands[usize::from(id)])
+        let bucket = &self.buckets[self.bucket_for(name)];
+        (bucket.len != 0).then(|| &self.commands[bucket.id as usize])
     }
 
     pub fn subcommands(&self, parent: &Command) -> &[Command] {
@@ -180,11 +197,8 @@ impl Table {
     }
 }
 
-/// A name in lower case as one number. Names are all letters, so setting a bit folds the case.
-#[inline]
-fn fold(name: &[u8]) -> Option<u128> {
-    (name.len() <= 16).then(|| {
-        name.iter()
-            .fold(0, |folded, &byte| folded << 8 | u128::from(byte | 0x20))
-    })
+/// A name in lower case as two words. Setting a bit folds the case of a letter.
+#[inline(always)]
+fn fold(name: &[u8]) -> [u64; 2] {
+    short::ends(name).map(|word| word | 0x2020_2020_2020_2020)
 }

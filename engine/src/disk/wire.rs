@@ -1,5 +1,7 @@
 //! The integers and byte strings that every file is made of.
 
+use crate::base::short;
+
 /// Bytes that passed their checksum, and yet make no sense.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -18,8 +20,16 @@ pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
 }
 
 /// The length, then the bytes.
-#[inline]
+#[inline(always)]
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    match u8::try_from(bytes.len()) {
+        Ok(len @ ..0x80) => short::append(out, len, bytes),
+        _ => put_long_bytes(out, bytes),
+    }
+}
+
+#[inline(never)]
+fn put_long_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_number(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
 }
@@ -44,10 +54,14 @@ impl<'a> Input<'a> {
         self.0.split_off(..len).ok_or(CUT_SHORT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64, Malformed> {
-        let mut number = 0;
-        for shift in (0..u64::BITS).step_by(7) {
+        let first = self.byte()?;
+        if first < 0x80 {
+            return Ok(first.into());
+        }
+        let mut number = u64::from(first & 0x7f);
+        for shift in (7..u64::BITS).step_by(7) {
             let byte = self.byte()?;
             number |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
@@ -58,12 +72,12 @@ impl<'a> Input<'a> {
     }
 
     /// A number that must fit a narrower type.
-    #[inline]
+    #[inline(always)]
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
         T::try_from(self.number()?).map_err(|_| Malformed("a number is too large"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let len = self.narrow()?;
         self.take(len)

@@ -7,8 +7,9 @@ use ringtide_resp::{Args, Protocol};
 
 use super::batch::{Answers, Batch, Form, Head};
 use super::runner::Runner;
-use super::{Executor, Message, Mode, Reply};
+use super::{Executor, Message, Mode, Origin, Reply};
 use crate::base::ShardSet;
+use crate::client::RequestIter;
 use crate::command::spec::{Handler, Split};
 use crate::command::{Command, Context, Error, INLINE_BYTES, xread_each};
 use crate::keyspace::Shard;
@@ -65,8 +66,9 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
     let (shards, answers) = (std::slice::from_mut(shard), &mut batch.answers);
     let (mut args, mut waits) = (Args::new(), batch.waits.drain(..));
     let (mut missing, mut unit_start) = (ShardSet::default(), 0);
+    let (mut requests, is_plain) = (batch.requests.iter(), runner.may_run_series(&shards[0]));
     runner.start_clock();
-    for request in batch.requests.iter() {
+    while let Some(request) = requests.next() {
         request.read_args(&mut args);
         let head @ &Head {
             command,
@@ -76,6 +78,10 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
         } = request.head;
         let out = &mut answers.bytes;
         match head.form {
+            Form::Whole if is_plain && mode == Mode::Alone => {
+                let (call, rest) = ((command, &mut args), &mut requests);
+                run_series(runner, &mut shards[0], origin, call, rest, answers);
+            }
             Form::Whole => {
                 let streamed = match mode {
                     Mode::Alone => runner.run(shards, origin, command, &args, mode, out),
@@ -110,6 +116,32 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
         }
     }
     missing
+}
+
+/// Runs a whole command, and as many of the same kind after it as make a series.
+#[inline(never)]
+fn run_series<'r>(
+    runner: &mut Runner,
+    shard: &mut Box<Shard>,
+    origin: Origin,
+    call: (&'static Command, &mut Args<'r>),
+    rest: &mut RequestIter<'r, Head>,
+    answers: &mut Answers,
+) {
+    let (out, ends) = (&mut answers.bytes, &mut answers.ends);
+    let is_alike = |head: &Head| {
+        matches!(head.form, Form::Whole) && head.mode == Mode::Alone && head.origin == origin
+    };
+    let next = |args: &mut Args<'r>, _: &_, _: &mut _, end| {
+        ends.add(end, None);
+        rest.peek().filter(|head| is_alike(head))?;
+        let request = rest.next()?;
+        request.read_args(args);
+        Some(request.head.command)
+    };
+    if let Some(interruption) = runner.run_series(shard, origin, call, out, next) {
+        answers.close(interruption.continuation.into_streamed());
+    }
 }
 
 /// The client's core counts an error, once for all the parts.

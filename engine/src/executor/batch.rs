@@ -82,7 +82,7 @@ pub(super) struct Ends {
 }
 
 impl Ends {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, offset: usize, streamed: Option<Box<dyn StreamedReply>>) {
         if streamed.is_some() {
             self.streamed.push((self.offsets.len(), streamed));

@@ -16,6 +16,7 @@ mod message;
 mod replication;
 mod round;
 mod runner;
+mod series;
 mod snapshots;
 mod storage;
 mod suspension;
@@ -41,7 +42,6 @@ use crate::acl::Users;
 use crate::base::{Commit, CoreId, CoreSet, ShardId, ShardSet};
 use crate::disk::cold::BlockCache;
 use crate::keyspace::Shard;
-use crate::routing::Router;
 
 pub struct Executor {
     pub runner: Runner,
@@ -139,8 +139,8 @@ impl Executor {
     }
 
     #[inline]
-    pub fn round_and_router(&mut self) -> (&mut Round, &Router) {
-        (&mut self.round, &self.runner.router)
+    pub fn round_and_runner(&mut self) -> (&mut Round, &Runner) {
+        (&mut self.round, &self.runner)
     }
 
     /// Whether a command may run on this shard right now, on this core.
@@ -150,6 +150,22 @@ impl Executor {
             None => shard == self.id.shard() && self.shard.is_some() && self.backlog.is_empty(),
             Some(lock) => lock.request.shards.contains(shard),
         }
+    }
+
+    /// Whether a series may run on this core's own shard right now.
+    #[inline]
+    pub fn may_run_series(&self) -> bool {
+        let is_fit = |shard: &Shard| self.runner.may_run_series(shard);
+        !self.is_locked() && self.backlog.is_empty() && self.shard().is_some_and(is_fit)
+    }
+
+    /// Comes before that series. Returns what its replies have to wait for, until one interrupts it.
+    #[inline]
+    pub fn begin_series(&mut self) -> Option<Commit> {
+        let journal = &mut self.shard.as_mut()?.journal;
+        journal.note_read();
+        self.gate.position = journal.position();
+        self.gate.latest()
     }
 
     pub fn holds_all(&self, shards: ShardSet) -> bool {

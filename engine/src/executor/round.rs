@@ -73,7 +73,7 @@ impl Round {
         self.needs_stamp
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn batch(&mut self, shard: ShardId) -> &mut Batch {
         if self.batches[shard.index()].is_none() {
             self.open_batch(shard);
@@ -82,6 +82,7 @@ impl Round {
         batch.expect("it has been opened")
     }
 
+    #[inline(never)]
     fn open_batch(&mut self, shard: ShardId) {
         let spare = self.spares.pop();
         let mut batch = spare.unwrap_or_else(|| Box::new(Batch::new(self.home)));

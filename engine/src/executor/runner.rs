@@ -19,7 +19,8 @@ use crate::keyspace::{Db, Keyspace, Notification, Shard};
 use crate::pubsub::index::Index;
 use crate::routing::Router;
 use crate::server::Shared;
-use crate::stats::{Remark, Sample, SlowCommand, Stats};
+use crate::stats::{CommandStats, Remark, Sample, SlowCommand, Stats};
+use crate::value::stream::entries::IdText;
 
 /// For frames that have been checked against the real limits once.
 const NO_LIMITS: Limits = Limits {
@@ -49,7 +50,7 @@ pub fn parse_stored<'a>(frame: &'a [u8], args: &mut Args<'a>) -> &'static Comman
 }
 
 /// What a command on keys needs of its connection's state.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Origin {
     pub db: Db,
     pub protocol: Protocol,
@@ -84,11 +85,12 @@ pub struct Runner {
     /// Left by commands, for whoever knows their client.
     pub remarks: Vec<Remark>,
     pub recent_reads: Box<RecentReads>,
+    id_text: IdText,
     pub(super) outcomes: ByCore<Outcomes>,
     /// [`Config::notable_ns`], so that a command is compared with one number.
     pub(super) notable_ns: u64,
     /// When the last command ended, which is when the next is taken to begin.
-    lap_ns: u64,
+    pub(super) lap_ns: u64,
     /// Counts the commands that have run on several shards, to date what they signal.
     date: u64,
 }
@@ -99,6 +101,7 @@ impl Runner {
         Self {
             router: shared.router.clone(),
             recent_reads: Box::default(),
+            id_text: IdText::default(),
             outcomes: ByCore::new(config.threads),
             notable_ns: config.notable_ns(),
             shared,
@@ -145,6 +148,18 @@ impl Runner {
     ) -> Continuation {
         let start = out.len();
         let result = self.execute(shards, (origin, mode), (command, args), out, INLINE_BYTES);
+        self.conclude(result, (command, args), out, start)
+    }
+
+    /// Deals with what a handler has returned. Its reply begins at `start` in `out`.
+    #[inline]
+    pub(super) fn conclude(
+        &mut self,
+        result: Result<Continuation, Error>,
+        (command, args): (&Command, &[&[u8]]),
+        out: &mut Vec<u8>,
+        start: usize,
+    ) -> Continuation {
         let continuation = match result {
             // As in Redis, a command that blocks is counted when its wait ends.
             Ok(block @ Continuation::Block(_)) => return block,
@@ -220,10 +235,21 @@ impl Runner {
     pub(super) fn context<'a>(
         &'a mut self,
         shards: &'a mut [Box<Shard>],
-        (origin, mode): (Origin, Mode),
+        how: (Origin, Mode),
         out: &'a mut Vec<u8>,
         inline_bytes: usize,
     ) -> Context<'a> {
+        self.context_and_counts(shards, how, out, inline_bytes).0
+    }
+
+    #[inline(always)]
+    pub(super) fn context_and_counts<'a>(
+        &'a mut self,
+        shards: &'a mut [Box<Shard>],
+        (origin, mode): (Origin, Mode),
+        out: &'a mut Vec<u8>,
+        inline_bytes: usize,
+    ) -> (Context<'a>, &'a mut [CommandStats]) {
         let (config, notifications) = (&self.config, &mut self.notifications);
         let mut keys = Keyspace::new(
             shards,
@@ -236,7 +262,7 @@ impl Runner {
         keys.is_partial = mode == Mode::Woken;
         keys.marks_use = origin.marks_use;
         keys.keeps_expired = config.pause.is_on(self.now);
-        Context {
+        let context = Context {
             reply: Writer::new(out, origin.protocol),
             keys,
             config,
@@ -246,10 +272,12 @@ impl Runner {
             policies: &mut self.stats.policies,
             remarks: &mut self.remarks,
             recent_reads: &mut self.recent_reads,
+            id_text: &mut self.id_text,
             may_block: mode == Mode::Alone,
             inline_bytes,
             continuation: Continuation::Done,
-        }
+        };
+        (context, &mut self.stats.commands)
     }
 
     /// Replaces what the command wrote from `start` on by the error.

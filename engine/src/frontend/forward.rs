@@ -62,7 +62,7 @@ pub fn is_divisible(config: &Config, command: &Command, args: &[&[u8]]) -> bool 
 }
 
 /// Keeps a client's work on one shard behind its work on others.
-#[inline]
+#[inline(always)]
 fn follow_trail(round: &mut Round, client: &mut Client, shard: ShardId, writes: bool) {
     if !client.trail.stays_on(shard) {
         let mut shards = client.trail.shards();
@@ -92,6 +92,9 @@ impl Frontend {
     ) -> ShardSet {
         let located = &mut self.scratch.shards;
         located.clear();
+        if let Some(index) = command.sole_key {
+            return ShardSet::of(self.recent_keys.shard_of(router, args[index]));
+        }
         match command.keys {
             [keys] if command.spec.split.is_some() => {
                 let mut shards = ShardSet::default();
@@ -248,8 +251,8 @@ impl Frontend {
     }
 }
 
-#[inline]
-fn add<'a>(
+#[inline(always)]
+pub fn add<'a>(
     round: &'a mut Round,
     client: &mut Client,
     shard: ShardId,

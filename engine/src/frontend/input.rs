@@ -4,6 +4,7 @@ use ringtide_resp::{Args, Limits, Request, Writer};
 
 use super::Frontend;
 use super::dispatch::Dispatch;
+use super::series::Pipeline;
 use crate::base::ClientId;
 use crate::client::Stage;
 use crate::command::Error;
@@ -126,7 +127,22 @@ impl Frontend {
                 };
                 limits = tight;
             }
-            let (dispatch, consumed) = match parser.parse(rest, &limits, &mut args) {
+            let parsed = parser.parse(rest, &limits, &mut args);
+            if let Ok(Request::Command { consumed }) = parsed
+                && limit >= input.len()
+            {
+                let mut pipeline = Pipeline {
+                    parser: &mut parser,
+                    limits,
+                    rest,
+                    spared_len: input.len().saturating_sub(BYTES_PER_TURN),
+                };
+                if self.take_series(executor, id, &mut pipeline, (&mut args, consumed)) {
+                    used = input.len() - pipeline.rest.len();
+                    continue;
+                }
+            }
+            let (dispatch, consumed) = match parsed {
                 Ok(Request::Command { consumed } | Request::Inline { consumed, .. })
                     if used + consumed > limit =>
                 {

@@ -9,7 +9,7 @@ use crate::command::spec::Split;
 use crate::command::{Command, Error};
 use crate::executor::{Answers, Runner};
 
-#[inline]
+#[inline(always)]
 pub fn copy(answers: &mut Answers, numbers: Range<usize>, out: &mut Vec<u8>, splice: &mut Splice) {
     if answers.are_plain() {
         return out.extend_from_slice(answers.bytes_of(numbers));

@@ -30,6 +30,7 @@ mod route;
 mod runs;
 mod script;
 mod sending;
+mod series;
 mod session;
 mod transaction;
 mod upkeep;

@@ -4,6 +4,7 @@
 //! recognizing a short key.
 
 use crate::base::ShardId;
+use crate::base::short::{eight_at, four_at};
 use crate::routing::Router;
 
 const PLACE_BITS: u32 = 9;
@@ -57,12 +58,11 @@ impl RecentKeys {
 /// Takes words from both ends of a key of 4 to 32 bytes. They overlap, so they cover all of it.
 #[inline(always)]
 fn words_of(key: &[u8]) -> Option<Words> {
-    let long = |at: usize| key[at..].first_chunk().copied().map(u64::from_le_bytes);
-    let short = |at: usize| Some(u32::from_le_bytes(*key[at..].first_chunk()?).into());
+    let (long, short) = (|at| eight_at(key, at), |at| four_at(key, at));
     Some(match key.len() {
-        len @ 4..8 => [short(0)?, short(len - 4)?, 0, 0],
-        len @ 8..=16 => [long(0)?, long(len - 8)?, 0, 0],
-        len @ 17..=32 => [long(0)?, long(8)?, long(len - 16)?, long(len - 8)?],
+        len @ 8..=16 => [long(0), long(len - 8), 0, 0],
+        len @ 4..8 => [short(0), short(len - 4), 0, 0],
+        len @ 17..=32 => [long(0), long(8), long(len - 16), long(len - 8)],
         _ => return None,
     })
 }

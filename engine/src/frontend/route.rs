@@ -13,7 +13,7 @@ use super::barrier::Notice;
 use super::dispatch::{Dispatch, Request};
 use super::forward::is_divisible;
 use super::links::{Link, Linked, Standing};
-use crate::base::{ClientId, CoreSet, ShardId, ShardSet};
+use crate::base::{ClientId, CoreSet, ShardSet};
 use crate::command::spec::{Flags, Handler};
 use crate::executor::{Claimant, Executor};
 
@@ -45,64 +45,17 @@ impl Frontend {
         id: ClientId,
         request: &Request,
     ) -> Dispatch {
-        let (command, router) = (request.command, &executor.runner.router);
+        let command = request.command;
         match command.spec.handler {
             Handler::Transaction(verb) => self.steer(executor, id, request, verb),
             _ if self.clients[id].transaction.is_some() && !command.has(Flags::UNQUEUED) => {
                 self.queue(&executor.runner, id, request)
             }
-            Handler::Keyed(_) => {
-                let shard = match command.sole_key {
-                    _ if router.shard_count() == 1 => self.id.shard(),
-                    Some(index) if self.links.is_empty() => {
-                        self.recent_keys.shard_of(router, request.args[index])
-                    }
-                    _ => return self.route_keyed(executor, id, request),
-                };
-                self.route_to_shard(executor, id, shard, request)
-            }
+            Handler::Keyed(_) => self.route_keyed(executor, id, request),
             Handler::Session(_) => self.route_session(executor, id, request),
             Handler::Script(form) => self.route_script(executor, id, request, form),
             Handler::Container => unreachable!("a container's arity asks for a subcommand"),
         }
-    }
-
-    /// The two usual cases of [`Self::choose_way`], for a command with one shard and no link.
-    #[inline(always)]
-    fn route_to_shard(
-        &mut self,
-        executor: &mut Executor,
-        id: ClientId,
-        shard: ShardId,
-        request: &Request,
-    ) -> Dispatch {
-        let (client, write_bytes) = (&mut self.clients[id], request.write_bytes());
-        if executor.is_locked() {
-            return self.route_keyed(executor, id, request);
-        }
-        client.trail.prepare(write_bytes > 0);
-        if client.output.is_settled()
-            && executor.holds(shard)
-            && client.trail.stays_on(shard)
-            && (write_bytes == 0 || !executor.defers(write_bytes))
-        {
-            client.affinity.count(shard);
-            client.trail.add(shard, write_bytes > 0);
-            self.run_keyed(executor, id, request);
-            return Dispatch::Taken;
-        }
-        let is_plain = !request.command.has(Flags::BLOCKING)
-            && !client.hears_messages()
-            && !client.trail.has_linked_key
-            && !client.affinity.prefers_locks(client.command_count)
-            && executor.runner.config.notify_keyspace_events.is_empty()
-            && self.holds.congested.is_empty();
-        if !is_plain {
-            return self.route_keyed(executor, id, request);
-        }
-        client.affinity.count(shard);
-        self.forward(executor.round(), id, shard, request);
-        Dispatch::Taken
     }
 
     #[inline(never)]

@@ -117,7 +117,7 @@ impl Runs {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_answer(&mut self, shard: ShardId, answer: usize) {
         let flight = self.flights.back_mut().expect("a run has begun");
         let run = flight.runs.back_mut().expect("a run has begun");

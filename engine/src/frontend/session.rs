@@ -39,23 +39,31 @@ fn scope_of(flags: Flags) -> Option<Scope> {
 
 impl Frontend {
     /// Runs a command on keys whose shards are at hand.
-    #[inline(always)]
+    #[inline]
     pub(super) fn run_keyed(&mut self, executor: &mut Executor, id: ClientId, request: &Request) {
         let client = &mut self.clients[id];
         let (origin, offset) = (origin(client), client.output.offset());
         let ((runner, shards), out) = (executor.at_hand(), client.output.tail());
-        match runner.run(
-            shards,
-            origin,
-            request.command,
-            request.args,
-            Mode::Alone,
-            out,
-        ) {
+        let Request { command, args, .. } = *request;
+        let continuation = runner.run(shards, origin, command, args, Mode::Alone, out);
+        self.follow_up(executor, id, offset, continuation);
+    }
+
+    /// Does what is left of a command on keys that has run here, whose reply starts at `offset`.
+    #[inline]
+    pub(super) fn follow_up(
+        &mut self,
+        executor: &mut Executor,
+        id: ClientId,
+        offset: u64,
+        continuation: Continuation,
+    ) {
+        let (client, (runner, shards)) = (&mut self.clients[id], executor.at_hand());
+        match continuation {
             Continuation::Done => {}
             Continuation::Streamed(streamed) => client.output.continue_with(streamed),
             Continuation::Block(block) => {
-                runner.enlist(shards, origin, self.begin_waiting(id), *block)
+                runner.enlist(shards, origin(client), self.begin_waiting(id), *block)
             }
         }
         let commit = executor.finish_command();

@@ -172,7 +172,7 @@ impl Frontend {
         needs: Needs,
         exec: &Command,
     ) {
-        let (client, (round, router)) = (&mut self.clients[id], executor.round_and_router());
+        let (client, (round, runner)) = (&mut self.clients[id], executor.round_and_runner());
         follow_trail_to_all(round, client, needs);
         Writer::new(client.output.tail(), client.protocol).array(transaction.requests.len());
         let mut head = Head {
@@ -190,7 +190,7 @@ impl Frontend {
             let Some(shard) = request.head.shard else {
                 let (command, frame, mut args) = (head.command, request.bytes, Args::new());
                 request.read_args(&mut args);
-                let shards = self.locate_keys(router, command, &args);
+                let shards = self.locate_keys(&runner.router, command, &args);
                 self.split(
                     round,
                     id,

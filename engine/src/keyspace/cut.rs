@@ -42,7 +42,7 @@ impl Cut {
     }
 
     /// Comes before a key changes or goes.
-    #[inline]
+    #[inline(always)]
     pub fn preserve(&mut self, db: Db, position: u32, database: &Database) {
         self.checkpoint.preserve(db, position, database);
         if !self.exports.is_empty() {

@@ -19,6 +19,7 @@ use super::{Bookmark, Content, Cut, Db, Effect, Value};
 use crate::disk::cold::{Age, Catalog};
 use crate::driver::ShardId;
 use crate::lazy_free::LazyFree;
+use crate::value::stream::StreamEffect;
 
 /// Counts for `INFO`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -147,8 +148,14 @@ impl Shard {
         position
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn apply(&mut self, db: Db, position: u32, effect: &Effect) {
+        self.apply_inline(db, position, effect);
+    }
+
+    /// The same, for a hot caller whose effect is of one kind. What that has no need of then costs nothing.
+    #[inline(always)]
+    pub fn apply_inline(&mut self, db: Db, position: u32, effect: &Effect) {
         let database = &mut self.databases[db];
         self.cut.preserve(db, position, database);
         self.undo.preserve(db, position, database);
@@ -172,7 +179,12 @@ impl Shard {
                 if stream.may_free_values(effect) {
                     self.waiters.signal(db, &record.name);
                 }
-                stream.apply(effect, &mut self.lazy_free);
+                match *effect {
+                    StreamEffect::Append { id, fields, limits } => {
+                        stream.append(id, fields, limits)
+                    }
+                    _ => stream.apply(effect, &mut self.lazy_free),
+                }
             }
             (Effect::ExpireAt(at_ms), _) => database.set_expiry(position, *at_ms),
             (Effect::Delete, _) => {
@@ -208,7 +220,7 @@ impl Shard {
     }
 
     /// Notes when a command used a key. No log records that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark_used(&mut self, db: Db, position: u32, at_s: u32) {
         self.databases[db].record_mut(position).used_s = at_s;
     }

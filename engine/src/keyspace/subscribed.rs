@@ -109,7 +109,7 @@ impl SubscribedKeys {
     }
 
     /// Asks for a new snapshot of the key, if it has subscribers.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, db: Db, name: &[u8]) {
         if !self.keys[db].is_empty() {
             self.mark(db, name);
@@ -133,7 +133,7 @@ impl SubscribedKeys {
     }
 
     /// Follows an effect that is about to be applied to `stream`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow(&mut self, db: Db, name: &[u8], stream: &Stream, effect: &StreamEffect) {
         if let StreamEffect::SetCounters(counters) = effect
             && counters.last_id < stream.counters().last_id

@@ -196,20 +196,20 @@ impl<'a> Keyspace<'a> {
         &mut self.shards[usize::from(key.held)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, key: Key) -> &Record {
         self.shards[usize::from(key.held)]
             .database(key.db)
             .record(key.position)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, key: Key) -> &Value {
         &self.record(key).value
     }
 
     /// The value, if it has the type `T`.
-    #[inline]
+    #[inline(always)]
     pub fn get<'k, T>(&'k self, key: Key) -> Result<&'k T, WrongType>
     where
         &'k T: TryFrom<&'k Value, Error = WrongType>,
@@ -217,7 +217,7 @@ impl<'a> Keyspace<'a> {
         self.value(key).try_into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stream(&self, key: Key) -> Result<&Stream, WrongType> {
         Ok(self.get::<Box<Stream>>(key)?)
     }
@@ -276,6 +276,12 @@ impl<'a> Keyspace<'a> {
     #[inline]
     pub fn apply(&mut self, key: Key, effect: &Effect) {
         self.shards[usize::from(key.held)].apply(key.db, key.position, effect);
+    }
+
+    /// See [`Shard::apply_inline`].
+    #[inline(always)]
+    pub fn apply_inline(&mut self, key: Key, effect: &Effect) {
+        self.shards[usize::from(key.held)].apply_inline(key.db, key.position, effect);
     }
 
     /// Sends a keyspace notification, if its class is switched on.

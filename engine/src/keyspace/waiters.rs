@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 use ringtide_resp::Protocol;
 
 use super::PerDb;
@@ -162,7 +162,7 @@ const UNDATED: u64 = u64::MAX;
 
 #[derive(Default)]
 pub struct Waiters {
-    lines: PerDb<AHashMap<Name, Line>>,
+    lines: PerDb<HashMap<Name, Line, ahash::RandomState>>,
     /// Each with its date, which orders the keys of several shards.
     signalled: VecDeque<(Db, Name, u64)>,
     /// Lines whose first waiter needs shards that were not at hand.
@@ -170,6 +170,8 @@ pub struct Waiters {
     alarms: BTreeSet<(u64, Db, Name)>,
     /// The ordered group that must be searched before the waiter that was woken last is served.
     unsearched: Option<Name>,
+    /// The places in all lines.
+    len: usize,
     /// Places that outlived the last sweep, and those added since.
     kept: usize,
     added: usize,
@@ -189,30 +191,29 @@ impl Waiters {
         if let Some(at_ms) = met_at_ms {
             set_alarm(&mut self.alarms, line, at_ms, db, &name.into());
         }
-        self.added += 1;
+        (self.len, self.added) = (self.len + 1, self.added + 1);
         if self.added > self.kept.max(64) {
             self.sweep();
         }
     }
 
     /// Notes that a key changed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn signal(&mut self, db: Db, name: &[u8]) {
-        if !self.lines[db].is_empty() {
+        if self.len > 0 && !self.lines[db].is_empty() {
             self.signal_line(db, name);
         }
     }
 
     fn signal_line(&mut self, db: Db, name: &[u8]) {
         let lines = &mut self.lines[db];
-        let Some((name, _)) = lines.get_key_value(name) else {
+        let found = lines.get_key_value_mut(name);
+        let Some((name, line)) = found.filter(|(_, line)| !line.places.is_empty()) else {
             return;
         };
-        let name = name.clone();
-        let line = lines.get_mut(&name).expect("it was just found");
         line.passed = 0;
         if !std::mem::replace(&mut line.is_signalled, true) {
-            self.signalled.push_back((db, name, UNDATED));
+            self.signalled.push_back((db, name.clone(), UNDATED));
         }
     }
 
@@ -313,6 +314,14 @@ impl Waiters {
             }
             let may_wake_any =
                 line.has_stream_wants() || value.is_some_and(|it| it.kind().is_popped());
+            while let Some((_, waiter)) = line.places.front()
+                && line.passed == 0
+                && !waiter.is_waiting()
+            {
+                // A line that is left empty costs the next writes nothing.
+                line.places.pop_front();
+                self.len -= 1;
+            }
             while may_wake_any && let Some((want, waiter)) = line.places.get(line.passed) {
                 if line.passed > 0 && line.places[line.passed - 1].0 == *want {
                     // The workers of one group all get the answer that the first of them got.
@@ -327,6 +336,7 @@ impl Waiters {
                     return Some(waiter.clone());
                 } else {
                     line.places.remove(line.passed);
+                    self.len -= 1;
                 }
             }
             line.is_signalled = false;
@@ -366,6 +376,7 @@ impl Waiters {
             lines.shrink_to(room);
             !lines.is_empty()
         });
+        self.len = self.kept;
     }
 }
 

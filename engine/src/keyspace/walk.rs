@@ -86,7 +86,7 @@ impl Walk {
     }
 
     /// Comes before a key changes or goes.
-    #[inline]
+    #[inline(always)]
     pub fn preserve(&mut self, db: Db, position: u32, database: &Database) {
         if !self.unsaved.is_empty()
             && let Some(db) = self.pass(db, position)

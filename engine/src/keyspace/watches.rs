@@ -49,11 +49,16 @@ impl Watches {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn touch(&mut self, db: Db, name: &[u8]) {
-        if !self.keys[db].is_empty()
-            && let Some((name, watchers)) = self.keys[db].remove_entry(name)
-        {
+        if !self.keys[db].is_empty() {
+            self.break_watches(db, name);
+        }
+    }
+
+    #[inline(never)]
+    fn break_watches(&mut self, db: Db, name: &[u8]) {
+        if let Some((name, watchers)) = self.keys[db].remove_entry(name) {
             match &mut self.held {
                 Some(held) => held.push((db, name, watchers)),
                 None => break_all(&watchers),

@@ -63,10 +63,12 @@ impl<V: Clone, W: Weight<V>> RadixTree<V, W> {
     }
 
     /// The sum over all values.
+    #[inline]
     pub fn weight(&self) -> W {
         self.totals().weight
     }
 
+    #[inline(always)]
     fn totals(&self) -> Totals<W> {
         self.root.as_deref().map(Node::totals).unwrap_or_default()
     }

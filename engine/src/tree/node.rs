@@ -132,6 +132,7 @@ impl<V: Clone, W: Weight<V>> Node<V, W> {
     /// A branch's own allocation, with the two counts of its `Arc`.
     pub const BRANCH_BYTES: usize = size_of::<Branch<V, W>>() + 2 * size_of::<usize>();
 
+    #[inline(always)]
     pub fn totals(&self) -> Totals<W> {
         match self {
             Self::Leaf(_, value) => Totals {

@@ -151,8 +151,16 @@ impl Output {
         let is_last = ticket + 1 == self.first_ticket + self.parts.len() as u64
             && self.unsealed == self.stash.len()
             && matches!(self.parts.back(), Some(Part::Awaited { is_muted }) if *is_muted == self.is_muted);
-        self.holds_commands |= is_last && self.window.add(weight);
+        if is_last {
+            self.add_weight(weight);
+        }
         is_last
+    }
+
+    /// Counts one more request that shares the last ticket.
+    #[inline]
+    pub fn add_weight(&mut self, weight: usize) {
+        self.holds_commands |= self.window.add(weight);
     }
 
     /// Continues the reply that was just written to [`Self::tail`].

@@ -17,10 +17,27 @@ struct Options<'a> {
 }
 
 pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
-    let (options, id, fields) = match &args[2..] {
-        [b"*", fields @ ..] => (Options::default(), NewId::Automatic, fields),
-        rest => parse(rest, context.keys.is_followed)?,
-    };
+    match &args[2..] {
+        [b"*", fields @ ..] => add(
+            context,
+            args[1],
+            (Options::default(), NewId::Automatic, fields),
+        ),
+        rest => add_with_options(context, args[1], rest),
+    }
+}
+
+#[inline(never)]
+fn add_with_options(context: &mut Context, name: &[u8], rest: &[&[u8]]) -> Result<(), Error> {
+    add(context, name, parse(rest, context.keys.is_followed)?)
+}
+
+#[inline(always)]
+fn add(
+    context: &mut Context,
+    name: &[u8],
+    (options, id, fields): (Options, NewId, &[&[u8]]),
+) -> Result<(), Error> {
     if fields.is_empty() || !fields.len().is_multiple_of(2) {
         return Err(Error::arity("xadd"));
     }
@@ -32,15 +49,16 @@ pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
         keys,
         reply,
         config,
+        id_text,
         ..
     } = context;
-    let target = match Target::find(keys, args[1])? {
+    let target = match Target::find(keys, name)? {
         Some(target) => target,
         None if options.must_exist => {
             reply.null_bulk();
             return Ok(());
         }
-        None => Target::create(keys, config, args[1]),
+        None => Target::create(keys, config, name),
     };
     let mut message = options.tag.map(|tag| tag.message(fields));
     if let Some(known) = message.as_ref().map(|it| it.find(keys, target)) {
@@ -58,8 +76,7 @@ pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     }
 
     let id = choose_id(id, target.stream(keys).counters().last_id, keys.id_ms())?;
-    let limits = target.block_limits(keys, config);
-    target.apply(keys, StreamEffect::Append { id, fields, limits });
+    target.append(keys, config, id, fields);
     if let Some(message) = &message {
         message.remember(keys, target, id);
     }
@@ -67,7 +84,7 @@ pub fn xadd(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     if let Some(trim) = options.trim {
         trim.run(keys, config, target);
     }
-    id.write(reply);
+    id_text.write(id, reply.buffer());
     Ok(())
 }
 
@@ -103,11 +120,12 @@ fn parse<'a, 'b>(
     Ok((options, id, rest))
 }
 
-#[inline]
+#[inline(always)]
 fn choose_id(wanted: NewId, last: StreamId, now_ms: u64) -> Result<StreamId, Error> {
     let next = last.next().ok_or(error::IDS_EXHAUSTED)?;
     match wanted {
-        NewId::Automatic => Ok(next.max(StreamId::new(now_ms, 0))),
+        NewId::Automatic if now_ms > next.ms => Ok(StreamId::new(now_ms, 0)),
+        NewId::Automatic => Ok(next),
         NewId::Within(ms) if ms >= next.ms => Ok(next.max(StreamId::new(ms, 0))),
         NewId::Exactly(id) if id >= next => Ok(id),
         _ => Err(error::ID_TOO_SMALL),

@@ -31,7 +31,7 @@ impl<'n> Target<'n> {
         Self::checked(keys, key, name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn checked(keys: &Keyspace, key: Option<Key>, name: &'n [u8]) -> Result<Option<Self>, Error> {
         let Some(key) = key else { return Ok(None) };
         keys.stream(key)?;
@@ -53,27 +53,35 @@ impl<'n> Target<'n> {
         target
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stream<'k>(self, keys: &'k Keyspace) -> &'k Stream {
         keys.stream(self.key).expect("the key holds a stream")
     }
 
     /// For its next entry.
-    #[inline]
+    #[inline(always)]
     pub fn block_limits(self, keys: &Keyspace, config: &Config) -> BlockLimits {
         let limits = BlockLimits {
             max_entries: config.stream_node_max_entries,
             max_bytes: config.stream_node_max_bytes,
         };
-        match config.memory_limit() {
-            0 => limits,
-            _ => self.stream(keys).entries().widen(limits),
+        let entries = self.stream(keys).entries();
+        match entries.has_cold_blocks() && config.memory_limit() > 0 {
+            true => entries.widen(limits),
+            false => limits,
         }
     }
 
     #[inline]
     pub fn apply(self, keys: &mut Keyspace, effect: StreamEffect) {
         keys.apply(self.key, &Effect::Stream(effect));
+    }
+
+    #[inline(always)]
+    pub fn append(self, keys: &mut Keyspace, config: &Config, id: StreamId, fields: &[&[u8]]) {
+        let limits = self.block_limits(keys, config);
+        let effect = StreamEffect::Append { id, fields, limits };
+        keys.apply_inline(self.key, &Effect::Stream(effect));
     }
 
     #[inline]

@@ -47,7 +47,7 @@ impl Index {
         segment.rank as usize * width..(segment.rank as usize + 1) * width
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
         let segment = match &self.segments[..] {
             [only] => only,

@@ -12,10 +12,12 @@ mod table;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hasher};
 
 pub use record::Record;
 
 use super::Value;
+use crate::base::short;
 use crate::lazy_free::{Garbage, LazyFree};
 use index::Index;
 use page::{PAGE_LEN, Page};
@@ -28,6 +30,14 @@ fn locate(position: u32) -> (usize, usize) {
 
 fn position_of(page: usize, slot: usize) -> u32 {
     (page * PAGE_LEN + slot) as u32
+}
+
+/// The hasher takes the length in by itself.
+#[inline(always)]
+fn hash(state: &ahash::RandomState, name: &[u8]) -> u64 {
+    let mut hasher = state.build_hasher();
+    hasher.write(name);
+    hasher.finish()
 }
 
 #[derive(Default)]
@@ -68,16 +78,19 @@ impl Database {
 
     #[inline(never)]
     pub fn find(&self, name: &[u8]) -> Option<u32> {
-        let is_it = |position| self.record(position).name.is(name);
-        self.index.find(self.hasher.hash_one(name), is_it)
+        self.index.find(
+            hash(&self.hasher, name),
+            #[inline(always)]
+            |position| short::same(&self.record(position).name, name),
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, position: u32) -> &Record {
         self.at(position).expect("the key exists")
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record_mut(&mut self, position: u32) -> &mut Record {
         let (page, slot) = locate(position);
         self.pages[page].get_mut(slot).expect("the key exists")
@@ -89,7 +102,7 @@ impl Database {
         self.pages[page].expires_at_ms(slot)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_expired(&self, position: u32, now_ms: u64) -> bool {
         (self.expires_at_ms(position)).is_some_and(|at_ms| at_ms < now_ms)
     }
@@ -100,7 +113,7 @@ impl Database {
     }
 
     /// The record at a position below [`Self::end`], unless that is vacant.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, position: u32) -> Option<&Record> {
         let (page, slot) = locate(position);
         self.pages[page].get(slot)
@@ -143,9 +156,9 @@ impl Database {
         let hash_at = |position| {
             let (page, slot) = locate(position);
             let record = self.pages[page].get(slot).expect("the key exists");
-            self.hasher.hash_one(&*record.name)
+            hash(&self.hasher, &record.name)
         };
-        (self.index).insert(self.hasher.hash_one(name), position, hash_at);
+        (self.index).insert(hash(&self.hasher, name), position, hash_at);
         self.move_field_expiry(position, None, field_expiry_ms);
         position
     }
@@ -194,7 +207,7 @@ impl Database {
             self.open_pages.push(page as u32);
         }
         let record = self.pages[page].remove(slot);
-        (self.index).remove(self.hasher.hash_one(&*record.name), position);
+        (self.index).remove(hash(&self.hasher, &record.name), position);
         self.move_field_expiry(position, record.value.next_expiry_ms(), None);
         self.len -= 1;
         record

@@ -35,23 +35,6 @@ enum Bytes {
     Boxed(SlimBox<[u8]>),
 }
 
-impl Name {
-    /// Compares a short name by its two ends, which is faster than a call to `memcmp`.
-    #[inline]
-    pub(super) fn is(&self, other: &[u8]) -> bool {
-        fn ends<const N: usize>(name: &[u8]) -> [Option<&[u8; N]>; 2] {
-            [name.first_chunk(), name.last_chunk()]
-        }
-        let own = &**self;
-        own.len() == other.len()
-            && match own.len() {
-                4..8 => ends::<4>(own) == ends(other),
-                8..=16 => ends::<8>(own) == ends(other),
-                _ => own == other,
-            }
-    }
-}
-
 impl From<&[u8]> for Name {
     #[inline]
     fn from(name: &[u8]) -> Self {
@@ -75,7 +58,7 @@ impl Clone for Name {
 impl Deref for Name {
     type Target = [u8];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Bytes::Inline(len, bytes) => &bytes[..usize::from(*len)],

@@ -39,10 +39,17 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
         match self {
-            Self::Narrow(table) => table.find(hash, |it| is_it(widen(*it))).copied().map(widen),
+            Self::Narrow(table) => {
+                let found = table.find(
+                    hash,
+                    #[inline(always)]
+                    |it| is_it(widen(*it)),
+                );
+                found.copied().map(widen)
+            }
             Self::Wide(table) => table.find(hash, |it| is_it(*it)).copied(),
         }
     }

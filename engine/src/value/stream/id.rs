@@ -38,7 +38,7 @@ impl StreamId {
 
     /// Writes the ID as a bulk string.
     pub fn write(self, writer: &mut ringtide_resp::Writer) {
-        super::entries::write_id(self, writer.buffer());
+        super::entries::IdText::default().write(self, writer.buffer());
     }
 }
 

@@ -47,7 +47,7 @@ pub use want::StreamWant;
 
 use crate::lazy_free::{Garbage, LazyFree};
 use delays::Delays;
-use entries::Entries;
+use entries::{BlockLimits, Entries};
 use memo::Memo;
 use needs::{Need, Needs};
 
@@ -179,15 +179,7 @@ impl Stream {
     #[inline]
     pub fn apply(&mut self, effect: &StreamEffect, lazy_free: &mut LazyFree) {
         match *effect {
-            StreamEffect::Append { id, fields, limits } => {
-                assert!(id > self.counters.last_id, "IDs rise");
-                self.entries.append(id, fields, limits);
-                if self.first_added.is_none_or(|first| id < first) {
-                    self.first_added = Some(id);
-                }
-                self.counters.last_id = id;
-                self.counters.entries_added = self.counters.entries_added.saturating_add(1);
-            }
+            StreamEffect::Append { id, fields, limits } => self.append(id, fields, limits),
             StreamEffect::Trim { through } => {
                 self.prepare_orders(effect, lazy_free);
                 self.note_trim(through);
@@ -240,6 +232,18 @@ impl Stream {
                 self.change_group(group, change, lazy_free)
             }
         }
+    }
+
+    /// Applies [`StreamEffect::Append`].
+    #[inline(always)]
+    pub fn append(&mut self, id: StreamId, fields: &[&[u8]], limits: BlockLimits) {
+        assert!(id.to_u128() > self.counters.last_id.to_u128(), "IDs rise");
+        if (self.first_added).is_none_or(|first| id.to_u128() < first.to_u128()) {
+            self.first_added = Some(id);
+        }
+        self.counters.last_id = id;
+        self.counters.entries_added = self.counters.entries_added.saturating_add(1);
+        self.entries.append(id, fields, limits);
     }
 
     /// Frees a small stream at once, and leaves the bulk of a large one in the lazy-free queue.

@@ -13,7 +13,7 @@ impl Stream {
     }
 
     /// Whether the effect may let an ordered group hand out an entry that it held back.
-    #[inline]
+    #[inline(always)]
     pub fn may_free_values(&self, effect: &StreamEffect) -> bool {
         use GroupEffect::{Acknowledge, DeleteConsumer, SetPosition};
         let StreamEffect::Group { group, change } = effect else {

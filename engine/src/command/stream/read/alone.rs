@@ -19,8 +19,8 @@ pub fn xread(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     let request = Request::parse(args, Reader::Alone, keys.now_ms)?;
     check_repeats(context.config, request.names)?;
 
-    let mut targets = SmallVec::<[_; 4]>::new();
-    let mut starts = SmallVec::<[_; 4]>::new();
+    let mut targets = SmallVec::<[_; 8]>::new();
+    let mut starts = SmallVec::<[_; 8]>::new();
     for (name, id) in request.names.iter().zip(request.ids) {
         let target = Target::find_to_read(keys, name)?;
         starts.push(resolve(id, target.map(|target| target.stream(keys)))?);

@@ -96,6 +96,7 @@ impl Load {
 }
 
 impl Weight<SealedBlock> for Load {
+    #[inline]
     fn of(block: &SealedBlock) -> Self {
         let (bytes, warm_bytes, cold_bytes) = match &block.body {
             Body::Warm(blob) => (Blob::OVERHEAD_BYTES + blob.len(), blob.len() as u64, 0),
@@ -162,6 +163,9 @@ impl<'a> View<'a> {
         if id > self.outline.first() {
             if let Some(newest) = self.newest.filter(|newest| newest.previous < id) {
                 scan.at = *newest;
+            }
+            if packed::is_packed(self.bytes) {
+                packed::skip_rows(self.bytes, self.outline.count(), &mut scan.at, id);
             }
             scan.seek(id);
         }

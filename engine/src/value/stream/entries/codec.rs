@@ -45,8 +45,10 @@
 //! number is those digits read as one integer (0 if there are none), and its *stem* is what comes
 //! before them. A point keeps its distance from the end.
 
+use std::num::NonZero;
 use std::ops::Range;
 
+use crate::base::short::four_at;
 use crate::value::stream::id::StreamId;
 
 pub const STEP_NEXT_SEQ: u8 = 0;
@@ -71,19 +73,21 @@ pub const MAX_DIGITS: usize = 16;
 pub const MAX_TEMPLATE_PAIRS: usize = 512;
 pub const MAX_REPEAT_BYTES: usize = 255;
 
+/// The top bits that say that so many more bytes of a varint follow the first.
+static CONTINUED: [u32; 4] = [0, 0x80, 0x8080, 0x80_8080];
+
 /// Like [`put_varint`], with no branch on a length of up to four bytes.
 #[inline(always)]
 pub fn put_unpredictable_varint(out: &mut Vec<u8>, value: u64) {
     if value >= 1 << 28 {
         return put_long_varint(out, value);
     }
-    let value = value as u32;
-    let halves = (value & 0x3fff) | (value >> 14) << 16;
-    let groups = (halves & 0x007f_007f) | (halves & 0x3f80_3f80) << 1;
-    let more = (groups | 1).ilog2() / 8;
-    let continued = 0x0080_8080 & ((1 << (more * 8)) - 1);
-    let end = out.len() + 1 + more as usize;
-    out.extend_from_slice(&(groups | continued).to_le_bytes());
+    // Each step moves the higher bits up by one, to leave a byte's top bit free.
+    let spread = |bits: u32, low: u32| bits + (bits & !low);
+    let groups = spread(spread(spread(value as u32, 0x7f), 0x7fff), 0x7f_ffff);
+    let more = (groups | 1).ilog2() as usize / 8;
+    let end = out.len() + 1 + more;
+    out.extend_from_slice(&(groups | CONTINUED[more]).to_le_bytes());
     out.truncate(end);
 }
 
@@ -126,6 +130,17 @@ pub fn varint(bytes: &[u8], at: &mut usize) -> Option<u64> {
     let (high, len) = varint_after_three(bytes.get(*at..)?)?;
     *at += len;
     Some(value | high)
+}
+
+/// A varint of up to four bytes and its length, with no branch on that. It needs four bytes at hand.
+#[inline(always)]
+pub fn short_varint(bytes: &[u8], at: usize) -> Option<(u64, usize)> {
+    let word = four_at(bytes.get(at..at + 4)?, 0) as u32;
+    let last = NonZero::new(!word & 0x8080_8080)?;
+    let groups = word & (last.get() ^ (last.get() - 1));
+    let halves = (groups & 0x007f_007f) | (groups & 0x7f00_7f00) >> 1;
+    let value = (halves & 0x3fff) | (halves >> 16) << 14;
+    Some((value.into(), last.trailing_zeros() as usize / 8 + 1))
 }
 
 #[cold]
@@ -261,22 +276,6 @@ impl<'a> Codes<'a> {
     #[inline(always)]
     pub fn varint(&mut self) -> Option<u64> {
         varint(self.block, &mut self.at)
-    }
-
-    /// Like [`Self::varint`], with no branch on a length of up to four bytes. `whole` is the block
-    /// with the entries after this one.
-    #[inline(always)]
-    pub fn unpredictable_varint(&mut self, whole: &[u8]) -> Option<u64> {
-        let word = whole.get(self.at..)?.first_chunk().copied();
-        let word = word.map_or(u32::MAX, u32::from_le_bytes);
-        let last = !word & 0x8080_8080;
-        if last == 0 {
-            return self.varint();
-        }
-        self.at += last.trailing_zeros() as usize / 8 + 1;
-        let groups = word & (last ^ (last - 1));
-        let halves = (groups & 0x007f_007f) | (groups & 0x7f00_7f00) >> 1;
-        Some(u64::from((halves & 0x3fff) | (halves >> 16) << 14))
     }
 
     /// Where the next name or value of a spelled-out entry lies in the block.

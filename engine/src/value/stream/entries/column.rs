@@ -1,9 +1,11 @@
 //! A template's field, prepared so that values coded against it are written quickly.
 
+use std::borrow::BorrowMut;
 use std::ops::Range;
 
-use super::codec::{Codes, MAX_DIGITS, NUMBER, Numeral, unzigzag};
-use super::stage::{E4, PIECE, Stage, write_bulk};
+use super::codec::{Codes, MAX_DIGITS, NUMBER, Numeral, SAME, unzigzag};
+use super::packed::Value;
+use super::stage::{E4, PIECE, STAGE_BYTES, Stage, write_bulk};
 
 /// Most numbers differ from their model only in the last four digits. They are written as the
 /// model's own RESP up to those digits, with the last digit of its length put right.
@@ -22,6 +24,17 @@ struct Shortcut {
     widths: [u8; 2],
 }
 
+/// A value's last digits, up to four.
+pub struct Ending {
+    /// Of the whole value.
+    pub len: usize,
+    /// The number that those digits make.
+    pub low: u64,
+    pub low_digits: u8,
+    /// How many values from this one on differ only in them, and in the last digit of their length.
+    pub count: u64,
+}
+
 /// The offsets are into the template's RESP, which has a [`PIECE`] of padding after it.
 pub struct Column {
     /// The bulk string of the name. The array's header counts as part of the first.
@@ -35,20 +48,24 @@ pub struct Column {
 
 /// Copies a part of a template's RESP, and leaves room for a number after it.
 #[inline(always)]
-pub fn copy(resp: &[u8], range: Range<usize>, stage: &mut Stage, out: &mut Vec<u8>) {
+pub fn copy(
+    resp: &[u8],
+    range: Range<usize>,
+    stage: &mut Stage<STAGE_BYTES, impl BorrowMut<[u8; STAGE_BYTES]>>,
+    out: &mut Vec<u8>,
+) {
     stage.make_room(out);
     let len = range.end - range.start;
-    match resp[range.start..].first_chunk::<PIECE>() {
-        Some(piece) if len <= PIECE => stage.put(piece, len as u8),
-        _ => copy_long(&resp[range], stage, out),
+    match resp
+        .get(range.start..range.start + PIECE)
+        .map(<&[u8; PIECE]>::try_from)
+    {
+        Some(Ok(piece)) if len <= PIECE => stage.put(piece, len as u8),
+        _ => {
+            stage.flush(out);
+            out.extend_from_slice(&resp[range]);
+        }
     }
-}
-
-#[cold]
-#[inline(never)]
-fn copy_long(bytes: &[u8], stage: &mut Stage, out: &mut Vec<u8>) {
-    stage.flush(out);
-    out.extend_from_slice(bytes);
 }
 
 impl Column {
@@ -81,6 +98,25 @@ impl Column {
         }
     }
 
+    /// Writes the name, and a value of a packed block.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        resp: &[u8],
+        value: Value,
+        stage: &mut Stage,
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
+        match value {
+            Value::Number(SAME) => copy(resp, self.name.start..self.model.end + 2, stage, out),
+            Value::Number(code) => self.write_number(resp, code, stage, out)?,
+            Value::Text(mut codes) => {
+                self.write_splice(resp, (codes.varint()?, codes), stage, out)?;
+            }
+        }
+        Some(())
+    }
+
     /// Writes the name, and the number that `code` stands for.
     #[inline(always)]
     pub fn write_number(
@@ -99,13 +135,40 @@ impl Column {
         let length_at = stage.len() + shortcut.length_at;
         let head = resp.get(self.name.start..)?.first_chunk::<PIECE>()?;
         stage.put(head, shortcut.head_len);
-        let digits = stage.put_small(low, shortcut.widths[kind]);
-        stage.put(b"\r\n", 2);
+        let digits = stage.put_small_line(low, shortcut.widths[kind]);
         *stage.byte_mut(length_at) = shortcut.bare_length + digits;
         Some(())
     }
 
-    #[cold]
+    /// The number that `code` stands for, and the fewest digits that it is written with.
+    #[inline]
+    fn number(&self, code: u64) -> (u64, u8) {
+        let Numeral { digits, scale, .. } = self.numeral;
+        let number = self.numeral.value.wrapping_add_signed(unzigzag(code >> 2));
+        let padded_to = if code & NUMBER == 0 { digits } else { 0 };
+        (number, padded_to.max(scale + 1))
+    }
+
+    /// How the numbers from `code` on end, if they are whole.
+    pub fn ending(&self, code: u64) -> Option<Ending> {
+        let (number, least_width) = self.number(code);
+        let width = least_width.max((number | 1).ilog10() as u8 + 1);
+        let (low, low_digits) = (number % E4, width.min(4));
+        let len = self.stem_len + usize::from(width);
+        let keeps_its_tens = len % 10 + usize::from(4 - low_digits) < 10;
+        let end = if keeps_its_tens {
+            E4
+        } else {
+            10u64.pow(low_digits.into())
+        };
+        (self.numeral.scale == 0).then_some(Ending {
+            len,
+            low,
+            low_digits,
+            count: end - low,
+        })
+    }
+
     #[inline(never)]
     fn write_any_number(
         &self,
@@ -114,11 +177,8 @@ impl Column {
         stage: &mut Stage,
         out: &mut Vec<u8>,
     ) -> Option<()> {
-        let Numeral { digits, scale, .. } = self.numeral;
-        let number = self.numeral.value.wrapping_add_signed(unzigzag(code >> 2));
-        let padded_to = if code & NUMBER == 0 { digits } else { 0 };
-        let needed = (number | 1).ilog10() as u8 + 1;
-        let width = needed.max(padded_to).max(scale + 1);
+        let ((number, least_width), scale) = (self.number(code), self.numeral.scale);
+        let width = least_width.max((number | 1).ilog10() as u8 + 1);
         if usize::from(width) > MAX_DIGITS {
             return None;
         }
@@ -144,7 +204,6 @@ impl Column {
     }
 
     /// Writes the name, and the value of a code that is no number. Returns where the code ends.
-    #[cold]
     #[inline(never)]
     pub fn write_splice(
         &self,

@@ -7,10 +7,16 @@ use super::codec::{
     SAME, SIZE_SHIFT, SPELLED_OUT, SPLICE, STEP_GAP, STEP_GAP_AND_SEQ, STEP_NEXT_MS, STEP_NEXT_SEQ,
     put_unpredictable_varint, put_varint, varint_len,
 };
-use super::model::{Model, word};
+use super::model::Model;
+use super::packed::Packing;
+use crate::base::short;
 use crate::value::stream::id::StreamId;
 
 pub const MAX_TEMPLATES: usize = 16;
+/// So many later templates are learned in a block, if none was of use in the block before.
+const TRIAL_TEMPLATES: usize = 2;
+/// The code of a literal up to this length starts with a single byte.
+const SHORT_LITERAL_BYTES: usize = 15;
 const RECENT_BITS: u32 = 6;
 /// A splice has two more varints than a literal, so it must share more bytes than that.
 const MIN_SHARED_BYTES: usize = 3;
@@ -38,7 +44,11 @@ fn literal_code(text: &[u8]) -> u64 {
     (text.len() as u64) << 3 | LITERAL
 }
 
+#[inline]
 pub fn put_literal(block: &mut Vec<u8>, text: &[u8]) {
+    if text.len() <= SHORT_LITERAL_BYTES {
+        return short::append(block, literal_code(text) as u8, text);
+    }
     put_varint(block, literal_code(text));
     block.extend_from_slice(text);
 }
@@ -87,9 +97,7 @@ fn put_values(
     recent: &mut Recent,
 ) {
     let mut end = block.len();
-    let mut models = models.iter();
-    for [_, value] in pairs {
-        let Some(model) = models.next() else { break };
+    for (model, [_, value]) in models.iter().zip(pairs) {
         match model.number_code(block, value) {
             Some(SAME) => {
                 block.push(SAME as u8);
@@ -114,7 +122,12 @@ struct Template {
 pub struct Encoder {
     /// How many of the models are the first entry's, once that is a template.
     first_pairs: Option<usize>,
+    pub packing: Packing,
     later: Vec<Template>,
+    /// Whether an entry of this block has followed one of those.
+    has_used_later: bool,
+    /// Whether the block before had all that it might have, in vain.
+    is_on_trial: bool,
     models: Vec<Model>,
     recent: Recent,
 }
@@ -122,9 +135,18 @@ pub struct Encoder {
 impl Encoder {
     /// Readies the encoder for another block.
     pub fn reset(&mut self) {
+        self.is_on_trial = !self.has_room_for_template() && !self.has_used_later;
+        self.has_used_later = false;
         self.first_pairs = None;
         self.later.clear();
         self.models.clear();
+    }
+
+    fn has_room_for_template(&self) -> bool {
+        match self.is_on_trial && !self.has_used_later {
+            true => self.later.len() < TRIAL_TEMPLATES,
+            false => self.later.len() + 1 < MAX_TEMPLATES,
+        }
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -161,22 +183,21 @@ impl Encoder {
     }
 
     /// Names the later template that `pairs` follow, if there is one, and returns its models.
-    #[cold]
     #[inline(never)]
     fn put_later_form(
-        &self,
+        &mut self,
         block: &mut Vec<u8>,
         start: usize,
         pairs: &[Pair],
     ) -> Option<Range<usize>> {
         let fits = |later: &&Template| same_names(block, &self.models[later.models.clone()], pairs);
         let template = self.later.iter().find(fits)?;
+        self.has_used_later = true;
         block[start] |= HAS_FORM;
         put_varint(block, template.form);
         Some(template.models.clone())
     }
 
-    #[cold]
     #[inline(never)]
     fn spell_out(&mut self, block: &mut Vec<u8>, start: usize, fields: &[&[u8]]) {
         let body = block.len();
@@ -184,12 +205,12 @@ impl Encoder {
         put_varint(block, SPELLED_OUT);
         put_varint(block, fields.len() as u64 / 2);
         for field in fields {
-            let code = block.len();
-            put_literal(block, field);
-            self.recent.fold(block, start, code);
+            self.recent.put_literal(block, start, field);
         }
         self.put_size(block, start, body);
-        self.learn(block, start as u64 + 1);
+        if self.has_room_for_template() {
+            self.learn(block, start as u64 + 1);
+        }
     }
 
     #[inline(always)]
@@ -201,24 +222,25 @@ impl Encoder {
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn insert_long_size(&mut self, block: &mut Vec<u8>, body: usize, size: usize) {
-        put_varint(block, size as u64);
-        let added = block.len() - body - size;
-        block[body..].rotate_right(added);
+        let added = varint_len(size as u64);
+        if added == 1 {
+            block.insert(body, size as u8);
+        } else {
+            put_varint(block, size as u64);
+            block[body..].rotate_right(added);
+        }
         self.recent.shift(body, added);
     }
 
-    /// Takes a spelled-out entry as a template, if there is room for it.
+    /// Takes a spelled-out entry as a template, if there is room for its models.
     #[cold]
     #[inline(never)]
     fn learn(&mut self, block: &[u8], form: u64) -> Option<()> {
         let (pairs, mut codes) = Codes::of_template(block, form)?;
         let models = self.models.len()..self.models.len() + pairs;
-        if self.later.len() + 1 == MAX_TEMPLATES || models.end > MAX_TEMPLATE_PAIRS {
-            return None;
-        }
+        (models.end <= MAX_TEMPLATE_PAIRS).then_some(())?;
         self.models.reserve(pairs);
         for _ in 0..pairs {
             let code = codes.at;
@@ -247,14 +269,49 @@ impl Default for Recent {
 }
 
 impl Recent {
-    fn slot(&mut self, code: &[u8]) -> &mut u16 {
-        let (front, back) = code.split_at(code.len() / 2);
-        let mixed = word(front).rotate_left(29) ^ word(back);
+    /// For a code's first byte and its others.
+    #[inline(always)]
+    fn slot(&mut self, first: u8, others: &[u8]) -> &mut u16 {
+        let [front, back] = short::ends(others);
+        let mixed = front.rotate_left(29) ^ back ^ u64::from(first);
         &mut self.0[(mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize]
     }
 
     fn replace(&mut self, block: &[u8], code: Range<usize>) {
-        *self.slot(&block[code.clone()]) = code.start as u16;
+        *self.slot(block[code.start], &block[code.start + 1..code.end]) = code.start as u16;
+    }
+
+    /// Where in `before` the same code is. If it is not found, it is noted to be at `at`.
+    #[inline(always)]
+    fn find(&mut self, before: &[u8], (first, others): (u8, &[u8]), at: usize) -> Option<u64> {
+        (2..MAX_REPEAT_BYTES)
+            .contains(&others.len())
+            .then_some(())?;
+        let slot = self.slot(first, others);
+        let earlier = usize::from(*slot);
+        match before.get(earlier..earlier + 1 + others.len()) {
+            Some([byte, rest @ ..]) if short::same(rest, others) && *byte == first => {
+                Some((earlier as u64) << 3 | REPEAT)
+            }
+            _ => {
+                *slot = at as u16;
+                None
+            }
+        }
+    }
+
+    /// Writes a literal, or a repeat of one that comes before `entry`.
+    #[inline(always)]
+    fn put_literal(&mut self, block: &mut Vec<u8>, entry: usize, text: &[u8]) {
+        let (code, first) = (block.len(), literal_code(text) as u8);
+        if text.len() > SHORT_LITERAL_BYTES {
+            put_literal(block, text);
+            return self.fold(block, entry, code);
+        }
+        match self.find(&block[..entry], (first, text), code) {
+            Some(repeat) => put_varint(block, repeat),
+            None => short::append(block, first, text),
+        }
     }
 
     /// Follows the bytes from `from` on, which have moved up.
@@ -266,22 +323,14 @@ impl Recent {
 
     /// Turns the block's last code into a repeat, if the same bytes come before `entry`.
     fn fold(&mut self, block: &mut Vec<u8>, entry: usize, code: usize) {
-        let bytes = &block[code..];
-        if !(3..=MAX_REPEAT_BYTES).contains(&bytes.len()) {
-            return;
-        }
-        let slot = self.slot(bytes);
-        let earlier = usize::from(*slot);
-        if block[..entry].get(earlier..earlier + bytes.len()) == Some(bytes) {
+        let bytes = (block[code], &block[code + 1..]);
+        if let Some(repeat) = self.find(&block[..entry], bytes, code) {
             block.truncate(code);
-            put_varint(block, (earlier as u64) << 3 | REPEAT);
-        } else {
-            *slot = code as u16;
+            put_varint(block, repeat);
         }
     }
 
     /// Writes a value that is no number, in the entry that starts at `entry`.
-    #[cold]
     #[inline(never)]
     fn put_text(&mut self, block: &mut Vec<u8>, entry: usize, model: &Model, value: &[u8]) {
         let code = block.len();
@@ -289,10 +338,9 @@ impl Recent {
         let prefix = shared_prefix(model, value);
         let suffix = shared_suffix(&model[prefix..], &value[prefix..]);
         if prefix + suffix < MIN_SHARED_BYTES {
-            put_literal(block, value);
-        } else {
-            put_splice(block, prefix, &value[prefix..value.len() - suffix], suffix);
+            return self.put_literal(block, entry, value);
         }
+        put_splice(block, prefix, &value[prefix..value.len() - suffix], suffix);
         self.fold(block, entry, code);
     }
 }

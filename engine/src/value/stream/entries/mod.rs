@@ -8,6 +8,7 @@ mod codec;
 mod cold;
 mod column;
 mod encode;
+mod id_text;
 mod lineage;
 mod long;
 mod model;
@@ -15,6 +16,7 @@ mod outline;
 mod packed;
 mod read;
 mod render;
+mod rows;
 mod slice;
 mod stage;
 mod stored;
@@ -30,10 +32,10 @@ use tail::Tail;
 
 pub use block::{Body, SealedBlock};
 pub use cold::Thaw;
+pub use id_text::IdText;
 pub use long::LongEntry;
 pub use outline::{Malformed, Outline};
 pub use read::{Direction, Written};
-pub(super) use stage::write_id;
 pub use tail::BlockLimits;
 pub use trim::{Garbage, Precision, TrimRule};
 

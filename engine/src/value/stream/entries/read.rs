@@ -9,6 +9,8 @@ use crate::value::stream::id::StreamId;
 
 /// A count goes block by block this far, and then asks the tree's sums.
 const BLOCKS_TO_WALK: usize = 4;
+/// So many entries of a packed block repay the preparation that writes each of them faster.
+const MANY_ROWS: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -123,6 +125,22 @@ impl Entries {
         for block in self.blocks_from(first) {
             output.renderer.enter(block);
             let mut scan = block.scan_from(first);
+            if output
+                .room
+                .min((block.outline.count() - scan.at.index).into())
+                >= MANY_ROWS
+                && let Some(rows) = output.renderer.rows()
+            {
+                let goes_on = |id, len| {
+                    (output.on_entry)(id);
+                    output.room -= 1;
+                    output.room > 0 && len < output.end
+                };
+                match rows.write(scan, last, output.out, goes_on) {
+                    true => continue,
+                    false => return,
+                }
+            }
             while let Some(entry) = scan.peek() {
                 let live = !scan.outline.is_deleted(scan.at.index);
                 if live && (entry.id.to_u128() > last.to_u128() || !output.write(block, &entry)) {

@@ -8,11 +8,10 @@ use super::block::View;
 use super::codec::{Codes, Entry, SAME, SPELLED_OUT, SPLICE};
 use super::column::{Column, copy};
 use super::encode::MAX_TEMPLATES;
-use super::packed::{Layout, Value, is_packed};
-use super::stage::{PIECE, Stage, write_id};
-use crate::value::stream::id::StreamId;
-
-const ENTRY_HEADER: &[u8; 4] = b"*2\r\n";
+use super::id_text::IdText;
+use super::packed::{Layout, is_packed};
+use super::rows::{ENTRY_HEADER, Rows};
+use super::stage::{PIECE, Stage};
 
 /// An entry's array of names and values, already in RESP, so that most of the entries that follow
 /// it are copied.
@@ -61,15 +60,7 @@ impl Template {
     ) -> Option<()> {
         let resp = self.resp.as_slice();
         for (column, values) in self.columns.iter().zip(&layout.columns) {
-            match layout.value(values, block, &mut at)? {
-                Value::Number(SAME) => {
-                    copy(resp, column.name.start..column.model.end + 2, stage, out);
-                }
-                Value::Number(code) => column.write_number(resp, code, stage, out)?,
-                Value::Text(mut codes) => {
-                    column.write_splice(resp, (codes.varint()?, codes), stage, out)?;
-                }
-            }
+            column.write(resp, layout.value(values, block, &mut at)?, stage, out)?;
         }
         Some(())
     }
@@ -111,13 +102,6 @@ fn write_spelled_out(mut codes: Codes, out: &mut Vec<u8>) -> Option<()> {
     codes.is_empty().then_some(())
 }
 
-/// How an entry opens, as far as the dash in its ID. Neighbours mostly share it.
-struct Opening {
-    ms: u64,
-    len: u8,
-    bytes: [u8; 32],
-}
-
 #[derive(Clone, Copy)]
 enum Kind {
     Plain,
@@ -135,7 +119,7 @@ pub struct Renderer<'a> {
     /// The template used last, and the block's other known ones.
     template: Template,
     others: Vec<Template>,
-    opening: Option<Opening>,
+    id_text: IdText,
     stage: Stage,
 }
 
@@ -148,7 +132,7 @@ impl<'a> Renderer<'a> {
             is_cold: false,
             template: Template::default(),
             others: Vec::new(),
-            opening: None,
+            id_text: IdText::default(),
             stage: Stage::new(),
         }
     }
@@ -178,15 +162,26 @@ impl<'a> Renderer<'a> {
         written
     }
 
+    /// Prepares to write many entries in a row, if the block is packed.
+    pub fn rows(&mut self) -> Option<Rows<'_>> {
+        match self.kind {
+            Kind::Plain => return None,
+            Kind::Unread(rows) => self.read_layout(rows)?,
+            Kind::Packed => {}
+        }
+        let Template { columns, resp, .. } = &self.template;
+        Rows::new(self.block, &self.layout, columns, resp)
+    }
+
     #[inline(always)]
     fn try_write(&mut self, entry: &Entry, out: &mut Vec<u8>) -> Option<()> {
         self.stage.clear();
-        match &self.opening {
-            Some(opening) if opening.ms == entry.id.ms => {
-                self.stage.put(&opening.bytes, opening.len);
-                self.stage.end_id(ENTRY_HEADER.len() as u8, entry.id.seq);
-            }
-            _ => self.open_new_ms(entry.id, out),
+        self.stage.put(ENTRY_HEADER, ENTRY_HEADER.len() as u8);
+        if self.id_text.turn_to(entry.id) {
+            self.id_text.put(entry.id, &mut self.stage);
+        } else {
+            self.stage.flush(out);
+            self.id_text.write(entry.id, out);
         }
         match self.kind {
             Kind::Plain => return self.write_codes(entry, out),
@@ -221,23 +216,6 @@ impl<'a> Renderer<'a> {
         self.template.write(codes, &mut self.stage, out)?;
         self.stage.flush(out);
         Some(())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn open_new_ms(&mut self, id: StreamId, out: &mut Vec<u8>) {
-        self.stage.put(ENTRY_HEADER, ENTRY_HEADER.len() as u8);
-        if self.stage.begin_id(id.ms) {
-            self.opening = Some(Opening {
-                ms: id.ms,
-                len: self.stage.len(),
-                bytes: self.stage.first_bytes(),
-            });
-            self.stage.end_id(ENTRY_HEADER.len() as u8, id.seq);
-        } else {
-            self.stage.flush(out);
-            write_id(id, out);
-        }
     }
 
     #[cold]

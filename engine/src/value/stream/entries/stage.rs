@@ -7,17 +7,14 @@ use std::borrow::BorrowMut;
 
 use ringtide_resp::{Protocol, Writer};
 
-use crate::value::stream::id::StreamId;
-
 /// The longest piece that [`Stage::put`] takes.
 pub const PIECE: usize = 48;
+pub const STAGE_BYTES: usize = 256 + PIECE;
 const FLUSH_AT: u8 = 128;
 
 pub const E4: u64 = 10_000;
 const E8: u64 = E4 * E4;
 const ZEROS: u32 = u32::from_le_bytes([b'0'; 4]);
-/// From this time on, the length of an ID has two digits.
-const MIN_USUAL_MS: u64 = 10_000_000;
 
 /// The digits of each number below 10,000, one a byte, the thousands in the lowest.
 static FOUR_DIGITS: [u32; E4 as usize] = {
@@ -31,7 +28,7 @@ static FOUR_DIGITS: [u32; E4 as usize] = {
 
 /// At the default size, no store needs a bounds check, since the length is a `u8`. After
 /// [`Stage::make_room`], 127 more bytes fit.
-pub struct Stage<const SIZE: usize = { 256 + PIECE }, Buffer = [u8; SIZE]> {
+pub struct Stage<const SIZE: usize = STAGE_BYTES, Buffer = [u8; SIZE]> {
     len: u8,
     buffer: Buffer,
 }
@@ -46,6 +43,14 @@ impl<const SIZE: usize> Stage<SIZE> {
     }
 }
 
+impl<'a, const SIZE: usize> Stage<SIZE, &'a mut [u8; SIZE]> {
+    /// With its buffer apart, a stage can keep its length in a register.
+    #[inline(always)]
+    pub fn over(buffer: &'a mut [u8; SIZE]) -> Self {
+        Self { len: 0, buffer }
+    }
+}
+
 impl<const SIZE: usize, Buffer: BorrowMut<[u8; SIZE]>> Stage<SIZE, Buffer> {
     #[inline(always)]
     pub fn len(&self) -> u8 {
@@ -57,10 +62,6 @@ impl<const SIZE: usize, Buffer: BorrowMut<[u8; SIZE]>> Stage<SIZE, Buffer> {
         self.len = 0;
     }
 
-    pub fn first_bytes<const N: usize>(&self) -> [u8; N] {
-        std::array::from_fn(|index| self.buffer.borrow()[index])
-    }
-
     #[inline(always)]
     pub fn flush(&mut self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.buffer.borrow()[..self.len.into()]);
@@ -70,7 +71,6 @@ impl<const SIZE: usize, Buffer: BorrowMut<[u8; SIZE]>> Stage<SIZE, Buffer> {
     #[inline(always)]
     pub fn make_room(&mut self, out: &mut Vec<u8>) {
         if self.len >= FLUSH_AT {
-            std::hint::cold_path();
             self.flush(out);
         }
     }
@@ -94,6 +94,17 @@ impl<const SIZE: usize, Buffer: BorrowMut<[u8; SIZE]>> Stage<SIZE, Buffer> {
         let zero_bits = (digits | 1 << (32 - width * 8)).trailing_zeros() & 24;
         let len = 4 - zero_bits as u8 / 8;
         self.put(&((digits | ZEROS) >> zero_bits).to_le_bytes(), len);
+        len
+    }
+
+    /// The same with CR LF after it.
+    #[inline(always)]
+    pub fn put_small_line(&mut self, number: u64, width: u8) -> u8 {
+        let digits = FOUR_DIGITS[number as usize];
+        let zero_bits = (digits | 1 << (32 - width * 8)).trailing_zeros() & 24;
+        let line = u64::from(digits) | u64::from_le_bytes(*b"0000\r\n\0\0");
+        let len = 4 - zero_bits as u8 / 8;
+        self.put(&(line >> zero_bits).to_le_bytes(), len + 2);
         len
     }
 
@@ -130,33 +141,16 @@ impl<const SIZE: usize, Buffer: BorrowMut<[u8; SIZE]>> Stage<SIZE, Buffer> {
         }
     }
 
-    /// Adds an ID's bulk string as far as the dash, unless its time is unusually small.
-    #[inline(always)]
-    pub fn begin_id(&mut self, ms: u64) -> bool {
-        if ms < MIN_USUAL_MS {
-            return false;
-        }
-        self.put(b"$00\r\n", 5);
+    /// Adds a time.
+    pub fn put_ms(&mut self, ms: u64) {
         if (E8 * E4..E8 * E8).contains(&ms) {
             // Any time since 2001, without the tests and calls that a number of any length needs.
             self.put_small(ms / (E8 * E4), 1);
             self.put_four(ms / E8 % E4);
             self.put_eight(ms % E8);
         } else {
-            self.put_large(ms, 1);
+            self.put_number(ms, 1);
         }
-        self.put(b"-", 1);
-        true
-    }
-
-    /// Ends the ID that was begun at `start`.
-    #[inline(always)]
-    pub fn end_id(&mut self, start: u8, seq: u64) {
-        self.put_number(seq, 1);
-        let [_, _, digits @ ..] =
-            (FOUR_DIGITS[usize::from(self.len - start - 5)] | ZEROS).to_le_bytes();
-        self.buffer.borrow_mut()[usize::from(start) + 1..][..2].copy_from_slice(&digits);
-        self.put(b"\r\n", 2);
     }
 }
 
@@ -174,23 +168,4 @@ pub fn write_bulk(out: &mut Vec<u8>, parts: [&[u8]; 3]) {
         out.extend_from_slice(part);
     }
     out.extend_from_slice(b"\r\n");
-}
-
-/// Writes `id` as a bulk string.
-pub fn write_id(id: StreamId, out: &mut Vec<u8>) {
-    // Staged in place: a copy so soon after the small stores would have to wait for them.
-    let start = out.len();
-    out.extend_from_slice(&[0; 64]);
-    let buffer = out.last_chunk_mut().expect("it was just added");
-    let mut stage = Stage::<64, &mut [u8; 64]> { len: 0, buffer };
-    if stage.begin_id(id.ms) {
-        stage.end_id(0, id.seq);
-        let len = usize::from(stage.len);
-        out.truncate(start + len);
-    } else {
-        out.truncate(start);
-        let (mut ms, mut seq) = (itoa::Buffer::new(), itoa::Buffer::new());
-        let parts = [ms.format(id.ms), "-", seq.format(id.seq)];
-        write_bulk(out, parts.map(str::as_bytes));
-    }
 }

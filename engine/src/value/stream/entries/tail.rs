@@ -5,7 +5,7 @@ use std::mem;
 use super::block::{SealedBlock, View};
 use super::encode::{Encoder, write_first};
 use super::outline::{MAX_BLOCK_ENTRIES, Outline, Position};
-use super::packed::pack;
+use super::packed::Packing;
 use crate::value::stream::id::StreamId;
 
 /// No block takes another entry past this size, whatever its limits say.
@@ -14,6 +14,7 @@ pub const MAX_BLOCK_BYTES: usize = 1 << 20;
 const LARGE_BYTES: usize = 16 << 10;
 /// An encoder would outweigh a smaller stream, so that makes one for each entry.
 const ENTRIES_WORTH_AN_ENCODER: u32 = 5;
+const BYTES_WORTH_AN_ENCODER: usize = 2 << 10;
 
 /// When a block closes. 0 means no limit of that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,14 +108,20 @@ impl Tail {
     fn write_with_new_encoder(&mut self, previous: StreamId, id: StreamId, fields: &[&[u8]]) {
         let mut encoder = Encoder::default();
         encoder.write(&mut self.bytes, previous, id, fields);
-        if self.outline.count() >= ENTRIES_WORTH_AN_ENCODER {
+        if self.outline.count() >= ENTRIES_WORTH_AN_ENCODER
+            || self.bytes.len() >= BYTES_WORTH_AN_ENCODER
+        {
             self.encoder = Some(Box::new(encoder));
         }
     }
 
     pub fn seal(&mut self) -> SealedBlock {
         let mut outline = mem::take(&mut self.outline);
-        let bytes = match pack(&outline, &self.bytes) {
+        let packed = match &mut self.encoder {
+            Some(encoder) => encoder.packing.pack(&outline, &self.bytes),
+            None => Packing::default().pack(&outline, &self.bytes),
+        };
+        let bytes = match packed {
             Some(packed) => {
                 outline.forget_start();
                 packed.into()

@@ -39,13 +39,23 @@ impl Range {
 }
 
 pub struct Column {
-    bits: u32,
+    pub bits: u32,
     mask: u64,
     /// Most values are in this one. Its count is 0 in a column of texts alone.
     first: Range,
     /// Its other ranges and its texts, in the layout's lists.
     ranges: std::ops::Range<u32>,
     texts: std::ops::Range<u32>,
+}
+
+/// The longest range of a column.
+pub struct Numbers {
+    /// Selects the column's index from a word.
+    pub mask: u64,
+    /// The index and the code of its lowest number.
+    pub first: u64,
+    pub code: u64,
+    pub count: u64,
 }
 
 #[derive(Default)]
@@ -129,6 +139,23 @@ impl<'a> Layout<'a> {
     /// How many bits the indexes of a row's first `len` columns take.
     pub fn bits_of(&self, len: usize) -> usize {
         self.columns[..len].iter().map(|it| it.bits as usize).sum()
+    }
+
+    pub fn commonest_numbers(&self, column: &Column) -> Numbers {
+        let later = &self.ranges[column.ranges.start as usize..column.ranges.end as usize];
+        let (mut longest, mut first, mut end) = (&column.first, 0, column.first.count);
+        for range in later {
+            if range.count > longest.count {
+                (longest, first) = (range, end);
+            }
+            end += range.count;
+        }
+        Numbers {
+            mask: column.mask,
+            first,
+            code: longest.code(0),
+            count: longest.count,
+        }
     }
 
     /// Reads the index at the bit `at` of the block, and steps over it.

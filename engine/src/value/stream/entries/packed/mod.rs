@@ -28,10 +28,12 @@
 mod layout;
 mod pack;
 
-pub use layout::{Layout, Value};
-pub use pack::pack;
+pub use layout::{Layout, Numbers, Value};
+pub use pack::Packing;
 
 use super::codec::Entry;
+use super::outline::Position;
+use crate::base::short::eight_at;
 use crate::value::stream::id::StreamId;
 
 const PACKED: u8 = 1;
@@ -77,11 +79,36 @@ impl Header {
 pub fn read_row(block: &[u8], index: usize, previous: StreamId) -> Option<Entry> {
     let header = Header::read(block)?;
     let at = header.row(index);
-    let id = match word_at(block, at)? & mask(header.gap_bits) {
+    let id = following(previous, word_at(block, at)? & mask(header.gap_bits));
+    Some(Entry::of_row(id, at + header.gap_bits as usize, index + 1))
+}
+
+/// Passes the rows whose IDs are below `id`, faster than reading each would.
+pub fn skip_rows(block: &[u8], count: u32, at: &mut Position, id: StreamId) {
+    let Some(header) = Header::read(block) else {
+        return;
+    };
+    let (mut previous, mut row, mask) = (at.previous, at.offset, mask(header.gap_bits));
+    for _ in at.index..count {
+        let next = match word_at(block, header.row(row as usize)).map(|word| word & mask) {
+            Some(gap) => following(previous, gap),
+            None => break,
+        };
+        if next.to_u128() >= id.to_u128() {
+            break;
+        }
+        (previous, row) = (next, row.wrapping_add(1));
+    }
+    at.index += row.wrapping_sub(at.offset);
+    (at.previous, at.offset) = (previous, row);
+}
+
+#[inline(always)]
+fn following(previous: StreamId, gap: u64) -> StreamId {
+    match gap {
         0 => StreamId::new(previous.ms, previous.seq.wrapping_add(1)),
         gap => StreamId::new(previous.ms.wrapping_add(gap), 0),
-    };
-    Some(Entry::of_row(id, at + header.gap_bits as usize, index + 1))
+    }
 }
 
 fn mask(bits: u32) -> u64 {
@@ -95,11 +122,10 @@ fn bits_for(count: u64) -> u32 {
 
 /// At least [`MAX_FIELD_BITS`] from the bit `at` on.
 #[inline(always)]
-fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
-    let rest = bytes.get(at / 8..)?;
-    let word = match rest.first_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => short_word(rest),
+pub fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
+    let word = match bytes.get(at / 8..at / 8 + 8) {
+        Some(word) => eight_at(word, 0),
+        None => short_word(bytes.get(at / 8..)?),
     };
     Some(word >> (at % 8))
 }

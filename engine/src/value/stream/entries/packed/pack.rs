@@ -4,13 +4,15 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::super::codec::{
-    Codes, Entry, LIKE_FIRST, MAX_DIGITS, MAX_REPEAT_BYTES, NUMBER, Numeral, PADDED, SPLICE,
-    Splice, put_varint, unzigzag, varint_len, zigzag,
+    Codes, Entry, HAS_FORM, LIKE_FIRST, MAX_DIGITS, MAX_REPEAT_BYTES, NUMBER, Numeral, PADDED,
+    SPLICE, STEP_GAP_AND_SEQ, STEP_NEXT_SEQ, Splice, put_varint, short_varint, unzigzag,
+    varint_len, zigzag,
 };
 use super::super::encode::{put_literal, put_splice};
 use super::super::outline::Outline;
 use super::{
     COMPRESSED, HEADER_BYTES, MAX_FIELD_BITS, MAX_LAYOUT_BYTES, PACKED, RANGE_COUNT_BITS, bits_for,
+    following,
 };
 
 /// A block with more values stays as it is, which bounds the work of one append.
@@ -20,14 +22,41 @@ const NARROW_BITS: u32 = 12;
 const LEAST_COMPRESSED_BYTES: usize = 256;
 /// Reading a compressed layout takes time, so it must save this part of its length.
 const LEAST_SAVED_SHARE: usize = 4;
+/// Packing that saves less than this part of a block was not worth its time.
+const WORTHWHILE_SHARE: usize = 32;
+const MOST_SKIPPED_BLOCKS: u8 = 15;
+
+/// Packs the blocks of one stream. While that gains nothing, as for encrypted values, it tries fewer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Packing {
+    /// How many blocks are skipped after the last try, and how many of those are left.
+    pause: u8,
+    left: u8,
+}
+
+impl Packing {
+    pub fn pack(&mut self, outline: &Outline, block: &[u8]) -> Option<Vec<u8>> {
+        if self.left > 0 {
+            self.left -= 1;
+            return None;
+        }
+        // Such a block is given up early, and says nothing about the next.
+        let table = Table::read(outline, block)?;
+        let packed = pack(table, block);
+        let saved = packed.as_ref().map_or(0, |it| block.len() - it.len());
+        self.pause = match saved < block.len() / WORTHWHILE_SHARE {
+            true => (2 * self.pause + 1).min(MOST_SKIPPED_BLOCKS),
+            false => 0,
+        };
+        self.left = self.pause;
+        packed
+    }
+}
 
 /// The packed form of a block, if it has one that is smaller.
-pub fn pack(outline: &Outline, block: &[u8]) -> Option<Vec<u8>> {
-    let rows = outline.count() as usize;
+fn pack(mut table: Table, block: &[u8]) -> Option<Vec<u8>> {
     let (pairs, mut codes) = Codes::of_template(block, LIKE_FIRST)?;
-    (rows > 1 && rows * pairs <= MAX_CELLS).then_some(())?;
-    let mut table = Table::read(outline, block, pairs)?;
-
+    let rows = table.cells.len() / (1 + pairs);
     let mut layout = Vec::with_capacity(block.len());
     put_varint(&mut layout, pairs as u64);
     let mut numerals = SmallVec::<[Numeral; 16]>::new();
@@ -54,49 +83,81 @@ pub fn pack(outline: &Outline, block: &[u8]) -> Option<Vec<u8>> {
     let mut packed = Vec::with_capacity(len);
     packed.extend_from_slice(&[kind, gap_bits as u8]);
     packed.extend_from_slice(&row_bits.to_le_bytes());
-    put_rows(&table.cells, &widths, &mut packed);
+    put_rows(&mut table.cells, &widths, &mut packed);
     packed.extend_from_slice(&layout);
     Some(packed)
 }
 
 /// A block's entries, a column after another.
 struct Table {
-    /// First the gaps. A value is the code of a number, or [`SPLICE`] below an index into `texts`.
+    /// First the gaps. A value is the code of a number. For a text, it has [`SPLICE`] in place of the
+    /// kind, and an index into `texts` in place of the distance.
     cells: Vec<u64>,
     texts: Vec<Splice>,
 }
 
 impl Table {
-    /// `None` if an entry has other names than the first, or an ID that no gap gives.
-    fn read(outline: &Outline, block: &[u8], pairs: usize) -> Option<Self> {
-        let rows = outline.count() as usize;
+    /// `None` if there are too few entries or too many values, if an entry has other names than the
+    /// first, or if no gap gives its ID.
+    fn read(outline: &Outline, block: &[u8]) -> Option<Self> {
+        let (rows, (pairs, _)) = (
+            outline.count() as usize,
+            Codes::of_template(block, LIKE_FIRST)?,
+        );
+        (rows > 1 && rows * pairs <= MAX_CELLS).then_some(())?;
         let mut entry = Entry::read(block, 0, outline.origin().previous)?;
         let (mut cells, mut texts) = (vec![0; rows * (1 + pairs)], Vec::new());
         for row in 1..rows {
-            let previous = entry.id;
+            let (previous, head) = (entry.id, *block.get(entry.end)?);
             entry = Entry::read(block, entry.end, previous)?;
-            let gap = entry.id.ms.wrapping_sub(previous.ms);
-            let seq = if gap == 0 {
-                previous.seq.wrapping_add(1)
-            } else {
-                0
-            };
-            let (form, mut codes) = entry.open(block)?;
-            (form == LIKE_FIRST && entry.id.seq == seq).then_some(())?;
-            cells[row] = gap;
-            let mut cell = row + rows;
-            while !codes.is_empty() {
-                let mut code = codes.unpredictable_varint(block)?;
-                if code & SPLICE != 0 {
-                    texts.push(codes.splice(code)?);
-                    code = (texts.len() as u64 - 1) << 2 | SPLICE;
-                }
+            if head & (HAS_FORM | STEP_GAP_AND_SEQ) != STEP_NEXT_SEQ {
+                let gap = entry.id.ms.wrapping_sub(previous.ms);
+                (head & HAS_FORM == 0 && following(previous, gap) == entry.id).then_some(())?;
+                cells[row] = gap;
+            }
+            let (mut at, mut cell) = (entry.body, row + rows);
+            while at < entry.end {
+                let code = match short_varint(block, at) {
+                    Some((code, len)) if code & SPLICE == 0 => {
+                        at += len;
+                        code
+                    }
+                    _ => {
+                        let code;
+                        (code, at) = read_cell(&block[..entry.end], at, &mut texts)?;
+                        code
+                    }
+                };
                 *cells.get_mut(cell)? = code;
                 cell += rows;
             }
         }
         Some(Self { cells, texts })
     }
+}
+
+/// Reads a code of any kind. Returns its cell, and where it ends.
+#[inline(never)]
+fn read_cell(block: &[u8], at: usize, texts: &mut Vec<Splice>) -> Option<(u64, usize)> {
+    let mut codes = Codes { block, at };
+    let mut code = codes.varint()?;
+    if code & SPLICE != 0 {
+        texts.push(codes.splice(code)?);
+        code = zigzag(texts.len() as i64 - 1) << 2 | SPLICE;
+    }
+    Some((code, codes.at))
+}
+
+/// How far a number lies from its model's, once its cell is [`signed`].
+#[inline(always)]
+fn delta(cell: u64) -> i64 {
+    cell as i64 >> 2
+}
+
+/// Undoes the zigzag of a code, and keeps its kind. Such cells order as their numbers do.
+#[inline(always)]
+fn signed(code: u64) -> u64 {
+    (unzigzag(code >> 2) << 2) as u64 | code & 3
 }
 
 /// Numbers of one kind, by how far they lie from the model's.
@@ -142,15 +203,17 @@ fn index_column(
         layout.push(0);
         return 0;
     }
+    cells.iter_mut().for_each(|cell| *cell = signed(*cell));
     if flags & SPLICE == 0 {
         let mut span = Span::EMPTY;
-        cells.iter().for_each(|it| span.widen(unzigzag(it >> 2)));
+        cells.iter().for_each(|cell| span.widen(*cell as i64));
+        (span.lowest, span.highest) = (span.lowest >> 2, span.highest >> 2);
         let bits = bits_for(span.count());
         if flags & NUMBER == 0 || (bits <= NARROW_BITS && has_no_padding(cells, numeral)) {
             layout.push(1);
             span.put(flags & NUMBER, layout);
-            let index = |code: u64| unzigzag(code >> 2).abs_diff(span.lowest);
-            cells.iter_mut().for_each(|cell| *cell = index(*cell));
+            let lowest = (span.lowest << 2) as u64;
+            (cells.iter_mut()).for_each(|cell| *cell = cell.wrapping_sub(lowest) >> 2);
             return bits;
         }
     }
@@ -160,12 +223,13 @@ fn index_column(
 /// Whether the padded numbers among the cells read the same without their padding.
 fn has_no_padding(cells: &[u64], numeral: Numeral) -> bool {
     let least = match numeral.digits {
-        0 => i64::MAX,
-        digits if digits <= numeral.scale + 1 => i64::MIN,
-        digits => 10i64.pow(u32::from(digits) - 1) - numeral.value as i64,
+        0 => return false,
+        digits if digits <= numeral.scale + 1 => return true,
+        digits => (10i64.pow(u32::from(digits) - 1) - numeral.value as i64) << 2,
     };
-    let is_padded = |code: &u64| (code & NUMBER == PADDED) & (unzigzag(code >> 2) < least);
-    !cells.iter().fold(false, |any, code| any | is_padded(code))
+    // The top bit is set for a number that is too short and of the padded kind.
+    let flaw = |cell: &u64| cell.wrapping_sub(least as u64) & !(cell << 63);
+    cells.iter().fold(0, |any, cell| any | flaw(cell)) >> 63 == 0
 }
 
 /// Gives the numbers of each length a range, so that one which lies far out widens no other's.
@@ -176,21 +240,20 @@ fn index_by_length(
     layout: &mut Vec<u8>,
 ) -> u32 {
     // The padded numbers come first. They have the model's length, as most do.
-    let class = |code: u64| match code & NUMBER {
-        PADDED => 0,
-        _ => {
-            let number = numeral.value.wrapping_add_signed(unzigzag(code >> 2));
-            ((number | 1).ilog10() as usize + 1).min(MAX_DIGITS)
-        }
+    let length = |cell: u64| {
+        let number = numeral.value.wrapping_add_signed(delta(cell));
+        ((number | 1).ilog10() as usize + 1).min(MAX_DIGITS)
     };
-    let mut spans = [Span::EMPTY; MAX_DIGITS + 1];
+    let (mut spans, mut padded) = ([Span::EMPTY; MAX_DIGITS + 1], Span::EMPTY);
     texts.start_column();
     for cell in &mut *cells {
-        match *cell & SPLICE {
-            0 => spans[class(*cell)].widen(unzigzag(*cell >> 2)),
+        match *cell & 3 {
+            PADDED => padded.widen(delta(*cell)),
+            NUMBER => spans[length(*cell)].widen(delta(*cell)),
             _ => *cell = texts.index_of(*cell as usize >> 2) << 2 | SPLICE,
         }
     }
+    spans[0] = padded;
     let ranges = spans.iter().filter(|span| span.count() > 0).count() as u64;
     put_varint(layout, texts.count() << RANGE_COUNT_BITS | ranges);
     // What a number's distance from the model is short of its index.
@@ -202,8 +265,9 @@ fn index_by_length(
     }
     texts.put(layout);
     for cell in cells {
-        *cell = match *cell & SPLICE {
-            0 => shifts[class(*cell)].wrapping_add_signed(unzigzag(*cell >> 2)),
+        *cell = match *cell & 3 {
+            PADDED => shifts[0].wrapping_add_signed(delta(*cell)),
+            NUMBER => shifts[length(*cell)].wrapping_add_signed(delta(*cell)),
             _ => numbers.wrapping_add(*cell >> 2),
         };
     }
@@ -277,13 +341,24 @@ fn compress(layout: &[u8]) -> Option<Vec<u8>> {
     })
 }
 
-fn put_rows(cells: &[u64], widths: &[u32], out: &mut Vec<u8>) {
+fn put_rows(cells: &mut [u64], widths: &[u32], out: &mut Vec<u8>) {
     let rows = cells.len() / widths.len();
-    let columns = cells.chunks_exact(rows).zip(widths.iter().copied());
-    let columns: SmallVec<[_; 16]> = columns.filter(|(_, bits)| *bits > 0).collect();
+    // Neighbours that fit into one word are joined first, which takes several rows at a time.
+    let mut columns = SmallVec::<[(&mut [u64], u32); 8]>::new();
+    for (cells, &bits) in cells.chunks_exact_mut(rows).zip(widths) {
+        match columns.last_mut() {
+            _ if bits == 0 => {}
+            Some((joined, used)) if *used + bits < u64::BITS => {
+                let shift = std::mem::replace(used, *used + bits);
+                (joined.iter_mut().zip(cells)).for_each(|(word, cell)| *word |= *cell << shift);
+            }
+            _ => columns.push((cells, bits)),
+        }
+    }
+    let columns = columns.as_slice();
     let (mut word, mut used) = (0u64, 0);
     for row in 0..rows {
-        for &(cells, bits) in &columns {
+        for &(ref cells, bits) in columns {
             word |= cells[row] << used;
             used += bits;
             if used >= u64::BITS {

@@ -79,14 +79,6 @@ impl<Id: Copy + From<u16> + Into<u16>> IdSet<Id> {
         self.0.iter().map(|bits| bits.count_ones() as usize).sum()
     }
 
-    #[inline]
-    pub fn lowest(&self) -> Option<Id> {
-        let word = self.0.iter().position(|&bits| bits != 0)?;
-        Some(Id::from(
-            word as u16 * 64 + self.0[word].trailing_zeros() as u16,
-        ))
-    }
-
     /// The member of a set of one.
     #[inline]
     pub fn sole(self) -> Option<Id> {

@@ -42,14 +42,26 @@ pub fn has_ends(text: &[u8], &[first, last]: &[u64; 2], if_long: impl FnOnce() -
     }
 }
 
+/// Two words that cover a text of 4 to 16 bytes. Unlike [`ends`], it takes no branch among those
+/// lengths, so it suits texts whose lengths follow each other at random.
+#[inline(always)]
+pub fn cover(text: &[u8]) -> Option<[u64; 2]> {
+    let (last, inset) = (text.len().wrapping_sub(4), text.len() / 8 * 4);
+    (last <= LONGEST - 4).then(|| {
+        let front = four_at(text, 0) | four_at(text, inset) << 32;
+        [
+            front,
+            four_at(text, last) | four_at(text, last - inset) << 32,
+        ]
+    })
+}
+
 #[inline(always)]
 pub fn same(one: &[u8], other: &[u8]) -> bool {
-    let same_at = |word_at: fn(&[u8], usize) -> u64, at| word_at(one, at) == word_at(other, at);
     one.len() == other.len()
-        && match one.len() {
-            len @ 4..=8 => same_at(four_at, 0) && same_at(four_at, len - 4),
-            len @ 9..=LONGEST => same_at(eight_at, 0) && same_at(eight_at, len - 8),
-            1..=3 => three(one) == three(other),
+        && match (cover(one), cover(other)) {
+            (Some([a, b]), Some([c, d])) => (a ^ c) | (b ^ d) == 0,
+            _ if (1..4).contains(&one.len()) => three(one) == three(other),
             _ => one == other,
         }
 }

@@ -4,7 +4,7 @@ use ringtide_resp::Args;
 
 /// An emptied list keeps at most this much room.
 const RETAINED_BYTES: usize = 256 * 1024;
-const SHORT_ARG_LEN: usize = 16;
+const SHORT_ARG_LEN: usize = 24;
 
 /// An argument's length, above the number of bytes between it and the one before.
 #[derive(Clone, Copy)]
@@ -78,23 +78,30 @@ impl<Head> Requests<Head> {
         self.spans.extend_from_slice(request.spans);
     }
 
-    /// Starts a request whose arguments come one by one, through [`Self::push_arg`].
+    /// Starts a request whose arguments come one by one, through [`Self::push_args`].
     #[inline(always)]
     pub fn begin(&mut self, head: Head) {
         self.heads.push((head, self.bytes.len(), self.spans.len()));
     }
 
-    /// `arg` is a part of `frame`.
+    /// `args` are parts of `frame`.
     #[inline(always)]
-    pub fn push_arg(&mut self, arg: &[u8], frame: &[u8]) {
-        let end = self.bytes.len() + arg.len();
-        // A copy of a fixed length needs no call.
-        match frame[arg.as_ptr().addr() - frame.as_ptr().addr()..].first_chunk::<SHORT_ARG_LEN>() {
-            Some(more) if arg.len() <= SHORT_ARG_LEN => self.bytes.extend_from_slice(more),
-            _ => self.bytes.extend_from_slice(arg),
+    pub fn push_args<const N: usize>(&mut self, args: [&[u8]; N], frame: &[u8]) {
+        // With their neighbours, short ones are copied at a fixed length, which needs no call.
+        let padded = |arg: &[u8]| {
+            let start = arg.as_ptr().addr() - frame.as_ptr().addr();
+            let padded = frame.get(start..start + SHORT_ARG_LEN);
+            padded.filter(|_| arg.len() <= SHORT_ARG_LEN)
+        };
+        for arg in args {
+            let end = self.bytes.len() + arg.len();
+            match padded(arg) {
+                Some(padded) => self.bytes.extend_from_slice(padded),
+                None => self.bytes.extend_from_slice(arg),
+            }
+            self.bytes.truncate(end);
         }
-        self.bytes.truncate(end);
-        self.spans.push(Span::new(0, arg.len()));
+        (self.spans).extend_from_slice(&args.map(|arg| Span::new(0, arg.len())));
     }
 
     pub fn last_head_mut(&mut self) -> Option<&mut Head> {

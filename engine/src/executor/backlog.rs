@@ -11,7 +11,7 @@ use super::{Executor, Message, Mode, Origin, Reply};
 use crate::base::ShardSet;
 use crate::client::RequestIter;
 use crate::command::spec::{Handler, Split};
-use crate::command::{Command, Context, Error, INLINE_BYTES, xread_each};
+use crate::command::{Command, Context, Continuation, Error, INLINE_BYTES, xread_each};
 use crate::keyspace::Shard;
 
 /// A key's answer up to this length is written at once, however long the others were.
@@ -179,10 +179,13 @@ fn run_each_key(
             context.reply.error(error.text());
         }
         start = context.reply.buffer().len();
-        ends.add(
-            start,
-            std::mem::take(&mut context.continuation).into_streamed(),
-        );
+        match context.continuation {
+            Continuation::Done => ends.add(start, None),
+            _ => ends.add(
+                start,
+                std::mem::take(&mut context.continuation).into_streamed(),
+            ),
+        }
         context.inline_bytes = (INLINE_BYTES.saturating_sub(start - first)).max(SHORT_ANSWER_BYTES);
     };
     match head.command.spec.split {

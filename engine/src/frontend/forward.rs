@@ -199,20 +199,22 @@ impl Frontend {
             },
             false => Form::Part,
         };
-        let (writes, first) = (command.has(Flags::WRITE), shards.lowest());
+        // The shard that counts the command gets all of it once more, best without a hop.
+        let counter = Some(self.id.shard()).filter(|own| shards.contains(*own));
+        let (writes, counter) = (command.has(Flags::WRITE), counter.unwrap_or(located[0]));
         for shard in shards {
             let batch = round.batch(shard);
-            let is_last = head.is_last && Some(shard) != first;
+            let is_last = head.is_last && shard != counter;
             batch.requests.begin(Head { is_last, ..head });
-            (args[..options_len].iter()).for_each(|arg| batch.requests.push_arg(arg, frame));
+            (args[..options_len].iter()).for_each(|arg| batch.requests.push_args([arg], frame));
             batch.write_bytes += if writes { frame.len() } else { 0 };
         }
         let flight = self.runs.open_flight();
         for (index, &shard) in located.iter().enumerate() {
             let (batch, at) = (round.batch(shard), options_len + index * step);
-            batch.requests.push_arg(args[at], frame);
-            if let Some(partner) = partner {
-                batch.requests.push_arg(args[at + partner], frame);
+            match partner {
+                Some(partner) => (batch.requests).push_args([args[at], args[at + partner]], frame),
+                None => batch.requests.push_args([args[at]], frame),
             }
             if is_by_key {
                 flight.add_part(shard, batch.expect_answers(1));
@@ -224,10 +226,10 @@ impl Frontend {
             }
         }
         flight.join_parts(command, shards);
-        let requests = &mut round.batch(first.expect("it has shards")).requests;
+        let requests = &mut round.batch(counter).requests;
         head.form = Form::Original;
         requests.begin(head);
-        requests.push_arg(frame, frame);
+        requests.push_args([frame], frame);
     }
 
     pub(super) fn accept_answers(&mut self, executor: &mut Executor, batch: Box<Batch>) {

@@ -47,10 +47,15 @@ impl Join {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, answers: &mut Answers, number: usize, out: &mut Vec<u8>) {
+        if !answers.bytes_of(number..number + 1).is_empty() || !answers.are_plain() {
+            self.add_some(answers, number, out);
+        }
+    }
+
+    fn add_some(&mut self, answers: &mut Answers, number: usize, out: &mut Vec<u8>) {
         match (self.split, answers.bytes_of(number..number + 1)) {
-            (_, []) if answers.are_plain() => {}
             (_, [b'-', text @ .., _, _]) => {
                 self.error.get_or_insert_with(|| Error::join(&[text]));
             }

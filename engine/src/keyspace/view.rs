@@ -77,12 +77,17 @@ impl<'a> Keyspace<'a> {
     }
 
     /// Where in `shards` the name belongs.
-    #[inline]
+    #[inline(always)]
     pub fn holder(&self, name: &[u8]) -> Option<usize> {
         if self.shards.len() == 1 && !self.is_partial {
             debug_assert_eq!(self.shards[0].id, self.router.shard_of(name));
             return Some(0);
         }
+        self.holder_among_several(name)
+    }
+
+    #[inline(never)]
+    fn holder_among_several(&self, name: &[u8]) -> Option<usize> {
         let owner = self.router.shard_of(name);
         let held = self
             .shards

@@ -50,6 +50,7 @@ mod retries;
 mod rules;
 mod running;
 mod scripts;
+mod series;
 mod stream_readers;
 mod stream_subscriptions;
 mod subscription_rights;

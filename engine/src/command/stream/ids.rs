@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::error;
+use crate::base::short;
 use crate::command::Error;
 use crate::command::parse::canonical_integer;
 use crate::value::stream::StreamId;
@@ -23,7 +24,7 @@ pub enum NewId {
 }
 
 /// `ms-seq`, or `ms` alone for the first ID of that millisecond.
-#[inline]
+#[inline(always)]
 pub fn id(text: &[u8]) -> Result<StreamId, Error> {
     numeric(text, 0).ok_or(error::INVALID_ID)
 }
@@ -33,7 +34,9 @@ pub fn list(texts: &[&[u8]]) -> Result<Ids, Error> {
     let mut ids = Ids::with_capacity(texts.len());
     let (mut ms, mut ms_text) = (0, &b"0"[..]);
     for text in texts {
-        let mut seq = text.strip_prefix(ms_text).and_then(plain_seq);
+        let mut seq = (text.split_at_checked(ms_text.len()))
+            .filter(|(start, _)| short::same(start, ms_text))
+            .and_then(|(_, rest)| plain_seq(rest));
         if seq.is_none()
             && let Some((number, rest)) = leading_number(text)
         {
@@ -83,13 +86,13 @@ pub fn new_id(text: &[u8]) -> Result<NewId, Error> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn numeric(text: &[u8], missing_seq: u64) -> Option<StreamId> {
     plain(text, missing_seq).or_else(|| lenient(text, missing_seq))
 }
 
 /// The spelling that servers write.
-#[inline]
+#[inline(always)]
 fn plain(text: &[u8], missing_seq: u64) -> Option<StreamId> {
     match leading_number(text)? {
         (ms, []) => Some(StreamId::new(ms, missing_seq)),
@@ -98,14 +101,14 @@ fn plain(text: &[u8], missing_seq: u64) -> Option<StreamId> {
 }
 
 /// What follows the milliseconds: `-seq`.
-#[inline]
+#[inline(always)]
 fn plain_seq(text: &[u8]) -> Option<u64> {
     let (seq, rest) = leading_number(text.strip_prefix(b"-")?)?;
     rest.is_empty().then_some(seq)
 }
 
 /// One to nineteen digits, which cannot overflow, and what follows them.
-#[inline]
+#[inline(always)]
 fn leading_number(text: &[u8]) -> Option<(u64, &[u8])> {
     let (mut value, mut len) = match text.first_chunk().and_then(eight_digits) {
         Some(value) => (value, 8),

@@ -32,11 +32,17 @@ fn position_of(page: usize, slot: usize) -> u32 {
     (page * PAGE_LEN + slot) as u32
 }
 
-/// The hasher takes the length in by itself.
 #[inline(always)]
 fn hash(state: &ahash::RandomState, name: &[u8]) -> u64 {
     let mut hasher = state.build_hasher();
-    hasher.write(name);
+    match short::cover(name) {
+        Some([front, back]) => {
+            hasher.write_usize(name.len());
+            hasher.write_u128(u128::from(front) << 64 | u128::from(back));
+        }
+        // This takes the length in by itself.
+        None => hasher.write(name),
+    }
     hasher.finish()
 }
 

@@ -201,6 +201,6 @@ fn apply(shard: &mut Shard, db: Db, name: &[u8], effect: &Effect) -> Result<(), 
         .find(name)
         .ok_or(Malformed("a record changes a key that does not exist"))?;
     database.record(position).value.check(effect)?;
-    shard.apply(db, position, effect);
+    shard.apply_inline(db, position, effect);
     Ok(())
 }

@@ -72,7 +72,7 @@ pub fn xread_each(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_element(context: &mut Context, name: &[u8], id: &[u8], limit: u64) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;
     let stream = Target::find_to_read(keys, name)?.map(|target| target.stream(keys));
@@ -94,7 +94,7 @@ fn write_element(context: &mut Context, name: &[u8], id: &[u8], limit: u64) -> R
 }
 
 /// The ID after which reading starts.
-#[inline]
+#[inline(always)]
 fn resolve(id: &[u8], stream: Option<&Stream>) -> Result<StreamId, Error> {
     let after = match id {
         b"$" => stream.map(|stream| stream.counters().last_id),

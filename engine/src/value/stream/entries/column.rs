@@ -1,11 +1,10 @@
 //! A template's field, prepared so that values coded against it are written quickly.
 
-use std::borrow::BorrowMut;
 use std::ops::Range;
 
 use super::codec::{Codes, MAX_DIGITS, NUMBER, Numeral, SAME, unzigzag};
 use super::packed::Value;
-use super::stage::{E4, PIECE, STAGE_BYTES, Stage, write_bulk};
+use super::stage::{Buffer, E4, PIECE, STAGE_BYTES, Stage, write_bulk};
 
 /// Most numbers differ from their model only in the last four digits. They are written as the
 /// model's own RESP up to those digits, with the last digit of its length put right.
@@ -51,7 +50,7 @@ pub struct Column {
 pub fn copy(
     resp: &[u8],
     range: Range<usize>,
-    stage: &mut Stage<STAGE_BYTES, impl BorrowMut<[u8; STAGE_BYTES]>>,
+    stage: &mut Stage<STAGE_BYTES, impl Buffer>,
     out: &mut Vec<u8>,
 ) {
     stage.make_room(out);
@@ -104,7 +103,7 @@ impl Column {
         &self,
         resp: &[u8],
         value: Value,
-        stage: &mut Stage,
+        stage: &mut Stage<STAGE_BYTES, impl Buffer>,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         match value {
@@ -123,7 +122,7 @@ impl Column {
         &self,
         resp: &[u8],
         code: u64,
-        stage: &mut Stage,
+        stage: &mut Stage<STAGE_BYTES, impl Buffer>,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let (shortcut, kind) = (&self.shortcut, (code & NUMBER) as usize);
@@ -161,7 +160,8 @@ impl Column {
         } else {
             10u64.pow(low_digits.into())
         };
-        (self.numeral.scale == 0).then_some(Ending {
+        let is_number = code != SAME || self.numeral.digits > 0;
+        (is_number && self.numeral.scale == 0).then_some(Ending {
             len,
             low,
             low_digits,
@@ -174,7 +174,7 @@ impl Column {
         &self,
         resp: &[u8],
         code: u64,
-        stage: &mut Stage,
+        stage: &mut Stage<STAGE_BYTES, impl Buffer>,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let ((number, least_width), scale) = (self.number(code), self.numeral.scale);
@@ -209,7 +209,7 @@ impl Column {
         &self,
         resp: &[u8],
         (code, mut codes): (u64, Codes),
-        stage: &mut Stage,
+        stage: &mut Stage<STAGE_BYTES, impl Buffer>,
         out: &mut Vec<u8>,
     ) -> Option<usize> {
         let splice = codes.splice(code)?;

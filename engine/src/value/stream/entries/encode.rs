@@ -44,11 +44,7 @@ fn literal_code(text: &[u8]) -> u64 {
     (text.len() as u64) << 3 | LITERAL
 }
 
-#[inline]
 pub fn put_literal(block: &mut Vec<u8>, text: &[u8]) {
-    if text.len() <= SHORT_LITERAL_BYTES {
-        return short::append(block, literal_code(text) as u8, text);
-    }
     put_varint(block, literal_code(text));
     block.extend_from_slice(text);
 }
@@ -334,7 +330,7 @@ impl Recent {
     #[inline(never)]
     fn put_text(&mut self, block: &mut Vec<u8>, entry: usize, model: &Model, value: &[u8]) {
         let code = block.len();
-        let model = model.value.bytes(block);
+        let model = model.value(block);
         let prefix = shared_prefix(model, value);
         let suffix = shared_suffix(&model[prefix..], &value[prefix..]);
         if prefix + suffix < MIN_SHARED_BYTES {

@@ -1,8 +1,6 @@
 //! Writing IDs as bulk strings.
 
-use std::borrow::BorrowMut;
-
-use super::stage::{E4, Stage, write_bulk};
+use super::stage::{Buffer, E4, Stage, write_bulk};
 use crate::value::stream::id::StreamId;
 
 /// The times whose IDs have 11 to 19 characters, if their sequence number has up to four digits.
@@ -59,11 +57,7 @@ impl IdText {
     }
 
     #[inline(always)]
-    pub(super) fn put<const N: usize>(
-        &self,
-        id: StreamId,
-        stage: &mut Stage<N, impl BorrowMut<[u8; N]>>,
-    ) {
+    pub(super) fn put<const N: usize>(&self, id: StreamId, stage: &mut Stage<N, impl Buffer<N>>) {
         let length_at = stage.len() + LENGTH_AT;
         stage.put(&self.bytes, self.len);
         let digits = stage.put_small_line(id.seq, 1);

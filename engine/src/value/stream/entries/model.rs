@@ -36,11 +36,6 @@ impl Text {
     }
 
     #[inline(always)]
-    pub fn bytes(self, block: &[u8]) -> &[u8] {
-        &block[self.start as usize..][..self.len as usize]
-    }
-
-    #[inline(always)]
     pub fn equals(&self, block: &[u8], other: &[u8]) -> bool {
         other.len() == self.len as usize
             && short::has_ends(other, &self.ends, || self.equals_long(block, other))
@@ -49,7 +44,7 @@ impl Text {
     #[cold]
     #[inline(never)]
     fn equals_long(&self, block: &[u8], other: &[u8]) -> bool {
-        self.bytes(block) == other
+        block[self.start as usize..][..self.len as usize] == *other
     }
 }
 
@@ -108,8 +103,10 @@ impl Shortcut {
 pub struct Model {
     shortcut: Shortcut,
     pub name: Text,
-    pub value: Text,
-    stem: Text,
+    /// Where the value is in the block, and how much of it is its stem.
+    start: u32,
+    len: u32,
+    stem_len: u32,
     numeral: Numeral,
 }
 
@@ -120,10 +117,16 @@ impl Model {
         Some(Self {
             shortcut: Shortcut::new(model, numeral).unwrap_or_default(),
             name: Text::new(block, name)?,
-            stem: Text::new(block, value.start..value.start + stem.len())?,
-            value: Text::new(block, value)?,
+            start: value.start.try_into().ok()?,
+            len: value.len().try_into().ok()?,
+            stem_len: stem.len() as u32,
             numeral,
         })
+    }
+
+    #[inline(always)]
+    pub fn value<'a>(&self, block: &'a [u8]) -> &'a [u8] {
+        &block[self.start as usize..][..self.len as usize]
     }
 
     /// The code of `value`, if it is the model itself or differs only in its number.
@@ -134,8 +137,8 @@ impl Model {
 
     #[inline(never)]
     fn any_number_code(&self, block: &[u8], value: &[u8]) -> Option<u64> {
-        let (stem, digits) = value.split_at_checked(self.stem.len as usize)?;
-        if !stem.is_empty() && !self.stem.equals(block, stem) {
+        let (stem, digits) = value.split_at_checked(self.stem_len as usize)?;
+        if !stem.is_empty() && !short::same(&self.value(block)[..stem.len()], stem) {
             return None;
         }
         if self.numeral.scale != 0 {

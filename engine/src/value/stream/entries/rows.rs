@@ -12,7 +12,7 @@ use super::codec::SAME;
 use super::column::{Column, copy};
 use super::id_text::IdText;
 use super::packed::{Layout, Numbers, read_row, word_at};
-use super::stage::{PIECE, STAGE_BYTES, Stage};
+use super::stage::{Buffer, PIECE, STAGE_BYTES, Stage};
 use crate::value::stream::id::StreamId;
 
 pub const ENTRY_HEADER: &[u8; 4] = b"*2\r\n";
@@ -119,7 +119,7 @@ impl<'a> Rows<'a> {
         out: &mut Vec<u8>,
         mut goes_on: impl FnMut(StreamId, usize) -> bool,
     ) -> bool {
-        let (mut buffer, mut spare) = ([0; STAGE_BYTES], Stage::new());
+        let mut buffer = [0; STAGE_BYTES];
         let (mut stage, mut id_text) = (Stage::over(&mut buffer), IdText::default());
         let (block, steps, mut id) = (self.block, self.steps.as_slice(), at.previous);
         let has_ended = (at.index..outline.count()).zip(at.offset as usize..).all(
@@ -156,8 +156,8 @@ impl<'a> Rows<'a> {
                         *stage.byte_mut(length_at) = step.bare_length + digits;
                         continue;
                     }
-                    stage.flush(out);
-                    if self.write_any(step, at, &mut spare, out).is_none() {
+                    if stage.lend(|it| self.write_any(step, at, it, out)).is_none() {
+                        stage.flush(out);
                         out.truncate(start);
                         return false;
                     }
@@ -176,13 +176,11 @@ impl<'a> Rows<'a> {
         &self,
         step: &Step,
         mut at: usize,
-        stage: &mut Stage,
+        stage: &mut Stage<STAGE_BYTES, impl Buffer>,
         out: &mut Vec<u8>,
     ) -> Option<()> {
         let value = (self.layout).value(&self.layout.columns[step.column], self.block, &mut at)?;
         copy(self.resp, step.lead.clone(), stage, out);
-        self.columns[step.column].write(self.resp, value, stage, out)?;
-        stage.flush(out);
-        Some(())
+        self.columns[step.column].write(self.resp, value, stage, out)
     }
 }

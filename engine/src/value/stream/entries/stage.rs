@@ -26,11 +26,16 @@ static FOUR_DIGITS: [u32; E4 as usize] = {
     table
 };
 
+/// A stage's own bytes, or borrowed ones.
+pub trait Buffer<const SIZE: usize = STAGE_BYTES>: BorrowMut<[u8; SIZE]> {}
+
+impl<const SIZE: usize, T: BorrowMut<[u8; SIZE]>> Buffer<SIZE> for T {}
+
 /// At the default size, no store needs a bounds check, since the length is a `u8`. After
 /// [`Stage::make_room`], 127 more bytes fit.
-pub struct Stage<const SIZE: usize = STAGE_BYTES, Buffer = [u8; SIZE]> {
+pub struct Stage<const SIZE: usize = STAGE_BYTES, Bytes = [u8; SIZE]> {
     len: u8,
-    buffer: Buffer,
+    buffer: Bytes,
 }
 
 impl<const SIZE: usize> Stage<SIZE> {
@@ -51,7 +56,17 @@ impl<'a, const SIZE: usize> Stage<SIZE, &'a mut [u8; SIZE]> {
     }
 }
 
-impl<const SIZE: usize, Buffer: BorrowMut<[u8; SIZE]>> Stage<SIZE, Buffer> {
+impl<const SIZE: usize, Bytes: Buffer<SIZE>> Stage<SIZE, Bytes> {
+    /// Lends a copy to code that is not inlined, so that this one's length can stay in its register.
+    #[inline(always)]
+    pub fn lend<T>(&mut self, write: impl FnOnce(&mut Stage<SIZE, &mut [u8; SIZE]>) -> T) -> T {
+        let (len, buffer) = (self.len, self.buffer.borrow_mut());
+        let mut copy = Stage { len, buffer };
+        let outcome = write(&mut copy);
+        self.len = copy.len;
+        outcome
+    }
+
     #[inline(always)]
     pub fn len(&self) -> u8 {
         self.len

@@ -201,7 +201,10 @@ impl Frontend {
         };
         // The shard that counts the command gets all of it once more, best without a hop.
         let counter = Some(self.id.shard()).filter(|own| shards.contains(*own));
-        let (writes, counter) = (command.has(Flags::WRITE), counter.unwrap_or(located[0]));
+        let (writes, counter) = (
+            command.has(Flags::WRITE),
+            counter.unwrap_or_else(|| located[0]),
+        );
         for shard in shards {
             let batch = round.batch(shard);
             let is_last = head.is_last && shard != counter;

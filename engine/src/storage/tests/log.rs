@@ -34,6 +34,28 @@ fn no_reply_shows_a_write_before_the_log_has_it() {
 }
 
 #[test]
+fn a_series_waits_from_its_first_write_on_or_for_an_earlier_one() {
+    let (mut rig, key) = (Rig::new(2, &[]), key_on(1, 2));
+    rig.stalls = is_write_of_second_log;
+    let (read, write) = (format!("EXISTS {key}"), format!("INCR {key}"));
+    rig.send_arrays(1, &[&*read, &read, &write, &write, &read].join(";"));
+    rig.settle();
+    assert_eq!(rig.received(1), ":0 :0");
+    rig.stalls = |_| false;
+    rig.settle();
+    assert_eq!(rig.received(1), ":1 :2 :1");
+
+    rig.stalls = is_write_of_second_log;
+    assert_eq!(rig.ask_on(0, &write), "");
+    rig.send_arrays(1, &format!("GET {key}; {read}"));
+    rig.settle();
+    assert_eq!(rig.received(1), "");
+    rig.stalls = |_| false;
+    rig.settle();
+    assert_eq!(rig.received(1), "$1 3 :1");
+}
+
+#[test]
 fn a_power_cut_loses_nothing_under_always_and_a_second_under_everysec() {
     let mut rig = Rig::new(2, ALWAYS);
     rig.ask(FILL);

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::memory::Memory;
+use ringtide_resp::Writer;
+
 use crate::config::SyncPolicy;
 use crate::disk::{DiskError, DiskOp, DiskRequest, Folder};
 use crate::following::{Conduit, Job};
@@ -218,6 +220,14 @@ impl Rig {
             self.stations[core]
                 .input
                 .extend(format!("{command}\r\n").bytes());
+        }
+    }
+
+    /// The same as arrays of words, which is what clients send.
+    pub fn send_arrays(&mut self, core: usize, commands: &str) {
+        let mut writer = Writer::new(&mut self.stations[core].input, Default::default());
+        for command in commands.split(';') {
+            writer.command(&Vec::from_iter(command.split_whitespace()));
         }
     }
 

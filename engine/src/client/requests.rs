@@ -4,6 +4,7 @@ use ringtide_resp::Args;
 
 /// An emptied list keeps at most this much room.
 const RETAINED_BYTES: usize = 256 * 1024;
+const CACHE_LINE_BYTES: usize = 64;
 const SHORT_ARG_LEN: usize = 24;
 
 /// An argument's length, above the number of bytes between it and the one before.
@@ -63,12 +64,13 @@ impl<Head> Requests<Head> {
     pub fn push(&mut self, head: Head, args: &[&[u8]], frame: &[u8]) {
         self.begin(head);
         self.bytes.extend_from_slice(frame);
-        let mut end = frame.as_ptr().addr();
-        self.spans.extend(args.iter().map(|arg| {
-            let start = arg.as_ptr().addr();
-            let gap = start - std::mem::replace(&mut end, start + arg.len());
-            Span::new(gap, arg.len())
-        }));
+        // No step depends on the one before, so the CPU takes several at a time.
+        let start = |arg: &[u8]| arg.as_ptr().addr();
+        (self.spans).push(Span::new(start(args[0]) - start(frame), args[0].len()));
+        let span = |(before, arg): (&&[u8], &&[u8])| {
+            Span::new(start(arg) - start(before) - before.len(), arg.len())
+        };
+        self.spans.extend(args.iter().zip(&args[1..]).map(span));
     }
 
     #[inline]
@@ -114,6 +116,19 @@ impl<Head> Requests<Head> {
             heads: &self.heads,
             all: self,
         }
+    }
+
+    /// Takes back the memory that another core has read, and spoils what it holds. The CPU fetches
+    /// many lines at once here, where the next requests would wait for each in turn.
+    pub fn claim_cache_lines(&mut self) {
+        let spans = self
+            .spans
+            .iter_mut()
+            .step_by(CACHE_LINE_BYTES / size_of::<Span>());
+        spans.for_each(|span| span.0 = 0);
+        (self.bytes.iter_mut().step_by(CACHE_LINE_BYTES)).for_each(|byte| *byte = 0);
+        self.heads.iter_mut().for_each(|head| head.1 = 0);
+        std::hint::black_box(self);
     }
 
     #[inline]

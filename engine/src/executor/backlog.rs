@@ -41,6 +41,9 @@ impl Executor {
             storage.cut(shard, stamp);
         }
         shard.journal.note_read();
+        if batch.has_crossed() {
+            batch.answers.claim_cache_lines(batch.answer_count);
+        }
         let turn_time = (self.runner).set_clock(std::slice::from_mut(shard), batch.unix_us);
         let missing = run_requests(&mut self.runner, shard, &mut batch);
         self.runner.restore_clock(turn_time);

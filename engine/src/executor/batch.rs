@@ -69,6 +69,8 @@ pub struct Wait {
 #[derive(Default)]
 pub struct Answers {
     pub bytes: Vec<u8>,
+    /// How many bytes there were when the batch was last used.
+    former_len: usize,
     pub(super) ends: Ends,
     /// By the number of their answer.
     remarks: Vec<(usize, Remark)>,
@@ -116,10 +118,17 @@ impl Batch {
         self.answer_count - count
     }
 
+    /// Whether its shard is on another core than its home.
+    #[inline]
+    pub fn has_crossed(&self) -> bool {
+        self.shard.owner() != self.home
+    }
+
     pub fn clear(&mut self) {
         self.requests.clear();
         self.waits.clear();
         let answers = &mut self.answers;
+        answers.former_len = answers.bytes.len();
         answers.bytes.clear();
         answers.bytes.shrink_to(RETAINED_BYTES);
         answers.ends.offsets.clear();
@@ -134,6 +143,15 @@ impl Batch {
 }
 
 impl Answers {
+    /// As [`Requests::claim_cache_lines`], before the first of `count` answers.
+    pub fn claim_cache_lines(&mut self, count: usize) {
+        (self.bytes).resize(self.former_len.min(self.bytes.capacity()), 0);
+        self.ends.offsets.resize(count, 0);
+        std::hint::black_box(&mut *self);
+        self.bytes.clear();
+        self.ends.offsets.clear();
+    }
+
     /// Ends the answer that has just been written to `bytes`.
     #[inline]
     pub fn close(&mut self, streamed: Option<Box<dyn StreamedReply>>) {

@@ -149,6 +149,9 @@ impl Round {
 
     pub fn recycle(&mut self, mut batch: Box<Batch>) {
         if self.spares.len() < SPARES_PER_SHARD * self.batches.len() {
+            if batch.has_crossed() {
+                batch.requests.claim_cache_lines();
+            }
             batch.clear();
             batch.home = self.home;
             self.spares.push(batch);

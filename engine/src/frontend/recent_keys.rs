@@ -48,6 +48,7 @@ impl RecentKeys {
         let entry = &mut self.0[(mixed >> (u64::BITS - PLACE_BITS)) as usize];
         let [e, f, g, h] = entry.words;
         if (a ^ e) | (b ^ f) | (c ^ g) | (d ^ h) != 0 || entry.len != key.len() {
+            std::hint::cold_path();
             let (len, shard) = (key.len(), router.shard_of(key));
             *entry = Entry { words, len, shard };
         }

@@ -237,7 +237,7 @@ impl Flight {
 }
 
 /// The answers that hold the stretch. Its slow commands are left with the runner.
-#[inline]
+#[inline(always)]
 fn answers_of<'a>(
     batches: &'a mut [Option<Box<Batch>>],
     stretch: Stretch,

@@ -28,6 +28,9 @@ pub struct Args {
     /// Requests sent at once on a connection, instead of the workload's own number
     #[arg(long, value_parser = value_parser!(u64).range(1..=10_000))]
     pipeline: Option<u64>,
+    /// Starts every key and channel, instead of a random text. The load overwrites and deletes its keys
+    #[arg(long)]
+    prefix: Option<String>,
 }
 
 /// The row's workload, unless the row depends on how the server is started.
@@ -43,6 +46,9 @@ pub fn workload(row: &Row) -> Option<Workload> {
 pub fn run(args: Args) -> Result<()> {
     let (workload, title) = choose(&args)?;
     let mut session = Session::visit(args.endpoint, args.seconds)?;
+    if let Some(prefix) = args.prefix {
+        session.prefix = prefix;
+    }
     let style = ProgressStyle::with_template("{spinner} {msg} {wide_bar} {elapsed}")?;
     let bar = ProgressBar::new(args.seconds.as_millis() as u64);
     session.progress = bar.with_style(style).with_message(title.clone());

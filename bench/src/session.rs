@@ -39,7 +39,7 @@ pub struct Session {
     pub patience: Duration,
     pub progress: ProgressBar,
     endpoint: Endpoint,
-    prefix: String,
+    pub prefix: String,
     keys: RefCell<Vec<String>>,
     server: Option<Server>,
     usage: Cell<Usage>,

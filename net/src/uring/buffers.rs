@@ -10,7 +10,8 @@ use io_uring::IoUring;
 use io_uring::types::BufRingEntry;
 
 pub const GROUP: u16 = 0;
-const BUFFER_BYTES: usize = 32 * 1024;
+/// A turn runs one buffer of each client, so a larger one makes the others wait longer.
+const BUFFER_BYTES: usize = 16 * 1024;
 /// The extra cache line keeps the starts of the buffers out of each other's cache sets.
 const STRIDE_BYTES: usize = BUFFER_BYTES + 64;
 const FIRST_COUNT: u16 = 32;

@@ -1,7 +1,9 @@
-//! Comparing and copying short texts in words. A call to the C library would take several times as long.
+//! Comparing, copying and reading short texts in words. A call to the C library would take several times as long.
 
 /// The longest text that [`ends`] tells from all others of its length.
 pub const LONGEST: usize = 16;
+/// The digit 0 in each byte.
+pub const ZEROS: u64 = 0x3030_3030_3030_3030;
 
 #[inline(always)]
 pub fn four_at(text: &[u8], at: usize) -> u64 {
@@ -81,6 +83,17 @@ pub fn append(out: &mut Vec<u8>, byte: u8, text: &[u8]) {
     piece[1..].copy_from_slice(&word.to_le_bytes());
     out.extend_from_slice(&piece);
     out.truncate(end);
+}
+
+/// The number in a word whose bytes are digits with [`ZEROS`] taken out, the first lowest.
+#[inline(always)]
+pub fn eight_digits(digits: u64) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 0xff;
+    ((digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) == 0).then(|| {
+        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        fours.wrapping_mul(10_000 << 32 | 1) >> 32
+    })
 }
 
 #[cfg(test)]

@@ -14,8 +14,8 @@ struct Span(u64);
 impl Span {
     #[inline]
     fn new(gap: usize, len: usize) -> Self {
-        debug_assert!(gap <= u8::MAX.into(), "headers are short");
-        Self((len as u64) << 8 | gap as u64)
+        let gap = u8::try_from(gap).expect("headers are short");
+        Self((len as u64) << 8 | u64::from(gap))
     }
 }
 
@@ -64,13 +64,12 @@ impl<Head> Requests<Head> {
     pub fn push(&mut self, head: Head, args: &[&[u8]], frame: &[u8]) {
         self.begin(head);
         self.bytes.extend_from_slice(frame);
-        // No step depends on the one before, so the CPU takes several at a time.
-        let start = |arg: &[u8]| arg.as_ptr().addr();
-        (self.spans).push(Span::new(start(args[0]) - start(frame), args[0].len()));
-        let span = |(before, arg): (&&[u8], &&[u8])| {
-            Span::new(start(arg) - start(before) - before.len(), arg.len())
-        };
-        self.spans.extend(args.iter().zip(&args[1..]).map(span));
+        let mut end = frame.as_ptr().addr();
+        self.spans.extend(args.iter().map(|arg| {
+            let start = arg.as_ptr().addr();
+            let gap = start - std::mem::replace(&mut end, start + arg.len());
+            Span::new(gap, arg.len())
+        }));
     }
 
     #[inline]

@@ -156,7 +156,7 @@ impl Executor {
     #[inline]
     pub fn may_run_series(&self) -> bool {
         let is_fit = |shard: &Shard| self.runner.may_run_series(shard);
-        !self.is_locked() && self.backlog.is_empty() && self.shard().is_some_and(is_fit)
+        !self.is_locked() && self.holds(self.id.shard()) && self.shard().is_some_and(is_fit)
     }
 
     /// Comes before that series. Returns what its replies have to wait for, until one interrupts it.

@@ -110,7 +110,8 @@ fn plain_seq(text: &[u8]) -> Option<u64> {
 /// One to nineteen digits, which cannot overflow, and what follows them.
 #[inline(always)]
 fn leading_number(text: &[u8]) -> Option<(u64, &[u8])> {
-    let (mut value, mut len) = match text.first_chunk().and_then(eight_digits) {
+    let word = text.first_chunk().copied().map(u64::from_le_bytes);
+    let (mut value, mut len) = match word.and_then(|it| short::eight_digits(it ^ short::ZEROS)) {
         Some(value) => (value, 8),
         None => (0, 0),
     };
@@ -122,19 +123,6 @@ fn leading_number(text: &[u8]) -> Option<(u64, &[u8])> {
         len += 1;
     }
     (len > 0).then(|| (value, &text[len..]))
-}
-
-/// Sums neighbouring digits, then pairs, then fours, in one word.
-#[inline]
-fn eight_digits(text: &[u8; 8]) -> Option<u64> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let digits = u64::from_le_bytes(*text) ^ (ONES * 0x30);
-    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
-        return None;
-    }
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 /// Every spelling that Redis takes: it lets a number have leading blanks and a sign.

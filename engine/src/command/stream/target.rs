@@ -60,7 +60,7 @@ impl<'n> Target<'n> {
 
     /// For its next entry.
     #[inline(always)]
-    pub fn block_limits(self, keys: &Keyspace, config: &Config) -> BlockLimits {
+    fn block_limits(self, keys: &Keyspace, config: &Config) -> BlockLimits {
         let limits = BlockLimits {
             max_entries: config.stream_node_max_entries,
             max_bytes: config.stream_node_max_bytes,

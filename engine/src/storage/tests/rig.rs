@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::memory::Memory;
 use ringtide_resp::Writer;
 
+use super::memory::Memory;
 use crate::config::SyncPolicy;
 use crate::disk::{DiskError, DiskOp, DiskRequest, Folder};
 use crate::following::{Conduit, Job};

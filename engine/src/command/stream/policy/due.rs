@@ -46,8 +46,7 @@ impl Maintenance<'_> {
             let (delayed, mut items) = (Delayed::of(entry), Items::new());
             let id = next.max(StreamId::new(keys.id_ms(), 0));
             let fields = delayed.fields(&mut items);
-            let limits = target.block_limits(keys, self.config);
-            target.apply(keys, StreamEffect::Append { id, fields, limits });
+            target.append(keys, self.config, id, fields);
             target.notify(keys, "xadd");
             progress.steps += append_steps(fields);
             appended.push(delayed.id);

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::disk::cold::{BlockCache, BlockPin, Fault};
 use crate::keyspace::Keyspace;
 use crate::value::stream::entries::Thaw;
-use crate::value::stream::{Fate, GroupEffect, Lane, RetryCounts, StreamEffect, StreamId, texts};
+use crate::value::stream::{Fate, GroupEffect, Lane, RetryCounts, StreamId, texts};
 
 /// The fields that end a letter.
 pub const ORIGIN: [&str; 4] = ["source-stream", "source-group", "source-id", "deliveries"];
@@ -159,8 +159,7 @@ impl Route<'_> {
         let values = [stream, group, source_id.as_bytes(), deliveries.as_bytes()];
         let origin = (ORIGIN.iter().zip(values)).flat_map(|(name, value)| [name.as_bytes(), value]);
         let fields: &Vec<_> = &texts(&letter.resp).chain(origin).collect();
-        let limits = target.block_limits(keys, config);
-        target.apply(keys, StreamEffect::Append { id, fields, limits });
+        target.append(keys, config, id, fields);
         target.notify(keys, "xadd");
     }
 }

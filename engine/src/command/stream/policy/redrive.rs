@@ -177,8 +177,7 @@ impl Step {
                 };
                 let id = next.max(StreamId::new(keys.id_ms(), 0));
                 let fields = &Vec::from_iter(fields.iter().map(|it| &**it));
-                let limits = source.block_limits(keys, config);
-                source.apply(keys, StreamEffect::Append { id, fields, limits });
+                source.append(keys, config, id, fields);
                 source.notify(keys, "xadd");
             }
         }

@@ -139,19 +139,19 @@ impl Column {
         Some(())
     }
 
-    /// The number that `code` stands for, and the fewest digits that it is written with.
+    /// The number that `code` stands for, and how many digits it is written with.
     #[inline]
     fn number(&self, code: u64) -> (u64, u8) {
         let Numeral { digits, scale, .. } = self.numeral;
         let number = self.numeral.value.wrapping_add_signed(unzigzag(code >> 2));
         let padded_to = if code & NUMBER == 0 { digits } else { 0 };
-        (number, padded_to.max(scale + 1))
+        let needed = (number | 1).ilog10() as u8 + 1;
+        (number, needed.max(padded_to).max(scale + 1))
     }
 
     /// How the numbers from `code` on end, if they are whole.
     pub fn ending(&self, code: u64) -> Option<Ending> {
-        let (number, least_width) = self.number(code);
-        let width = least_width.max((number | 1).ilog10() as u8 + 1);
+        let (number, width) = self.number(code);
         let (low, low_digits) = (number % E4, width.min(4));
         let len = self.stem_len + usize::from(width);
         let keeps_its_tens = len % 10 + usize::from(4 - low_digits) < 10;
@@ -177,8 +177,7 @@ impl Column {
         stage: &mut Stage<STAGE_BYTES, impl Buffer>,
         out: &mut Vec<u8>,
     ) -> Option<()> {
-        let ((number, least_width), scale) = (self.number(code), self.numeral.scale);
-        let width = least_width.max((number | 1).ilog10() as u8 + 1);
+        let ((number, width), scale) = (self.number(code), self.numeral.scale);
         if usize::from(width) > MAX_DIGITS {
             return None;
         }

@@ -1,6 +1,6 @@
 //! Writing IDs as bulk strings.
 
-use super::stage::{Buffer, E4, Stage, write_bulk};
+use super::stage::{Buffer, E4, STAGE_BYTES, Stage, write_bulk};
 use crate::value::stream::id::StreamId;
 
 /// The times whose IDs have 11 to 19 characters, if their sequence number has up to four digits.
@@ -36,9 +36,25 @@ impl IdText {
         out.truncate(start + len);
     }
 
+    /// Adds the ID to a stage that is flushed to `out`.
+    #[inline(always)]
+    pub(super) fn stage(
+        &mut self,
+        id: StreamId,
+        stage: &mut Stage<STAGE_BYTES, impl Buffer>,
+        out: &mut Vec<u8>,
+    ) {
+        if self.turn_to(id) {
+            self.put(id, stage);
+        } else {
+            stage.flush(out);
+            write_unusual(id, out);
+        }
+    }
+
     /// Returns whether [`Self::put`] can write this ID.
     #[inline(always)]
-    pub(super) fn turn_to(&mut self, id: StreamId) -> bool {
+    fn turn_to(&mut self, id: StreamId) -> bool {
         id.seq < E4 && ((id.ms == self.ms && id.ms != 0) || self.rewrite(id.ms))
     }
 
@@ -57,7 +73,7 @@ impl IdText {
     }
 
     #[inline(always)]
-    pub(super) fn put<const N: usize>(&self, id: StreamId, stage: &mut Stage<N, impl Buffer<N>>) {
+    fn put<const N: usize>(&self, id: StreamId, stage: &mut Stage<N, impl Buffer<N>>) {
         let length_at = stage.len() + LENGTH_AT;
         stage.put(&self.bytes, self.len);
         let digits = stage.put_small_line(id.seq, 1);

@@ -4,10 +4,8 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::codec::{MAX_DIGITS, NUMBER, Numeral, PADDED, SAME, zigzag};
-use crate::base::short::{self, eight_at, four_at};
+use crate::base::short::{self, ZEROS, eight_at, eight_digits, four_at};
 
-/// The digit 0 in each byte.
-const ZEROS: u64 = 0x3030_3030_3030_3030;
 const FIRST_BYTES: [u64; 4] = [0, 0xff, 0xffff, 0xff_ffff];
 const POWERS_OF_TEN: [u64; MAX_DIGITS] = {
     let (mut powers, mut index) = ([1; _], 1);
@@ -194,22 +192,12 @@ fn number(digits: &[u8]) -> Option<u64> {
     }
 }
 
-/// Each byte holds a digit's value, the first lowest, or else there is no number.
+/// As [`eight_digits`], for four.
 #[inline(always)]
 fn four_digits(digits: u32) -> Option<u64> {
     ((digits.wrapping_add(0x7676_7676) | digits) & 0x8080_8080 == 0).then(|| {
         let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff;
         u64::from(pairs.wrapping_mul(100 << 16 | 1) >> 16)
-    })
-}
-
-#[inline(always)]
-fn eight_digits(digits: u64) -> Option<u64> {
-    const ONES: u64 = u64::MAX / 0xff;
-    ((digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) == 0).then(|| {
-        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        fours.wrapping_mul(10_000 << 32 | 1) >> 32
     })
 }
 

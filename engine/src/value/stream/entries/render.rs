@@ -177,12 +177,7 @@ impl<'a> Renderer<'a> {
     fn try_write(&mut self, entry: &Entry, out: &mut Vec<u8>) -> Option<()> {
         self.stage.clear();
         self.stage.put(ENTRY_HEADER, ENTRY_HEADER.len() as u8);
-        if self.id_text.turn_to(entry.id) {
-            self.id_text.put(entry.id, &mut self.stage);
-        } else {
-            self.stage.flush(out);
-            self.id_text.write(entry.id, out);
-        }
+        self.id_text.stage(entry.id, &mut self.stage, out);
         match self.kind {
             Kind::Plain => return self.write_codes(entry, out),
             Kind::Unread(rows) => self.read_layout(rows)?,

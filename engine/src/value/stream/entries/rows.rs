@@ -110,7 +110,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Writes the live entries of the scan up to `last`. After each, `goes_on` is given its ID and the
-    /// length of `out`. Returns whether the block has ended without a stop, or a malformed row.
+    /// length of `out`. Returns whether it has reached the end of the block.
     #[inline(always)]
     pub fn write(
         &self,
@@ -137,12 +137,7 @@ impl<'a> Rows<'a> {
                 stage.make_room(out);
                 let start = out.len() + usize::from(stage.len());
                 stage.put(ENTRY_HEADER, ENTRY_HEADER.len() as u8);
-                if id_text.turn_to(id) {
-                    id_text.put(id, &mut stage);
-                } else {
-                    stage.flush(out);
-                    id_text.write(id, out);
-                }
+                id_text.stage(id, &mut stage, out);
                 for step in steps {
                     let at = entry.body + step.bit;
                     let word = word_at(block, at);

@@ -4,6 +4,7 @@ mod commit;
 mod id_set;
 mod ids;
 mod position;
+pub mod prefetch;
 pub mod short;
 mod slim;
 mod time;

@@ -2,22 +2,16 @@
 
 use ringtide_resp::Args;
 
+use crate::base::prefetch;
+
 /// An emptied list keeps at most this much room.
 const RETAINED_BYTES: usize = 256 * 1024;
-const CACHE_LINE_BYTES: usize = 64;
-const SHORT_ARG_LEN: usize = 24;
+/// In a longer request, each argument takes [`WIDE_SPANS`].
+const NARROW_BYTES: usize = u16::MAX as usize;
+const WIDE_SPANS: usize = 4;
 
-/// An argument's length, above the number of bytes between it and the one before.
-#[derive(Clone, Copy)]
-struct Span(u64);
-
-impl Span {
-    #[inline]
-    fn new(gap: usize, len: usize) -> Self {
-        let gap = u8::try_from(gap).expect("headers are short");
-        Self((len as u64) << 8 | u64::from(gap))
-    }
-}
+/// Where an argument starts in its request, and its length. A wide one has 16 bits of each in every span.
+type Span = [u16; 2];
 
 /// Each request has a head of the owner's choosing.
 pub struct Requests<Head> {
@@ -64,45 +58,26 @@ impl<Head> Requests<Head> {
     pub fn push(&mut self, head: Head, args: &[&[u8]], frame: &[u8]) {
         self.begin(head);
         self.bytes.extend_from_slice(frame);
-        let mut end = frame.as_ptr().addr();
-        self.spans.extend(args.iter().map(|arg| {
-            let start = arg.as_ptr().addr();
-            let gap = start - std::mem::replace(&mut end, start + arg.len());
-            Span::new(gap, arg.len())
-        }));
+        let start = |arg: &[u8]| arg.as_ptr().addr() - frame.as_ptr().addr();
+        if frame.len() <= NARROW_BYTES {
+            (self.spans).extend(args.iter().map(|arg| [start(arg) as u16, arg.len() as u16]));
+        } else {
+            std::hint::cold_path();
+            (self.spans).extend(args.iter().flat_map(|arg| cut([start(arg), arg.len()])));
+        }
     }
 
     #[inline]
     pub fn push_copy<Other>(&mut self, head: Head, request: &Request<Other>) {
+        self.prefetch_ahead(request.bytes.len(), request.spans.len());
         self.begin(head);
         self.bytes.extend_from_slice(request.bytes);
         self.spans.extend_from_slice(request.spans);
     }
 
-    /// Starts a request whose arguments come one by one, through [`Self::push_args`].
     #[inline(always)]
-    pub fn begin(&mut self, head: Head) {
+    fn begin(&mut self, head: Head) {
         self.heads.push((head, self.bytes.len(), self.spans.len()));
-    }
-
-    /// `args` are parts of `frame`.
-    #[inline(always)]
-    pub fn push_args<const N: usize>(&mut self, args: [&[u8]; N], frame: &[u8]) {
-        // With their neighbours, short ones are copied at a fixed length, which needs no call.
-        let padded = |arg: &[u8]| {
-            let start = arg.as_ptr().addr() - frame.as_ptr().addr();
-            let padded = frame.get(start..start + SHORT_ARG_LEN);
-            padded.filter(|_| arg.len() <= SHORT_ARG_LEN)
-        };
-        for arg in args {
-            let end = self.bytes.len() + arg.len();
-            match padded(arg) {
-                Some(padded) => self.bytes.extend_from_slice(padded),
-                None => self.bytes.extend_from_slice(arg),
-            }
-            self.bytes.truncate(end);
-        }
-        (self.spans).extend_from_slice(&args.map(|arg| Span::new(0, arg.len())));
     }
 
     pub fn last_head_mut(&mut self) -> Option<&mut Head> {
@@ -117,17 +92,28 @@ impl<Head> Requests<Head> {
         }
     }
 
-    /// Takes back the memory that another core has read, and spoils what it holds. The CPU fetches
-    /// many lines at once here, where the next requests would wait for each in turn.
-    pub fn claim_cache_lines(&mut self) {
-        let spans = self
-            .spans
-            .iter_mut()
-            .step_by(CACHE_LINE_BYTES / size_of::<Span>());
-        spans.for_each(|span| span.0 = 0);
-        (self.bytes.iter_mut().step_by(CACHE_LINE_BYTES)).for_each(|byte| *byte = 0);
-        self.heads.iter_mut().for_each(|head| head.1 = 0);
-        std::hint::black_box(self);
+    /// Comes before requests that another core has added are read.
+    #[inline]
+    pub fn prefetch_for_reading(&self) {
+        prefetch::for_reading(&self.heads);
+        prefetch::for_reading(&self.spans);
+        prefetch::for_reading(&self.bytes);
+    }
+
+    /// Comes before the first request, if another core may have read the last ones.
+    #[inline]
+    pub fn prefetch_start(&self) {
+        prefetch::start_of(&self.bytes);
+        prefetch::start_of(&self.spans);
+        prefetch::start_of(&self.heads);
+    }
+
+    /// The same, before each request of so many bytes and arguments.
+    #[inline(always)]
+    pub fn prefetch_ahead(&self, bytes: usize, arg_count: usize) {
+        prefetch::ahead_of(&self.bytes, bytes);
+        prefetch::ahead_of(&self.spans, arg_count);
+        prefetch::ahead_of(&self.heads, 1);
     }
 
     #[inline]
@@ -173,17 +159,38 @@ impl<'a, Head> Iterator for RequestIter<'a, Head> {
 impl<'a, Head> Request<'a, Head> {
     #[inline(always)]
     pub fn read_args(&self, args: &mut Args<'a>) {
+        if self.bytes.len() > NARROW_BYTES {
+            return self.read_wide_args(args);
+        }
         // Filling slots spares each argument the bookkeeping of a push.
         if args.len() != self.spans.len() {
             resize(args, self.spans.len());
         }
-        let mut end = 0;
         for (arg, span) in args.iter_mut().zip(self.spans) {
-            let start = end + usize::from(span.0 as u8);
-            end = start + (span.0 >> 8) as usize;
-            *arg = &self.bytes[start..end];
+            let [start, len] = span.map(usize::from);
+            *arg = &self.bytes[start..start + len];
         }
     }
+
+    #[cold]
+    fn read_wide_args(&self, args: &mut Args<'a>) {
+        let spans = self.spans.as_chunks().0.iter().map(join);
+        args.clear();
+        args.extend(spans.map(|[start, len]| &self.bytes[start..start + len]));
+    }
+}
+
+fn cut(numbers: [usize; 2]) -> [Span; WIDE_SPANS] {
+    std::array::from_fn(|at| numbers.map(|it| (it as u64 >> (16 * at)) as u16))
+}
+
+fn join(spans: &[Span; WIDE_SPANS]) -> [usize; 2] {
+    let number = |side: usize| {
+        spans
+            .iter()
+            .rfold(0, |all, it| all << 16 | usize::from(it[side]))
+    };
+    [number(0), number(1)]
 }
 
 #[inline]
@@ -191,5 +198,26 @@ fn resize(args: &mut Args, len: usize) {
     match len <= args.inline_size() {
         true => *args = Args::from_buf_and_len([&[]; _], len),
         false => args.resize(len, &[]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_come_back_from_requests_on_both_sides_of_the_narrow_limit() {
+        let bytes = Vec::from_iter((0..3 * NARROW_BYTES).map(|it| (it % 251) as u8));
+        let args_of = |len: usize| [&bytes[1..3], &bytes[5..len - 1], &bytes[len..len]];
+        let (mut requests, mut args) = (Requests::default(), Args::new());
+        let lens = [9, NARROW_BYTES, NARROW_BYTES + 1, 20, bytes.len()];
+        for len in lens {
+            requests.push(len, &args_of(len), &bytes[..len]);
+        }
+        assert_eq!(requests.iter().count(), lens.len());
+        for request in requests.iter() {
+            request.read_args(&mut args);
+            assert!(args[..] == args_of(*request.head));
+        }
     }
 }

@@ -34,7 +34,7 @@ pub use lengths::check_repeats;
 pub use persistence::{DISK_FULL, READ_ONLY, save_failure};
 pub use session::{Order, Session};
 pub use stream::policy::Maintenance;
-pub use stream::{MAX_SLICE_BYTES, RecentReads, xread_each};
+pub use stream::{MAX_SLICE_BYTES, RecentReads, xread_limit, xread_one};
 pub use table::{Command, TABLE, Table};
 
 pub use crate::spec::Error;

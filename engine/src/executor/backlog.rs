@@ -3,21 +3,16 @@
 //! A batch runs whole, once the log has room for all of it. So what one round does to a shard lies
 //! in one batch of the log, which the round's mark ends.
 
-use ringtide_resp::{Args, Protocol};
+use ringtide_resp::Args;
 
 use super::batch::{Answers, Batch, Form, Head};
+use super::parts::{run_each_key, run_part};
 use super::runner::Runner;
 use super::{Executor, Message, Mode, Origin, Reply};
 use crate::base::ShardSet;
 use crate::client::RequestIter;
-use crate::command::spec::{Handler, Split};
-use crate::command::{Command, Context, Continuation, Error, INLINE_BYTES, xread_each};
+use crate::command::Command;
 use crate::keyspace::Shard;
-
-/// A key's answer up to this length is written at once, however long the others were.
-const SHORT_ANSWER_BYTES: usize = 256;
-/// Of `*1`, with its line end.
-const SINGLE_HEADER_LEN: usize = 4;
 
 impl Executor {
     /// Runs the first batch that waits, if the shard is here and can take it. Returns whether it did.
@@ -42,6 +37,8 @@ impl Executor {
         }
         shard.journal.note_read();
         if batch.has_crossed() {
+            batch.requests.prefetch_for_reading();
+            batch.keys.prefetch_for_reading();
             batch.answers.claim_cache_lines(batch.answer_count);
         }
         let turn_time = (self.runner).set_clock(std::slice::from_mut(shard), batch.unix_us);
@@ -70,6 +67,7 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
     let (mut args, mut waits) = (Args::new(), batch.waits.drain(..));
     let (mut missing, mut unit_start) = (ShardSet::default(), 0);
     let (mut requests, is_plain) = (batch.requests.iter(), runner.may_run_series(&shards[0]));
+    let mut key_lists = batch.keys.iter();
     runner.start_clock();
     while let Some(request) = requests.next() {
         request.read_args(&mut args);
@@ -97,21 +95,18 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
                 runner.run_or_block(shards, origin, command, &args, wait);
             }
             Form::Part => {
-                run_part(runner, shards, head, &args, out);
-                answers.close(None);
+                let keys = key_lists.next().expect("each has its list");
+                run_part(runner, shards, (head, &mut args), keys, answers);
             }
-            Form::EachKey { options_len } => {
-                run_each_key(runner, shards, head, (&args, options_len as usize), answers);
+            Form::EachKey => {
+                let keys = key_lists.next().expect("each has its list");
+                run_each_key(runner, shards, (head, &mut args), keys, answers);
             }
-            Form::Original => runner.count_stored(command, args[0]),
         }
         while let Some(remark) = runner.remarks.pop() {
             answers.add_remark(remark);
         }
         if head.is_last {
-            if matches!(head.form, Form::Part | Form::EachKey { .. }) {
-                runner.start_clock();
-            }
             unit_start = answers.bytes.len();
             if shards[0].waiters.has_signals() {
                 missing = missing.union(runner.serve_waiters(shards));
@@ -144,84 +139,5 @@ fn run_series<'r>(
     };
     if let Some(interruption) = runner.run_series(shard, origin, call, out, next) {
         answers.close(interruption.continuation.into_streamed());
-    }
-}
-
-/// The client's core counts an error, once for all the parts.
-#[inline]
-fn run_part(
-    runner: &mut Runner,
-    shards: &mut [Box<Shard>],
-    head: &Head,
-    args: &[&[u8]],
-    out: &mut Vec<u8>,
-) {
-    let (start, call) = (out.len(), (head.command, args));
-    let result = runner.execute(shards, (head.origin, head.mode), call, out, INLINE_BYTES);
-    if let Err(error) = result {
-        out.truncate(start);
-        ringtide_resp::Writer::new(out, Protocol::Resp2).error(error.text());
-    }
-}
-
-/// Gives each key its element of the reply as an answer of its own.
-fn run_each_key(
-    runner: &mut Runner,
-    shards: &mut [Box<Shard>],
-    head: &Head,
-    (args, options_len): (&[&[u8]], usize),
-    answers: &mut Answers,
-) {
-    let (out, ends) = (&mut answers.bytes, &mut answers.ends);
-    let (first, mut start) = (out.len(), out.len());
-    let is_refused = shards[0].journal.is_following() && shards[0].is_partly_loaded();
-    let mut context = runner.context(shards, (head.origin, head.mode), out, INLINE_BYTES);
-    let mut end = |context: &mut Context, result: Result<(), Error>| {
-        if let Err(error) = result {
-            context.reply.buffer().truncate(start);
-            context.reply.error(error.text());
-        }
-        start = context.reply.buffer().len();
-        match context.continuation {
-            Continuation::Done => ends.add(start, None),
-            _ => ends.add(
-                start,
-                std::mem::take(&mut context.continuation).into_streamed(),
-            ),
-        }
-        context.inline_bytes = (INLINE_BYTES.saturating_sub(start - first)).max(SHORT_ANSWER_BYTES);
-    };
-    match head.command.spec.split {
-        split if is_refused => {
-            let args_per_key = if split == Some(Split::Streams) { 2 } else { 1 };
-            for _ in args[options_len..].chunks(args_per_key) {
-                end(&mut context, Err(Error::LOADING_DUMP));
-            }
-        }
-        Some(Split::Streams) => xread_each(&mut context, args, options_len, end),
-        _ => run_for_each(&mut context, head.command, args, end),
-    }
-}
-
-/// Runs a command that answers with an element for each key, with one key at a time.
-fn run_for_each(
-    context: &mut Context,
-    command: &Command,
-    args: &[&[u8]],
-    mut end: impl FnMut(&mut Context, Result<(), Error>),
-) {
-    let Handler::Keyed(handler) = command.spec.handler else {
-        panic!("{} is not keyed", command.full_name)
-    };
-    for &key in &args[1..] {
-        let start = context.reply.buffer().len();
-        let result = handler(context, &[args[0], key]);
-        if result.is_ok() {
-            context
-                .reply
-                .buffer()
-                .drain(start..start + SINGLE_HEADER_LEN);
-        }
-        end(context, result);
     }
 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::key_lists::KeyLists;
 use super::{Mode, Origin};
-use crate::base::{CoreId, ShardId, ShardSet};
+use crate::base::{CoreId, ShardId, ShardSet, prefetch};
 use crate::client::{Requests, StreamedReply};
 use crate::command::Command;
 use crate::keyspace::{ReplyTo, WaitToken};
@@ -12,6 +13,7 @@ use crate::stats::Remark;
 
 /// An emptied batch keeps at most this much room for answers.
 const RETAINED_BYTES: usize = 256 * 1024;
+const SHORT_ANSWER_LEN: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Head {
@@ -29,12 +31,24 @@ pub enum Form {
     Whole,
     /// A command that may block. It has no answer, but an outcome.
     MayBlock,
-    /// This shard's keys of a command that is split, with one answer for all of them.
+    /// The name of a split command. The shard's keys are a list, and have one answer together.
     Part,
-    /// The same, with an answer for each key. They come after this many arguments.
-    EachKey { options_len: u32 },
-    /// Follows one part of a split command, and holds its RESP for the statistics. It has no answer.
-    Original,
+    /// The name and options of split commands. The shard's keys are a list, and each has an answer.
+    EachKey,
+}
+
+/// Where an answer will be found, among those to one round.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub shard: ShardId,
+    number: u32,
+}
+
+impl Place {
+    #[inline]
+    pub fn number(self) -> usize {
+        self.number as usize
+    }
 }
 
 pub struct Batch {
@@ -45,6 +59,10 @@ pub struct Batch {
     pub unix_us: u64,
     pub shard: ShardId,
     pub requests: Requests<Head>,
+    /// A list for each request that is part of a split command, in order.
+    pub keys: KeyLists,
+    /// The [listing](super::Round::begin_listing) that the last of those is for.
+    pub listing: u64,
     /// For each request that may block, in order.
     pub waits: Vec<Wait>,
     /// How many answers there will be.
@@ -80,6 +98,8 @@ pub struct Answers {
 #[derive(Default)]
 pub(super) struct Ends {
     offsets: Vec<usize>,
+    /// What each answer took, up to the last that is part of a split command.
+    times_ns: Vec<u64>,
     streamed: Vec<(usize, Option<Box<dyn StreamedReply>>)>,
 }
 
@@ -91,6 +111,12 @@ impl Ends {
         }
         self.offsets.push(offset);
     }
+
+    /// The last `count` answers took this long together.
+    pub fn share_time(&mut self, count: usize, took_ns: u64) {
+        self.times_ns.resize(self.offsets.len() - count, 0);
+        (self.times_ns).resize(self.offsets.len(), took_ns / count as u64);
+    }
 }
 
 impl Batch {
@@ -101,6 +127,8 @@ impl Batch {
             unix_us: 0,
             shard: home.shard(),
             requests: Requests::default(),
+            keys: KeyLists::default(),
+            listing: 0,
             waits: Vec::new(),
             answer_count: 0,
             answers: Answers::default(),
@@ -111,11 +139,15 @@ impl Batch {
         }
     }
 
-    /// Counts answers that requests just added will have, and returns the number of the first.
-    #[inline]
-    pub fn expect_answers(&mut self, count: usize) -> usize {
-        self.answer_count += count;
-        self.answer_count - count
+    /// Counts an answer that a request just added will have.
+    #[inline(always)]
+    pub fn expect_answer(&mut self) -> Place {
+        let number = u32::try_from(self.answer_count).expect("a batch is far shorter");
+        self.answer_count += 1;
+        Place {
+            shard: self.shard,
+            number,
+        }
     }
 
     /// Whether its shard is on another core than its home.
@@ -126,30 +158,40 @@ impl Batch {
 
     pub fn clear(&mut self) {
         self.requests.clear();
+        self.keys.clear();
         self.waits.clear();
         let answers = &mut self.answers;
         answers.former_len = answers.bytes.len();
         answers.bytes.clear();
         answers.bytes.shrink_to(RETAINED_BYTES);
-        answers.ends.offsets.clear();
-        answers
-            .ends
-            .offsets
-            .shrink_to(RETAINED_BYTES / size_of::<usize>());
+        let Ends {
+            offsets, times_ns, ..
+        } = &mut answers.ends;
+        offsets.clear();
+        offsets.shrink_to(RETAINED_BYTES / size_of::<usize>());
+        times_ns.clear();
+        times_ns.shrink_to(RETAINED_BYTES / size_of::<u64>());
         (answers.ends.streamed, answers.remarks) = (Vec::new(), Vec::new());
-        (self.answer_count, self.write_bytes) = (0, 0);
+        (self.answer_count, self.write_bytes, self.listing) = (0, 0, 0);
         (self.members, self.is_lock, self.is_cut) = (ShardSet::default(), false, false);
     }
 }
 
 impl Answers {
-    /// As [`Requests::claim_cache_lines`], before the first of `count` answers.
+    /// Takes back the memory that another core has read, before the first of `count` answers. The CPU
+    /// fetches many lines at once here, where the answers would wait for each in turn.
     pub fn claim_cache_lines(&mut self, count: usize) {
         (self.bytes).resize(self.former_len.min(self.bytes.capacity()), 0);
         self.ends.offsets.resize(count, 0);
         std::hint::black_box(&mut *self);
         self.bytes.clear();
         self.ends.offsets.clear();
+    }
+
+    pub fn prefetch_for_reading(&self) {
+        prefetch::for_reading(&self.ends.offsets);
+        prefetch::for_reading(&self.ends.times_ns);
+        prefetch::for_reading(&self.bytes);
     }
 
     /// Ends the answer that has just been written to `bytes`.
@@ -174,6 +216,26 @@ impl Answers {
         let ends = &self.ends.offsets;
         let start = numbers.start.checked_sub(1).map_or(0, |it| ends[it]);
         &self.bytes[start..ends[numbers.end - 1]]
+    }
+
+    /// Appends an answer. With its neighbours, a short one is copied at a fixed length, which needs no call.
+    #[inline(always)]
+    pub fn copy_to(&self, number: usize, out: &mut Vec<u8>) {
+        let ends = &self.ends.offsets;
+        let start = number.checked_sub(1).map_or(0, |it| ends[it]);
+        let (len, rest) = (ends[number] - start, &self.bytes[start..]);
+        let end = out.len() + len;
+        match rest.first_chunk::<SHORT_ANSWER_LEN>() {
+            Some(padded) if len <= SHORT_ANSWER_LEN => out.extend_from_slice(padded),
+            _ => out.extend_from_slice(&rest[..len]),
+        }
+        out.truncate(end);
+    }
+
+    /// What an answer to a split command took.
+    #[inline]
+    pub fn time_ns(&self, number: usize) -> u64 {
+        self.ends.times_ns[number]
     }
 
     pub fn take_streamed(&mut self, number: usize) -> Option<Box<dyn StreamedReply>> {

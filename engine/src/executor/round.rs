@@ -33,6 +33,7 @@ pub struct LockRequest {
 pub struct Round {
     home: CoreId,
     number: u64,
+    last_listing: u64,
     has_logs: bool,
     batches: Vec<Option<Box<Batch>>>,
     open: Vec<ShardId>,
@@ -48,6 +49,7 @@ impl Round {
         Self {
             home,
             number: 0,
+            last_listing: 0,
             has_logs,
             batches: (0..shard_count).map(|_| None).collect(),
             open: Vec::new(),
@@ -87,8 +89,16 @@ impl Round {
         let spare = self.spares.pop();
         let mut batch = spare.unwrap_or_else(|| Box::new(Batch::new(self.home)));
         (batch.round, batch.shard) = (self.number, shard);
+        batch.requests.prefetch_start();
         self.batches[shard.index()] = Some(batch);
         self.open.push(shard);
+    }
+
+    /// A number that no batch has, for commands whose keys share a list in each.
+    #[inline]
+    pub fn begin_listing(&mut self) -> u64 {
+        self.last_listing += 1;
+        self.last_listing
     }
 
     /// Some client's work spans these shards. It will be seen on all of them at one place in the
@@ -149,9 +159,6 @@ impl Round {
 
     pub fn recycle(&mut self, mut batch: Box<Batch>) {
         if self.spares.len() < SPARES_PER_SHARD * self.batches.len() {
-            if batch.has_crossed() {
-                batch.requests.claim_cache_lines();
-            }
             batch.clear();
             batch.home = self.home;
             self.spares.push(batch);

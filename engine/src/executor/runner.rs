@@ -296,29 +296,28 @@ impl Runner {
     /// Counts and times a command that has just ended.
     #[inline]
     pub fn count(&mut self, command: &Command, args: &[&[u8]]) {
-        if let Some(took_us) = self.time(command) {
-            self.note_slow(took_us, args);
-        }
-    }
-
-    /// The same, for a command that is at hand only in RESP.
-    #[inline]
-    pub(super) fn count_stored(&mut self, command: &Command, frame: &[u8]) {
-        if let Some(took_us) = self.time(command) {
-            let mut args = Args::new();
-            parse_stored(frame, &mut args);
-            self.note_slow(took_us, &args);
-        }
-    }
-
-    /// Returns how long the command took, if that is for the slow log.
-    #[inline]
-    fn time(&mut self, command: &Command) -> Option<u64> {
         let began_ns = self.lap_ns;
         let took_ns = self.start_clock().saturating_sub(began_ns);
+        if self.record(command, took_ns) {
+            self.note_slow(took_ns, args);
+        }
+    }
+
+    /// Counts a command that is at hand in RESP, and whose parts took this long together.
+    #[inline]
+    pub fn count_split(&mut self, command: &Command, took_ns: u64, frame: &[u8]) {
+        if self.record(command, took_ns) {
+            let mut args = Args::new();
+            split_stored(frame, &mut args);
+            self.note_slow(took_ns, &args);
+        }
+    }
+
+    /// Returns whether the command is for the slow log.
+    #[inline]
+    fn record(&mut self, command: &Command, took_ns: u64) -> bool {
         self.stats.commands[command.id].record(took_ns, 1);
-        (took_ns >= self.notable_ns && self.is_for_slowlog(command, took_ns))
-            .then_some(took_ns / 1000)
+        took_ns >= self.notable_ns && self.is_for_slowlog(command, took_ns)
     }
 
     /// For a command that took long. It is also an event for `LATENCY`.
@@ -340,8 +339,8 @@ impl Runner {
     }
 
     #[cold]
-    fn note_slow(&mut self, took_us: u64, args: &[&[u8]]) {
-        let unix_seconds = self.now.unix_ms() / 1000;
+    fn note_slow(&mut self, took_ns: u64, args: &[&[u8]]) {
+        let (unix_seconds, took_us) = (self.now.unix_ms() / 1000, took_ns / 1000);
         self.remarks
             .push(Remark::Slow(SlowCommand::new(unix_seconds, took_us, args)));
     }

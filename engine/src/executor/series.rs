@@ -65,11 +65,13 @@ impl Runner {
             {
                 break Some(Ok(context.continuation));
             }
-            counts[command.id].record(took_ns, 1);
             (lap_ns, start) = (now_ns, context.reply.buffer().len());
             // A command may change the database for its own duration.
             context.keys.db = origin.db;
-            match next(args, context.shared, &mut shard.journal, start) {
+            // The CPU reads the next request while it waits for the clock, if this comes first.
+            let next = next(args, context.shared, &mut shard.journal, start);
+            counts[command.id].record(took_ns, 1);
+            match next {
                 Some(next) => command = next,
                 None => break None,
             }

@@ -28,6 +28,7 @@ pub struct Join {
     split: Split,
     /// Of the integers, or else of the answers that are not empty.
     sum: i64,
+    took_ns: u64,
     /// Where in the output the reply starts.
     start: usize,
     splice: Splice,
@@ -41,6 +42,7 @@ impl Join {
             command,
             split: command.spec.split.expect("it was split"),
             sum: 0,
+            took_ns: 0,
             start: out.len(),
             splice: Splice::default(),
             error: None,
@@ -49,6 +51,7 @@ impl Join {
 
     #[inline(always)]
     pub fn add(&mut self, answers: &mut Answers, number: usize, out: &mut Vec<u8>) {
+        self.took_ns += answers.time_ns(number);
         if !answers.bytes_of(number..number + 1).is_empty() || !answers.are_plain() {
             self.add_some(answers, number, out);
         }
@@ -73,14 +76,16 @@ impl Join {
         }
     }
 
+    /// Ends the reply, and counts the command, whose RESP is `frame`.
     #[inline]
     pub fn finish(
         self,
         runner: &mut Runner,
-        protocol: Protocol,
+        (frame, protocol): (&[u8], Protocol),
         out: &mut Vec<u8>,
         splice: &mut Splice,
     ) {
+        runner.count_split(self.command, self.took_ns, frame);
         if let Some(error) = &self.error {
             return runner.fail(self.command, error, out, self.start);
         }

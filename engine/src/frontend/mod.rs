@@ -32,6 +32,7 @@ mod script;
 mod sending;
 mod series;
 mod session;
+mod split;
 mod transaction;
 mod upkeep;
 
@@ -45,10 +46,10 @@ pub use self::guard::{LOGIN_LIMITS, PROTECTED, is_protected_from};
 use self::holds::Holds;
 use self::links::Links;
 pub use self::migration::MovingClient;
-use self::recent_keys::RecentKeys;
 use self::role::Role;
 use self::runs::Runs;
 use self::script::Scripts;
+use self::split::Locator;
 use self::upkeep::Upkeep;
 use crate::base::{ClientId, Commit, CoreId, CoreSet};
 use crate::client::{Clients, Transaction};
@@ -73,7 +74,7 @@ pub struct Frontend {
     hub: Hub,
     feeds: Feeds,
     runs: Runs,
-    recent_keys: RecentKeys,
+    locator: Locator,
     links: Links,
     barriers: Barriers,
     deadlines: Deadlines,
@@ -94,7 +95,6 @@ pub struct Frontend {
 struct Scratch {
     reply: Vec<u8>,
     clients: Vec<ClientId>,
-    shards: Vec<crate::base::ShardId>,
     transaction: Option<Box<Transaction>>,
 }
 
@@ -110,7 +110,7 @@ impl Frontend {
             hub,
             feeds: Feeds::new(id),
             runs: Runs::default(),
-            recent_keys: RecentKeys::default(),
+            locator: Locator::default(),
             links: Links::default(),
             barriers: Barriers::new(id, config.threads),
             deadlines: Deadlines::default(),

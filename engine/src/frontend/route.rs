@@ -11,8 +11,8 @@
 use super::Frontend;
 use super::barrier::Notice;
 use super::dispatch::{Dispatch, Request};
-use super::forward::is_divisible;
 use super::links::{Link, Linked, Standing};
+use super::split::is_divisible;
 use crate::base::{ClientId, CoreSet, ShardSet};
 use crate::command::spec::{Flags, Handler};
 use crate::executor::{Claimant, Executor};
@@ -66,7 +66,7 @@ impl Frontend {
         request: &Request,
     ) -> Dispatch {
         let Request { command, args, .. } = *request;
-        let mut shards = self.locate_keys(&executor.runner.router, command, args);
+        let mut shards = self.locator.locate(&executor.runner.router, command, args);
         if shards.is_empty() {
             shards.insert(self.id.shard());
         }
@@ -91,7 +91,7 @@ impl Frontend {
                 self.forward_blocking(executor.round(), id, shard, request)
             }
             (Way::Forward, Some(shard)) => self.forward(executor.round(), id, shard, request),
-            (Way::Forward, None) => self.forward_split(executor.round(), id, needs, request),
+            (Way::Forward, None) => self.forward_split(executor.round(), id, shards, request),
         }
         Dispatch::Taken
     }

@@ -8,55 +8,31 @@ use std::ops::Range;
 
 use ringtide_resp::Protocol;
 
+use super::dispatch::Request;
 use super::join::{Join, copy};
-use crate::base::{ClientId, CoreId, ShardId, ShardSet};
+use crate::base::{ClientId, CoreId, ShardSet};
 use crate::client::{Client, Splice, StreamedReply};
-use crate::command::{Command, TABLE};
-use crate::executor::{Answers, Batch, Round, Runner};
+use crate::command::Command;
+use crate::executor::{Answers, Batch, Place, Round, Runner};
 use crate::keyspace::ReplyTo;
 
 const SPARE_FLIGHTS: usize = 8;
+/// A spare flight keeps at most this much room in each of its lists.
+const RETAINED_BYTES: usize = 256 * 1024;
 
-/// Consecutive answers of one shard.
-#[derive(Clone, Copy)]
-struct Stretch {
-    shard: ShardId,
-    first: u32,
-    count: u32,
-}
-
-impl Stretch {
-    #[inline]
-    fn of(shard: ShardId, answer: usize) -> Self {
-        let first = u32::try_from(answer).expect("a batch is far shorter");
-        Self {
-            shard,
-            first,
-            count: 1,
-        }
-    }
-
-    #[inline]
-    fn answers(self) -> Range<usize> {
-        self.first as usize..(self.first + self.count) as usize
-    }
-}
-
-#[derive(Clone)]
-enum Step {
-    Copy(Stretch),
-    /// The reply of a split command, which is at this place in the table, from these of the parts.
-    Join {
-        command: u16,
-        parts: Range<u32>,
-    },
+/// A command whose reply is joined from several answers.
+struct SplitCommand {
+    command: &'static Command,
+    places: Range<usize>,
+    frame: Range<usize>,
 }
 
 pub struct Run {
     client: ClientId,
     serial: u64,
     ticket: u64,
-    steps: Range<usize>,
+    places: Range<usize>,
+    splits: Range<usize>,
     shards: ShardSet,
 }
 
@@ -78,10 +54,11 @@ pub struct Flight {
     runs: VecDeque<Run>,
     /// How many of them have yet to be looked at since a batch last came back.
     unseen: usize,
-    steps: Vec<Step>,
-    parts: Vec<Stretch>,
-    /// How many of them belong to a step.
-    joined_parts: u32,
+    /// Of all answers, in the order of the requests.
+    places: Vec<Place>,
+    splits: Vec<SplitCommand>,
+    /// The RESP of those, in case one is for the slow log.
+    frames: Vec<u8>,
     /// By shard.
     batches: Vec<Option<Box<Batch>>>,
     returned: ShardSet,
@@ -97,8 +74,15 @@ pub struct Runs {
 
 impl Runs {
     /// Makes the client's run the one that answers are added to, and begins one if it has to.
+    /// They are part of it after [`Flight::extend_run`].
     #[inline]
-    pub fn continue_run(&mut self, round: u64, id: ClientId, client: &mut Client, weight: usize) {
+    pub fn continue_run(
+        &mut self,
+        round: u64,
+        id: ClientId,
+        client: &mut Client,
+        weight: usize,
+    ) -> &mut Flight {
         if self.flights.back().is_none_or(|last| last.round != round) {
             let mut flight = self.spares.pop().unwrap_or_default();
             flight.round = round;
@@ -111,33 +95,19 @@ impl Runs {
                 client: id,
                 serial: client.serial,
                 ticket: client.output.reserve(weight),
-                steps: flight.steps.len()..flight.steps.len(),
+                places: flight.places.len()..flight.places.len(),
+                splits: flight.splits.len()..flight.splits.len(),
                 shards: ShardSet::default(),
             });
         }
-    }
-
-    #[inline(always)]
-    pub fn add_answer(&mut self, shard: ShardId, answer: usize) {
-        let flight = self.flights.back_mut().expect("a run has begun");
-        let run = flight.runs.back_mut().expect("a run has begun");
-        match flight.steps[run.steps.start..].last_mut() {
-            Some(Step::Copy(last)) if last.shard == shard => last.count += 1,
-            _ => {
-                flight.steps.push(Step::Copy(Stretch::of(shard, answer)));
-                run.steps.end += 1;
-                run.shards.insert(shard);
-            }
-        }
-    }
-
-    #[inline]
-    pub fn open_flight(&mut self) -> &mut Flight {
-        self.flights.back_mut().expect("a run has begun")
+        flight
     }
 
     /// Takes out the flight that a batch has come back to, until [`Self::put_back`].
     pub fn land(&mut self, batch: Box<Batch>) -> Box<Flight> {
+        if batch.has_crossed() {
+            batch.answers.prefetch_for_reading();
+        }
         let place = self.place_of(batch.round);
         let mut flight = self.flights.remove(place).expect("it was sent from here");
         let shard = batch.shard;
@@ -161,9 +131,9 @@ impl Runs {
         for shard in std::mem::take(&mut flight.returned) {
             round.recycle(flight.batches[shard.index()].take().expect("it is back"));
         }
-        flight.steps.clear();
-        flight.parts.clear();
-        flight.joined_parts = 0;
+        empty(&mut flight.places);
+        empty(&mut flight.splits);
+        empty(&mut flight.frames);
         if self.spares.len() < SPARE_FLIGHTS {
             self.spares.push(flight);
         }
@@ -174,23 +144,37 @@ impl Runs {
     }
 }
 
+fn empty<T>(list: &mut Vec<T>) {
+    list.clear();
+    list.shrink_to(RETAINED_BYTES / size_of::<T>());
+}
+
 impl Flight {
-    /// Adds an answer to those that make up the reply of a split command.
-    #[inline]
-    pub fn add_part(&mut self, shard: ShardId, answer: usize) {
-        self.parts.push(Stretch::of(shard, answer));
+    /// Adds an answer that is a whole reply.
+    #[inline(always)]
+    pub fn add_place(&mut self, place: Place) {
+        self.places.push(place);
     }
 
-    /// All parts of the command have been added.
+    /// Adds a reply that is joined from `count` answers. The caller fills in their places.
     #[inline]
-    pub fn join_parts(&mut self, command: &Command, shards: ShardSet) {
-        let end = u32::try_from(self.parts.len()).expect("a round is far shorter");
-        self.steps.push(Step::Join {
-            command: command.id as u16,
-            parts: std::mem::replace(&mut self.joined_parts, end)..end,
+    pub fn add_join(&mut self, request: &Request, count: usize) -> &mut [Place] {
+        let (first, start) = (self.places.len(), self.frames.len());
+        self.frames.extend_from_slice(request.frame);
+        self.splits.push(SplitCommand {
+            command: request.command,
+            places: first..first + count,
+            frame: start..self.frames.len(),
         });
+        self.places.resize(first + count, Place::default());
+        &mut self.places[first..]
+    }
+
+    /// Ends the last run after all that has been added, whose answers come from these shards.
+    #[inline]
+    pub fn extend_run(&mut self, shards: ShardSet) {
         let run = self.runs.back_mut().expect("a run has begun");
-        run.steps.end += 1;
+        (run.places.end, run.splits.end) = (self.places.len(), self.splits.len());
         run.shards = run.shards.union(shards);
     }
 
@@ -215,40 +199,57 @@ impl Flight {
         protocol: Protocol,
         out: &mut Vec<u8>,
     ) -> Option<Box<dyn StreamedReply>> {
-        let mut splice = Splice::default();
-        let batches = &mut self.batches;
-        for step in &self.steps[run.steps.clone()] {
-            match step {
-                Step::Copy(stretch) => {
-                    let answers = answers_of(batches, *stretch, runner);
-                    copy(answers, stretch.answers(), out, &mut splice);
-                }
-                Step::Join { command, parts } => {
-                    let mut join = Join::begin(&TABLE.all()[usize::from(*command)], out);
-                    for &part in &self.parts[parts.start as usize..parts.end as usize] {
-                        join.add(answers_of(batches, part, runner), part.answers().start, out);
-                    }
-                    join.finish(runner, protocol, out, &mut splice);
-                }
-            }
+        let (mut splice, batches) = (Splice::default(), &mut self.batches[..]);
+        if run.shards.sole().is_some() {
+            // The answers follow each other, and none is part of a split command.
+            let first = self.places[run.places.start];
+            let numbers = first.number()..first.number() + run.places.len();
+            let answers = answers_of(batches, first);
+            runner.remarks.extend(answers.take_remarks(numbers.clone()));
+            copy(answers, numbers, out, &mut splice);
+            return splice.finish(out);
         }
+        let mut next = run.places.start;
+        for split in &self.splits[run.splits.clone()] {
+            let whole = &self.places[next..split.places.start];
+            copy_each(batches, whole, runner, out, &mut splice);
+            let mut join = Join::begin(split.command, out);
+            for &place in &self.places[split.places.clone()] {
+                join.add(answers_of(batches, place), place.number(), out);
+            }
+            let frame = &self.frames[split.frame.clone()];
+            join.finish(runner, (frame, protocol), out, &mut splice);
+            next = split.places.end;
+        }
+        let whole = &self.places[next..run.places.end];
+        copy_each(batches, whole, runner, out, &mut splice);
         splice.finish(out)
     }
 }
 
-/// The answers that hold the stretch. Its slow commands are left with the runner.
 #[inline(always)]
-fn answers_of<'a>(
-    batches: &'a mut [Option<Box<Batch>>],
-    stretch: Stretch,
+fn copy_each(
+    batches: &mut [Option<Box<Batch>>],
+    places: &[Place],
     runner: &mut Runner,
-) -> &'a mut Answers {
-    let batch = batches[stretch.shard.index()].as_mut();
-    let answers = &mut batch.expect("it is back").answers;
-    if !answers.are_plain() {
-        runner
-            .remarks
-            .extend(answers.take_remarks(stretch.answers()));
+    out: &mut Vec<u8>,
+    splice: &mut Splice,
+) {
+    for &place in places {
+        let (answers, number) = (answers_of(batches, place), place.number());
+        if answers.are_plain() {
+            answers.copy_to(number, out);
+        } else {
+            runner
+                .remarks
+                .extend(answers.take_remarks(number..number + 1));
+            copy(answers, number..number + 1, out, splice);
+        }
     }
-    answers
+}
+
+#[inline(always)]
+fn answers_of(batches: &mut [Option<Box<Batch>>], place: Place) -> &mut Answers {
+    let batch = batches[place.shard.index()].as_mut();
+    &mut batch.expect("it is back").answers
 }

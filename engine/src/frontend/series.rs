@@ -11,14 +11,14 @@ use ringtide_resp::{Args, Limits, RequestParser};
 
 use super::Frontend;
 use super::dispatch::Request;
-use super::forward::{add, origin, weight};
-use super::recent_keys::RecentKeys;
+use super::forward::{add, follow_trail_to_all, head, origin, weight};
+use super::split::{Listing, Locator, is_answered_by_key, is_divisible};
 use crate::acl::User;
-use crate::base::{ClientId, ShardId};
+use crate::base::{ClientId, ShardId, ShardSet, short};
 use crate::client::ReplyMode;
 use crate::command::spec::Flags;
 use crate::command::{Command, TABLE, Table};
-use crate::executor::{Executor, Form};
+use crate::executor::{Executor, Form, Head, Mode};
 use crate::keyspace::journal::Journal;
 use crate::server::Shared;
 
@@ -36,7 +36,8 @@ pub struct Pipeline<'r, 'p> {
 #[derive(Clone, Copy)]
 struct Plain {
     command: &'static Command,
-    shard: ShardId,
+    /// `None` if it is answered by key, and its keys are on several shards.
+    shard: Option<ShardId>,
     len: usize,
 }
 
@@ -49,8 +50,10 @@ impl Plain {
 }
 
 /// Tells which requests those are.
-struct Screen {
+struct Screen<'r> {
     table: &'static Table,
+    /// The last command, and its name as it was sent. The next is likely to be the same.
+    last: (&'static Command, &'r [u8]),
     /// The only shard, if there is no other.
     sole_shard: Option<ShardId>,
     /// `None` if the client may do anything.
@@ -58,23 +61,27 @@ struct Screen {
     has_renames: bool,
 }
 
-impl Screen {
+impl<'r> Screen<'r> {
     #[inline(always)]
     fn pass(
-        &self,
-        (args, len): (&[&[u8]], usize),
+        &mut self,
+        (args, len): (&[&'r [u8]], usize),
         shared: &Shared,
-        recent_keys: &mut RecentKeys,
+        locator: &mut Locator,
     ) -> Option<Plain> {
-        let command = self.table.find(args[0])?;
+        if !short::same(args[0], self.last.1) {
+            self.last = (self.table.find(args[0])?, args[0]);
+        }
+        let (command, _) = self.last;
         let is_plain = command.is_keyed
             && command.spec.accepts(args.len())
             && !(self.has_renames && shared.renames.find(args[0]).is_some())
             && (self.user.as_ref()).is_none_or(|user| user.check(command, args).is_ok());
-        let shard = match self.sole_shard {
+        let shard = match (self.sole_shard, command.sole_key) {
             _ if !is_plain => return None,
-            Some(shard) => shard,
-            None => recent_keys.shard_of(&shared.router, args[command.sole_key?]),
+            (Some(shard), _) => Some(shard),
+            (None, Some(at)) => Some(locator.shard_of(&shared.router, args[at])),
+            (None, None) => locate_several(locator, shared, command, args)?,
         };
         Some(Plain {
             command,
@@ -82,6 +89,22 @@ impl Screen {
             len,
         })
     }
+}
+
+/// [`Plain::shard`] of a command that may have several keys, if it is plain.
+#[inline(never)]
+fn locate_several(
+    locator: &mut Locator,
+    shared: &Shared,
+    command: &Command,
+    args: &[&[u8]],
+) -> Option<Option<ShardId>> {
+    if command.spec.split.is_none() || command.keys.is_empty() || command.may_block(args) {
+        return None;
+    }
+    let shards = locator.locate(&shared.router, command, args);
+    let sole = shards.sole();
+    (sole.is_some() || (!shards.is_empty() && is_answered_by_key(command))).then_some(sole)
 }
 
 impl<'r> Pipeline<'r, '_> {
@@ -118,21 +141,23 @@ impl Frontend {
             && !client.has_failed
             && !client.hears_messages()
             && !client.login.needs_password();
-        if !is_client_plain || !TABLE.find(args[0]).is_some_and(|it| it.is_keyed) {
+        let command = is_client_plain.then(|| TABLE.find(args[0])).flatten();
+        let Some(command) = command.filter(|it| it.is_keyed) else {
             return false;
-        }
-        let screen = Screen {
+        };
+        let screen = &mut Screen {
             table: &TABLE,
+            last: (command, args[0]),
             sole_shard: (runner.router.shard_count() == 1).then_some(self.id.shard()),
             user: (!client.login.is_unrestricted()).then(|| client.login.user().clone()),
             has_renames: runner.config.has_renames(),
         };
         let is_settled = client.output.is_settled();
-        match screen.pass((args, len), &runner.shared, &mut self.recent_keys) {
+        match screen.pass((args, len), &runner.shared, &mut self.locator) {
             Some(first) if self.is_plain(executor) => {
-                match is_settled && first.shard == self.id.shard() {
-                    true => self.run_series(executor, id, (pipeline, &screen), (args, first)),
-                    false => self.forward_series(executor, id, (pipeline, &screen), (args, first)),
+                match is_settled && first.shard == Some(self.id.shard()) {
+                    true => self.run_series(executor, id, (pipeline, screen), (args, first)),
+                    false => self.forward_series(executor, id, (pipeline, screen), (args, first)),
                 }
             }
             _ => false,
@@ -158,16 +183,17 @@ impl Frontend {
         &mut self,
         executor: &mut Executor,
         id: ClientId,
-        (pipeline, screen): (&mut Pipeline<'r, '_>, &Screen),
+        (pipeline, screen): (&mut Pipeline<'r, '_>, &mut Screen<'r>),
         (args, first): (&mut Args<'r>, Plain),
     ) -> bool {
-        let (client, own) = (&mut self.clients[id], first.shard);
+        let (client, own) = (&mut self.clients[id], self.id.shard());
         if !client.trail.keeps_to(own) || !executor.may_run_series() {
             return false;
         }
         let (mut count, mut flags, mut last) = (0, Flags::empty(), first.command);
         let mut take = |pipeline: &mut Pipeline, plain: Plain, journal: &mut Journal| {
-            if plain.shard != own || plain.write_bytes().is_some_and(|it| journal.defers(it)) {
+            if plain.shard != Some(own) || plain.write_bytes().is_some_and(|it| journal.defers(it))
+            {
                 return None;
             }
             pipeline.take(plain.len);
@@ -182,10 +208,10 @@ impl Frontend {
         let (origin, offset) = (origin(client), client.output.offset());
         let room = client.room_for_replies();
         let ((runner, shards), out) = (executor.at_hand(), client.output.tail());
-        let (start, recent_keys) = (out.len(), &mut self.recent_keys);
+        let (start, locator) = (out.len(), &mut self.locator);
         let next = |args: &mut Args<'r>, shared: &Shared, journal: &mut Journal, end: usize| {
             let len = pipeline.peek(args).filter(|_| end - start <= room)?;
-            let plain = screen.pass((args, len), shared, recent_keys)?;
+            let plain = screen.pass((args, len), shared, locator)?;
             take(pipeline, plain, journal)
         };
         let interruption =
@@ -208,11 +234,15 @@ impl Frontend {
         &mut self,
         executor: &mut Executor,
         id: ClientId,
-        (pipeline, screen): (&mut Pipeline<'r, '_>, &Screen),
+        (pipeline, screen): (&mut Pipeline<'r, '_>, &mut Screen<'r>),
         (args, mut plain): (&mut Args<'r>, Plain),
     ) -> bool {
         let (client, (round, runner)) = (&mut self.clients[id], executor.round_and_runner());
-        if plain.command.has(Flags::BLOCKING)
+        let fits = |plain: Plain, args: &Args| match plain.shard {
+            Some(_) => !plain.command.may_block(args),
+            None => is_divisible(&runner.config, plain.command, args),
+        };
+        if !fits(plain, args)
             || client.trail.has_linked_key
             || client.affinity.prefers_locks(client.command_count)
             || !runner.config.notify_keyspace_events.is_empty()
@@ -220,31 +250,58 @@ impl Frontend {
         {
             return false;
         }
-        self.runs.continue_run(round.number(), id, client, 0);
-        loop {
-            let Plain { command, shard, .. } = plain;
-            let frame = pipeline.take(plain.len);
-            let request = Request {
-                command,
-                args,
-                frame,
-            };
-            client.trail.prepare(command.has(Flags::WRITE));
-            client.affinity.count(shard);
-            client.output.add_weight(weight(command, frame.len()));
-            client.command_count += 1;
-            let batch = add(round, client, shard, &request, Form::Whole);
-            self.runs.add_answer(shard, batch.expect_answers(1));
-            if !client.output.holds_commands()
-                && let Some(len) = pipeline.peek(args)
-                && let Some(next) = screen.pass((args, len), &runner.shared, &mut self.recent_keys)
-                && !next.command.has(Flags::BLOCKING)
-            {
-                plain = next;
-            } else {
-                client.last_command = Some(command.id);
-                return true;
+        let flight = self.runs.continue_run(round.number(), id, client, 0);
+        let alone = head(client, plain.command, Mode::Alone, Form::Whole);
+        let (mut goes_on, mut spare_args) = (true, Args::new());
+        let (mut args, mut next_args) = (args, &mut spare_args);
+        // Reads in a row extend the trail together, and so do writes. Which shard comes next cannot be
+        // predicted, so nothing in the inner loop branches on that.
+        while goes_on {
+            let (writes, mut shards) = (plain.command.has(Flags::WRITE), ShardSet::default());
+            let mut listing = None;
+            while goes_on && plain.command.has(Flags::WRITE) == writes {
+                let (command, input) = (plain.command, pipeline.rest);
+                let frame = pipeline.take(plain.len);
+                client.output.add_weight(weight(command, frame.len()));
+                client.command_count += 1;
+                // The CPU parses the next request while it finds the shard of this one.
+                let next_len = match client.output.holds_commands() {
+                    true => None,
+                    false => pipeline.peek(next_args),
+                };
+                let request = Request {
+                    command,
+                    args,
+                    frame,
+                };
+                let head = Head { command, ..alone };
+                if let Some(shard) = plain.shard {
+                    let batch = round.batch(shard);
+                    add(batch, head, &request);
+                    flight.add_place(batch.expect_answer());
+                    client.affinity.count(shard);
+                    shards.insert(shard);
+                    listing = None;
+                } else {
+                    let to = (&mut *round, &mut *flight);
+                    Listing::add(&mut listing, to, (head, &request), &self.locator, input);
+                    shards = shards.union(self.locator.shards());
+                }
+                std::mem::swap(&mut args, &mut next_args);
+                if let Some(len) = next_len
+                    && let Some(next) = screen.pass((args, len), &runner.shared, &mut self.locator)
+                    && fits(next, args)
+                {
+                    plain = next;
+                } else {
+                    goes_on = false;
+                }
             }
+            client.trail.prepare(writes);
+            follow_trail_to_all(round, client, shards, writes);
+            flight.extend_run(shards);
         }
+        client.last_command = Some(plain.command.id);
+        true
     }
 }

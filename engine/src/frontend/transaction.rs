@@ -5,11 +5,12 @@ use ringtide_resp::{Args, Writer};
 
 use super::Frontend;
 use super::dispatch::{Dispatch, Request};
-use super::forward::{follow_trail_to_all, is_divisible, origin, weight};
+use super::forward::{follow_trail_to_all, origin, weight};
 use super::links::Linked;
 use super::route::{Needs, Way};
 use super::script::Run;
-use crate::base::ClientId;
+use super::split::is_divisible;
+use crate::base::{ClientId, ShardSet};
 use crate::client::{Queued, Splice, Transaction, Watched};
 use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, MAX_SLICE_BYTES, TABLE, transaction};
@@ -44,7 +45,7 @@ impl Frontend {
         if !transaction.is_spoiled {
             let is_keyed = matches!(command.spec.handler, Handler::Keyed(_));
             let sole_key = command.sole_key.map(|at| args[at]);
-            let mut shard = sole_key.map(|key| self.recent_keys.shard_of(&runner.router, key));
+            let mut shard = sole_key.map(|key| self.locator.shard_of(&runner.router, key));
             if shard.is_none() {
                 // What came before a script could not be undone, so it gets all shards at once.
                 let is_script = matches!(command.spec.handler, Handler::Script(_));
@@ -173,7 +174,7 @@ impl Frontend {
         exec: &Command,
     ) {
         let (client, (round, runner)) = (&mut self.clients[id], executor.round_and_runner());
-        follow_trail_to_all(round, client, needs);
+        follow_trail_to_all(round, client, needs.shards, needs.write_bytes > 0);
         Writer::new(client.output.tail(), client.protocol).array(transaction.requests.len());
         let mut head = Head {
             command: &TABLE.all()[exec.id],
@@ -190,7 +191,7 @@ impl Frontend {
             let Some(shard) = request.head.shard else {
                 let (command, frame, mut args) = (head.command, request.bytes, Args::new());
                 request.read_args(&mut args);
-                let shards = self.locate_keys(&runner.router, command, &args);
+                let shards = self.locator.locate(&runner.router, command, &args);
                 self.split(
                     round,
                     id,
@@ -208,11 +209,13 @@ impl Frontend {
                 request.bytes.len(),
                 weight(head.command, request.bytes.len()),
             );
-            (self.runs).continue_run(round.number(), id, &mut self.clients[id], weight);
+            let flight =
+                (self.runs).continue_run(round.number(), id, &mut self.clients[id], weight);
             let batch = round.batch(shard);
             batch.requests.push_copy(head, &request);
             batch.write_bytes += usize::from(head.command.has(Flags::WRITE)) * bytes;
-            (self.runs).add_answer(shard, batch.expect_answers(1));
+            flight.add_place(batch.expect_answer());
+            flight.extend_run(ShardSet::of(shard));
         }
         for shard in needs.shards {
             let last = round.batch(shard).requests.last_head_mut();

@@ -60,9 +60,14 @@ impl Signature {
     }
 
     /// Whether this request can leave its client waiting. A false alarm costs only time.
+    #[inline(always)]
     pub fn may_block(&self, args: &[&[u8]]) -> bool {
+        self.has(Flags::BLOCKING) && self.asks_to_block(args)
+    }
+
+    #[inline(never)]
+    fn asks_to_block(&self, args: &[&[u8]]) -> bool {
         match self.keys {
-            _ if !self.has(Flags::BLOCKING) => false,
             [KeySpec(Place::Streams, _)] => args[..streams_keyword(args).unwrap_or(0)]
                 .iter()
                 .any(|arg| is(arg, "BLOCK")),

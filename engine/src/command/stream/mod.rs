@@ -22,7 +22,7 @@ mod target;
 mod trim;
 mod unwritten;
 
-pub use read::{RecentReads, xread_each};
+pub use read::{RecentReads, xread_limit, xread_one};
 pub use reply::MAX_SLICE_BYTES;
 pub use search::search_for_waiter;
 

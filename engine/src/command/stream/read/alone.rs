@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use ringtide_resp::Args;
 use smallvec::SmallVec;
 
 use super::Answer;
@@ -51,29 +52,17 @@ pub fn xread(context: &mut Context, args: &[&[u8]]) -> Result<(), Error> {
     Ok(())
 }
 
-/// One shard's streams of an `XREAD` that does not wait. In `args` each name is followed by its ID.
-///
-/// `end` is called after each stream's element of the reply, which is empty if there is nothing to read.
-#[inline]
-pub fn xread_each(
-    context: &mut Context,
-    args: &[&[u8]],
-    options_len: usize,
-    mut end: impl FnMut(&mut Context, Result<(), Error>),
-) {
-    let first = &args[..options_len + 2];
-    let limit = Request::parse(first, Reader::Alone, context.keys.now_ms).map(|it| it.limit);
-    for &[name, id] in args[options_len..].as_chunks().0 {
-        let result = match &limit {
-            Ok(limit) => write_element(context, name, id, *limit),
-            Err(error) => Err(error.clone()),
-        };
-        end(context, result);
-    }
+/// The most entries from each stream, for an `XREAD` whose arguments up to `STREAMS` are `options`.
+pub fn xread_limit(options: &mut Args, now_ms: u64) -> Result<u64, Error> {
+    // They are checked as those of a request with one stream.
+    options.extend([&[][..]; 2]);
+    Request::parse(options, Reader::Alone, now_ms).map(|it| it.limit)
 }
 
+/// One stream's element of the reply to an `XREAD` that does not wait. It is empty if there is
+/// nothing to read.
 #[inline(always)]
-fn write_element(context: &mut Context, name: &[u8], id: &[u8], limit: u64) -> Result<(), Error> {
+pub fn xread_one(context: &mut Context, name: &[u8], id: &[u8], limit: u64) -> Result<(), Error> {
     let Context { keys, reply, .. } = context;
     let stream = Target::find_to_read(keys, name)?.map(|target| target.stream(keys));
     let after = resolve(id, stream)?;

@@ -8,7 +8,7 @@ mod request;
 
 use ringtide_resp::{Mark, Protocol, Writer};
 
-pub use alone::{xread, xread_each};
+pub use alone::{xread, xread_limit, xread_one};
 pub use in_group::xreadgroup;
 pub use recent::RecentReads;
 

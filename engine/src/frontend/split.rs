@@ -1,0 +1,228 @@
+//! Giving each shard its part of a command whose keys are on several.
+
+use super::Frontend;
+use super::dispatch::Request;
+use super::forward::{follow_trail_to_all, head, weight};
+use super::recent_keys::RecentKeys;
+use super::runs::Flight;
+use crate::base::{ClientId, ShardId, ShardSet};
+use crate::command::spec::{Flags, Split, streams_keyword};
+use crate::command::{Command, check_repeats};
+use crate::config::Config;
+use crate::executor::{Batch, Form, Head, Mode, Round};
+use crate::routing::Router;
+
+/// Each shard gets a copy of a command's options, so there may be only so many.
+const MOST_OPTIONS: usize = 8;
+/// So many commands may share a list. They share its time too, where their answers are short.
+const COMMANDS_PER_LIST: usize = 16;
+
+/// Whether a command on several shards can run in parts. One that fails as a whole does not.
+#[inline]
+pub fn is_divisible(config: &Config, command: &Command, args: &[&[u8]]) -> bool {
+    match command.spec.split {
+        None => false,
+        Some(Split::Sum | Split::Elements) => true,
+        Some(Split::Pairs) => args.len() % 2 == 1,
+        Some(Split::Streams) => streams_keyword(args).is_some_and(|keyword| {
+            let (options, streams) = args.split_at(keyword + 1);
+            options.len() <= MOST_OPTIONS
+                && check_repeats(config, &streams[..streams.len() / 2]).is_ok()
+        }),
+    }
+}
+
+/// Whether each of its keys gets an answer. Such a command only reads.
+#[inline]
+pub fn is_answered_by_key(command: &Command) -> bool {
+    matches!(command.spec.split, Some(Split::Elements | Split::Streams))
+}
+
+/// Finds the shards of keys.
+#[derive(Default)]
+pub struct Locator {
+    recent_keys: RecentKeys,
+    /// The shard of each key of the last command that could be split.
+    noted: Vec<ShardId>,
+    /// Those as a set.
+    shards: ShardSet,
+}
+
+impl Locator {
+    #[inline(always)]
+    pub fn shard_of(&mut self, router: &Router, key: &[u8]) -> ShardId {
+        self.recent_keys.shard_of(router, key)
+    }
+
+    /// The shards that a command needs. For one that can be split, it notes the shard of each key.
+    #[inline(never)]
+    pub fn locate(&mut self, router: &Router, command: &Command, args: &[&[u8]]) -> ShardSet {
+        self.noted.clear();
+        if let Some(index) = command.sole_key {
+            return ShardSet::of(self.shard_of(router, args[index]));
+        }
+        match command.keys {
+            [keys] if command.spec.split.is_some() => {
+                let mut shards = ShardSet::default();
+                self.noted.extend(keys.0.indices(args).map(|at| {
+                    let shard = self.recent_keys.shard_of(router, args[at]);
+                    shards.insert(shard);
+                    shard
+                }));
+                self.shards = shards;
+                shards
+            }
+            _ => command.shards(args, router),
+        }
+    }
+
+    /// Of the command that it has just noted.
+    #[inline]
+    pub fn shards(&self) -> ShardSet {
+        self.shards
+    }
+}
+
+/// Commands in a row that are answered by key, and differ only in their keys. Each shard gets one
+/// request with their options, and one list of its keys.
+///
+/// Nothing else may be added to the round while it is in use.
+pub struct Listing<'r> {
+    number: u64,
+    head: Head,
+    /// The RESP from the command's name to its last option.
+    options: &'r [u8],
+    command_count: usize,
+}
+
+impl<'r> Listing<'r> {
+    /// Adds a command that the locator has just noted. Its frame starts `input`.
+    #[inline(never)]
+    pub fn add(
+        this: &mut Option<Self>,
+        (round, flight): (&mut Round, &mut Flight),
+        (head, request): (Head, &Request),
+        locator: &Locator,
+        input: &'r [u8],
+    ) {
+        let (Request { command, args, .. }, shards) = (*request, &locator.noted[..]);
+        let has_ids = command.spec.split == Some(Split::Streams);
+        let (options, keys) = args.split_at(args.len() - (1 + usize::from(has_ids)) * shards.len());
+        let text = text_of(options, input);
+        let fits = |it: &Self| {
+            it.command_count < COMMANDS_PER_LIST
+                && it.head.command.id == command.id
+                && it.options == text
+        };
+        this.take_if(|it| !fits(it));
+        let this = this.get_or_insert_with(|| Self {
+            number: round.begin_listing(),
+            head: Head {
+                mode: Mode::Admitted,
+                form: Form::EachKey,
+                ..head
+            },
+            options: text,
+            command_count: 0,
+        });
+        this.command_count += 1;
+        let (tag, (names, ids)) = (this.command_count as u8, keys.split_at(shards.len()));
+        let places = flight.add_join(request, shards.len());
+        for (index, ((&shard, &name), place)) in shards.iter().zip(names).zip(places).enumerate() {
+            let batch = round.batch(shard);
+            if batch.listing != this.number {
+                batch.listing = this.number;
+                begin_list(batch, this.head, options, text);
+            }
+            match ids.get(index) {
+                Some(&id) => batch.keys.push(tag, [name, id], input),
+                None => batch.keys.push(tag, [name], input),
+            }
+            *place = batch.expect_answer();
+        }
+    }
+}
+
+/// The part of `input` from the first of `args` to the last.
+#[inline]
+fn text_of<'r>(args: &[&[u8]], input: &'r [u8]) -> &'r [u8] {
+    let offset = |pointer: *const u8| pointer.addr() - input.as_ptr().addr();
+    &input[offset(args[0].as_ptr())..offset(args[args.len() - 1].as_ptr_range().end)]
+}
+
+/// `options` begin with the command's name, and lie in `text`.
+#[inline(never)]
+fn begin_list(batch: &mut Batch, head: Head, options: &[&[u8]], text: &[u8]) {
+    batch.requests.push(head, options, text);
+    batch.keys.begin();
+}
+
+impl Frontend {
+    pub(super) fn forward_split(
+        &mut self,
+        round: &mut Round,
+        id: ClientId,
+        shards: ShardSet,
+        request: &Request,
+    ) {
+        let (client, command) = (&mut self.clients[id], request.command);
+        follow_trail_to_all(round, client, shards, command.has(Flags::WRITE));
+        let head = head(client, command, Mode::Admitted, Form::Part);
+        self.split(round, id, head, shards, request);
+    }
+
+    /// Gives each of the shards its keys of a command that the locator has just noted.
+    pub(super) fn split(
+        &mut self,
+        round: &mut Round,
+        id: ClientId,
+        head: Head,
+        shards: ShardSet,
+        request: &Request,
+    ) {
+        let (client, weight) = (
+            &mut self.clients[id],
+            weight(head.command, request.frame.len()),
+        );
+        let flight = self.runs.continue_run(round.number(), id, client, weight);
+        if is_answered_by_key(head.command) {
+            let (to, call) = ((round, &mut *flight), (head, request));
+            Listing::add(&mut None, to, call, &self.locator, request.frame);
+        } else {
+            add_parts(
+                (round, flight),
+                (head, request),
+                shards,
+                &self.locator.noted,
+            );
+        }
+        flight.extend_run(shards);
+    }
+}
+
+/// For a command of which each shard gives one answer.
+fn add_parts(
+    (round, flight): (&mut Round, &mut Flight),
+    (head, request): (Head, &Request),
+    shards: ShardSet,
+    noted: &[ShardId],
+) {
+    let (Request { args, frame, .. }, form) = (*request, Form::Part);
+    for (shard, place) in shards
+        .into_iter()
+        .zip(flight.add_join(request, shards.len()))
+    {
+        let batch = round.batch(shard);
+        begin_list(batch, Head { form, ..head }, &args[..1], args[0]);
+        batch.write_bytes += request.write_bytes();
+        *place = batch.expect_answer();
+    }
+    let has_values = head.command.spec.split == Some(Split::Pairs);
+    for (index, &shard) in noted.iter().enumerate() {
+        let keys = &mut round.batch(shard).keys;
+        match has_values {
+            true => keys.push(0, [args[1 + 2 * index], args[2 + 2 * index]], frame),
+            false => keys.push(0, [args[1 + index]], frame),
+        }
+    }
+}

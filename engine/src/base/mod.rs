@@ -3,6 +3,7 @@
 mod commit;
 mod id_set;
 mod ids;
+pub mod padded;
 mod position;
 pub mod prefetch;
 pub mod short;

@@ -4,49 +4,63 @@
 //! and holds up all later stores. A prefetch does the same wait beside the work.
 
 const LINE_BYTES: usize = 64;
-/// Filling this much takes longer than it takes a line to cross between distant CPUs.
+/// Working through this much takes longer than it takes a line to cross between distant CPUs.
 const AHEAD_BYTES: usize = 1024;
+const USUAL_LINES: usize = 3;
 
-/// Comes before items that another core has written are read. The CPU finds the later ones by itself.
+/// Comes before items that another core has written are read.
 #[inline]
-pub fn for_reading<T>(items: &[T]) {
+pub fn before_reading<T>(items: &[T]) {
+    first_lines(items, line_to_read);
+}
+
+/// Comes before room that another core has read is written.
+#[inline]
+pub fn before_writing<T>(room: &[T]) {
+    first_lines(room, line_to_write);
+}
+
+/// Comes before the first `count` of the remaining items are read.
+#[inline(always)]
+pub fn while_reading<T>(rest: &[T], count: usize) {
+    lines_ahead(rest, count, line_to_read);
+}
+
+/// Comes before the first `count` places of the remaining room are written.
+#[inline(always)]
+pub fn while_writing<T>(room: &[T], count: usize) {
+    lines_ahead(room, count, line_to_write);
+}
+
+#[inline(always)]
+fn first_lines<T>(items: &[T], prefetch: impl Fn(*const u8)) {
     for offset in (0..size_of_val(items).min(AHEAD_BYTES)).step_by(LINE_BYTES) {
-        line_to_read(items.as_ptr().cast::<u8>().wrapping_add(offset));
+        prefetch(items.as_ptr().cast::<u8>().wrapping_add(offset));
     }
 }
 
-/// Comes before the first items are added to an empty buffer.
-#[inline]
-pub fn start_of<T>(buffer: &Vec<T>) {
-    let bytes = AHEAD_BYTES.min(buffer.capacity() * size_of::<T>());
-    lines_to_write(buffer.as_ptr().cast(), bytes);
-}
-
-/// Comes with each `count` items that are added. It keeps within the buffer's memory, since another
-/// core may be using what follows that.
+/// It keeps within the items, since another core may be using what follows them.
 #[inline(always)]
-pub fn ahead_of<T>(buffer: &Vec<T>, count: usize) {
-    let ahead = buffer.len() + AHEAD_BYTES / size_of::<T>();
-    if ahead + count <= buffer.capacity() {
-        let start = buffer.as_ptr().wrapping_add(ahead);
-        lines_to_write(start.cast(), count * size_of::<T>());
-    }
-}
-
-/// The same for a buffer that is filled up to `len`, by less than a line at a time.
-#[inline(always)]
-pub fn ahead_in(buffer: &[u8], len: usize) {
-    if let Some(byte) = buffer.get(len + AHEAD_BYTES) {
-        line_to_write(byte);
-    }
-}
-
-#[inline(always)]
-fn lines_to_write(start: *const u8, bytes: usize) {
-    let mut offset = 0;
-    while offset < bytes.min(AHEAD_BYTES) {
-        line_to_write(start.wrapping_add(offset));
-        offset += LINE_BYTES;
+fn lines_ahead<T>(items: &[T], count: usize, prefetch: impl Fn(*const u8)) {
+    let (bytes, room) = (count * size_of::<T>(), size_of_val(items));
+    let line = |number| {
+        prefetch(
+            items
+                .as_ptr()
+                .cast::<u8>()
+                .wrapping_add(AHEAD_BYTES + number * LINE_BYTES),
+        )
+    };
+    if bytes <= LINE_BYTES {
+        if room > AHEAD_BYTES {
+            line(0);
+        }
+    } else if room >= 2 * AHEAD_BYTES {
+        // Usual requests all take the same branches. The CPU finds the later lines of a long one by itself.
+        (0..USUAL_LINES).for_each(line);
+        if bytes > USUAL_LINES * LINE_BYTES {
+            (USUAL_LINES..bytes.min(AHEAD_BYTES).div_ceil(LINE_BYTES)).for_each(line);
+        }
     }
 }
 

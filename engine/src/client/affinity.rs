@@ -1,7 +1,5 @@
 //! What a connection's recent commands say about where its next ones should run.
 
-use std::hint::select_unpredictable;
-
 use crate::base::{ShardId, ShardSet};
 
 /// How many commands in a row on one shard make a connection move there for the first time.
@@ -23,24 +21,29 @@ pub struct Affinity {
 }
 
 impl Affinity {
+    /// The shard that is scored, which may become its favourite.
     #[inline]
-    pub fn count(&mut self, shard: ShardId) {
-        // Shards may follow each other at random, so nothing here branches.
-        let is_hit = self.favourite == shard;
-        let stays = is_hit | (self.score > MISS_SCORE);
-        let after_hit = (self.score + 1).min(2 * self.needed_score());
-        let after_miss = self.score.saturating_sub(MISS_SCORE).max(1);
-        self.score = select_unpredictable(is_hit, after_hit, after_miss);
-        self.favourite = select_unpredictable(stays, self.favourite, shard);
+    pub fn candidate(&self) -> ShardId {
+        self.favourite
     }
 
+    /// Counts commands in a row on one shard.
     #[inline]
-    pub fn count_many(&mut self, shard: ShardId, mut count: u32) {
+    pub fn count(&mut self, shard: ShardId, mut count: u32) {
         while count > 0 && self.favourite != shard {
-            self.count(shard);
+            self.count_mixed(0, 1, shard);
             count -= 1;
         }
         self.score = (self.score + count).min(2 * self.needed_score());
+    }
+
+    /// Counts commands on the candidate and elsewhere, of which the last was on `last`.
+    #[inline]
+    pub fn count_mixed(&mut self, hits: u32, misses: u32, last: ShardId) {
+        match (self.score + hits).saturating_sub(misses * MISS_SCORE) {
+            0 => (self.favourite, self.score) = (last, 1),
+            score => self.score = score.min(2 * self.needed_score()),
+        }
     }
 
     #[inline]
@@ -92,7 +95,7 @@ mod tests {
 
     fn favourite_after(shards: impl Iterator<Item = u16>) -> Option<ShardId> {
         let mut affinity = Affinity::default();
-        shards.for_each(|shard| affinity.count(ShardId(shard)));
+        shards.for_each(|shard| affinity.count(ShardId(shard), 1));
         affinity.favourite()
     }
 

@@ -360,7 +360,7 @@ impl Client {
                 0
             }
             + self.conflation.held_bytes()
-            + (self.transaction.as_ref()).map_or(0, |it| it.requests.bytes_len())
+            + (self.transaction.as_ref()).map_or(0, |it| it.bytes_len)
             + self.watched.as_ref().map_or(0, |it| it.bytes)
             + self.subscriptions.memory_bytes
             + self.streams.memory_bytes

@@ -21,6 +21,8 @@ pub struct Queued {
 #[derive(Default)]
 pub struct Transaction {
     pub requests: Requests<Queued>,
+    /// Of their RESP.
+    pub bytes_len: usize,
     /// The shards that its commands need.
     pub shards: ShardSet,
     /// How many more parts than commands it has, when each is split by shard.

@@ -35,7 +35,7 @@ pub use persistence::{DISK_FULL, READ_ONLY, save_failure};
 pub use session::{Order, Session};
 pub use stream::policy::Maintenance;
 pub use stream::{MAX_SLICE_BYTES, RecentReads, xread_limit, xread_one};
-pub use table::{Command, TABLE, Table};
+pub use table::{Command, TABLE};
 
 pub use crate::spec::Error;
 pub use stream::search_for_waiter;

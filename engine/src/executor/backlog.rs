@@ -76,7 +76,7 @@ fn run_requests(runner: &mut Runner, shard: &mut Box<Shard>, batch: &mut Batch) 
             origin,
             mode,
             ..
-        } = request.head;
+        } = request.head();
         let out = &mut answers.bytes;
         match head.form {
             Form::Whole if is_plain && mode == Mode::Alone => {
@@ -135,7 +135,7 @@ fn run_series<'r>(
         rest.peek().filter(|head| is_alike(head))?;
         let request = rest.next()?;
         request.read_args(args);
-        Some(request.head.command)
+        Some(request.head().command)
     };
     if let Some(interruption) = runner.run_series(shard, origin, call, out, next) {
         answers.close(interruption.continuation.into_streamed());

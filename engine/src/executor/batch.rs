@@ -189,9 +189,9 @@ impl Answers {
     }
 
     pub fn prefetch_for_reading(&self) {
-        prefetch::for_reading(&self.ends.offsets);
-        prefetch::for_reading(&self.ends.times_ns);
-        prefetch::for_reading(&self.bytes);
+        prefetch::before_reading(&self.ends.offsets);
+        prefetch::before_reading(&self.ends.times_ns);
+        prefetch::before_reading(&self.bytes);
     }
 
     /// Ends the answer that has just been written to `bytes`.
@@ -224,6 +224,8 @@ impl Answers {
         let ends = &self.ends.offsets;
         let start = number.checked_sub(1).map_or(0, |it| ends[it]);
         let (len, rest) = (ends[number] - start, &self.bytes[start..]);
+        prefetch::while_reading(&ends[number..], 1);
+        prefetch::while_reading(rest, 1);
         let end = out.len() + len;
         match rest.first_chunk::<SHORT_ANSWER_LEN>() {
             Some(padded) if len <= SHORT_ANSWER_LEN => out.extend_from_slice(padded),

@@ -4,38 +4,34 @@
 //! their keys. A key is stored as its tag, a byte for the length of each of its `N` arguments, and
 //! then the arguments. A long one has its length in front of it.
 
+use crate::base::padded::PaddedBytes;
 use crate::base::prefetch;
 
 /// Arguments up to this length are copied with their neighbours at a fixed length, which needs no call.
 const SHORT_LEN: usize = 32;
-/// Room for any key whose arguments are all short.
-const ROOM_BYTES: usize = 128;
 const LONG: u8 = u8::MAX;
-/// An emptied buffer keeps at most this much room.
-const RETAINED_BYTES: usize = 256 * 1024;
+/// An emptied buffer keeps room for at most so many lists.
+const RETAINED_LISTS: usize = 4096;
 
 #[derive(Default)]
 pub struct KeyLists {
-    /// What follows `len` is room.
-    bytes: Vec<u8>,
-    len: usize,
+    bytes: PaddedBytes,
     starts: Vec<usize>,
 }
 
 impl KeyLists {
     pub fn begin(&mut self) {
         if self.starts.is_empty() {
-            prefetch::start_of(&self.bytes);
+            prefetch::before_writing(self.bytes.padded());
         }
-        self.starts.push(self.len);
+        self.starts.push(self.bytes.len());
     }
 
     /// Adds a key to the last list. Keys of one command have the same `tag`, and `args` lie in `input`.
     #[inline(always)]
     pub fn push<const N: usize>(&mut self, tag: u8, args: [&[u8]; N], input: &[u8]) {
-        prefetch::ahead_in(&self.bytes, self.len);
         if self.push_short(tag, args, input).is_none() {
-            self.push_any(tag, &args);
+            self.push_any(tag, args);
         }
     }
 
@@ -46,8 +42,7 @@ impl KeyLists {
         args: [&[u8]; N],
         input: &[u8],
     ) -> Option<()> {
-        let room = self.bytes.get_mut(self.len..)?;
-        let (room, mut end) = (room.first_chunk_mut::<ROOM_BYTES>()?, 1 + N);
+        let (room, mut end) = (self.bytes.room(N * SHORT_LEN), 1 + N);
         room[0] = tag;
         for (index, arg) in args.into_iter().enumerate() {
             let start = arg.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
@@ -56,52 +51,38 @@ impl KeyLists {
             room[1 + index] = arg.len() as u8;
             end += arg.len();
         }
-        self.len += end;
+        self.bytes.advance(end);
         Some(())
     }
 
-    #[inline(never)]
-    fn push_any(&mut self, tag: u8, args: &[&[u8]]) {
-        let len_byte = |arg: &[u8]| u8::try_from(arg.len()).unwrap_or(LONG);
-        self.put(&[tag]);
-        args.iter().for_each(|arg| self.put(&[len_byte(arg)]));
-        for arg in args {
-            if len_byte(arg) == LONG {
-                self.put(&arg.len().to_le_bytes());
-            }
-            self.put(arg);
-        }
-    }
-
     #[inline(always)]
-    fn put(&mut self, bytes: &[u8]) {
-        let end = self.len + bytes.len();
-        if self.bytes.len() < end + ROOM_BYTES {
-            self.bytes.truncate(self.len);
-            self.bytes.extend_from_slice(bytes);
-            self.bytes.resize(end + 8 * ROOM_BYTES, 0);
-        } else {
-            self.bytes[self.len..end].copy_from_slice(bytes);
+    fn push_any<const N: usize>(&mut self, tag: u8, args: [&[u8]; N]) {
+        let lens = args.map(|arg| u8::try_from(arg.len()).unwrap_or(LONG));
+        self.bytes.extend(&[tag]);
+        self.bytes.extend(&lens);
+        for (arg, len) in args.into_iter().zip(lens) {
+            if len == LONG {
+                self.bytes.extend(&arg.len().to_ne_bytes());
+            }
+            self.bytes.extend(arg);
         }
-        self.len = end;
     }
 
     pub fn prefetch_for_reading(&self) {
-        prefetch::for_reading(&self.starts);
-        prefetch::for_reading(&self.bytes[..self.len]);
+        prefetch::before_reading(&self.starts);
+        prefetch::before_reading(self.bytes.as_slice());
     }
 
     pub fn iter(&self) -> impl Iterator<Item = KeyList<'_>> {
-        let ends = self.starts.iter().skip(1).chain([&self.len]);
-        (self.starts.iter().zip(ends)).map(|(&start, &end)| KeyList(&self.bytes[start..end]))
+        let bytes = self.bytes.as_slice();
+        let ends = self.starts.iter().skip(1).copied().chain([bytes.len()]);
+        (self.starts.iter().zip(ends)).map(|(&start, end)| KeyList(&bytes[start..end]))
     }
 
     pub fn clear(&mut self) {
-        if self.bytes.len() > RETAINED_BYTES {
-            *self = Self::default();
-        }
-        self.len = 0;
+        self.bytes.clear();
         self.starts.clear();
+        self.starts.shrink_to(RETAINED_LISTS);
     }
 }
 
@@ -112,6 +93,7 @@ impl<'a> KeyList<'a> {
     #[inline(always)]
     pub fn pop<const N: usize>(&mut self) -> Option<(u8, [&'a [u8]; N])> {
         let (&tag, rest) = self.0.split_first()?;
+        prefetch::while_reading(rest, 1);
         let (lens, mut rest) = rest.split_first_chunk::<N>().expect("a key is whole");
         let mut args = [&[][..]; N];
         for (arg, &byte) in args.iter_mut().zip(lens) {
@@ -119,7 +101,7 @@ impl<'a> KeyList<'a> {
             if byte == LONG {
                 std::hint::cold_path();
                 let (word, after) = rest.split_first_chunk().expect("a key is whole");
-                (len, rest) = (usize::from_le_bytes(*word), after);
+                (len, rest) = (usize::from_ne_bytes(*word), after);
             }
             (*arg, rest) = rest.split_at(len);
         }

@@ -77,21 +77,15 @@ impl Round {
 
     #[inline(always)]
     pub fn batch(&mut self, shard: ShardId) -> &mut Batch {
-        if self.batches[shard.index()].is_none() {
-            self.open_batch(shard);
-        }
-        let batch = self.batches[shard.index()].as_mut();
-        batch.expect("it has been opened")
-    }
-
-    #[inline(never)]
-    fn open_batch(&mut self, shard: ShardId) {
-        let spare = self.spares.pop();
-        let mut batch = spare.unwrap_or_else(|| Box::new(Batch::new(self.home)));
-        (batch.round, batch.shard) = (self.number, shard);
-        batch.requests.prefetch_start();
-        self.batches[shard.index()] = Some(batch);
-        self.open.push(shard);
+        let place = &mut self.batches[shard.index()];
+        place.get_or_insert_with(|| {
+            open_batch(
+                &mut self.spares,
+                &mut self.open,
+                (self.home, self.number),
+                shard,
+            )
+        })
     }
 
     /// A number that no batch has, for commands whose keys share a list in each.
@@ -168,4 +162,19 @@ impl Round {
     pub fn release_spares(&mut self) {
         self.spares = Vec::new();
     }
+}
+
+#[inline(never)]
+#[expect(clippy::vec_box, reason = "a batch travels in its box")]
+fn open_batch(
+    spares: &mut Vec<Box<Batch>>,
+    open: &mut Vec<ShardId>,
+    (home, round): (CoreId, u64),
+    shard: ShardId,
+) -> Box<Batch> {
+    let mut batch = spares.pop().unwrap_or_else(|| Box::new(Batch::new(home)));
+    (batch.round, batch.shard) = (round, shard);
+    batch.requests.prefetch_for_writing();
+    open.push(shard);
+    batch
 }

@@ -143,7 +143,6 @@ impl Frontend {
 #[inline(always)]
 pub fn add(batch: &mut Batch, head: Head, request: &Request) {
     let Request { args, frame, .. } = *request;
-    batch.requests.prefetch_ahead(frame.len(), args.len());
     batch.requests.push(head, args, frame);
     batch.write_bytes += request.write_bytes();
 }

@@ -207,7 +207,7 @@ impl Frontend {
         let queued = client
             .transaction
             .as_ref()
-            .map_or(0, |transaction| transaction.requests.bytes_len());
+            .map_or(0, |transaction| transaction.bytes_len);
         let watched = client.watched.as_ref().map_or(0, |watched| watched.bytes);
         if (unfinished + queued + watched) as u64 > runner.config.client_query_buffer_limit
             && client.stage < Stage::Draining

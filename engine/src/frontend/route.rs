@@ -164,7 +164,7 @@ impl Frontend {
         };
         let client = &mut self.clients[id];
         if let Some(shard) = sole {
-            client.affinity.count(shard);
+            client.affinity.count(shard, 1);
         }
         match way {
             Way::Forward => client.trail.has_linked_key |= is_linked,

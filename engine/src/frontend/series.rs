@@ -17,7 +17,8 @@ use crate::acl::User;
 use crate::base::{ClientId, ShardId, ShardSet, short};
 use crate::client::ReplyMode;
 use crate::command::spec::Flags;
-use crate::command::{Command, TABLE, Table};
+use crate::command::{Command, TABLE};
+use crate::config::Config;
 use crate::executor::{Executor, Form, Head, Mode};
 use crate::keyspace::journal::Journal;
 use crate::server::Shared;
@@ -47,13 +48,45 @@ impl Plain {
     fn write_bytes(self) -> Option<usize> {
         self.command.has(Flags::WRITE).then_some(self.len)
     }
+
+    #[inline(always)]
+    fn may_be_forwarded(self, config: &Config, args: &[&[u8]]) -> bool {
+        match self.shard {
+            Some(_) => !self.command.may_block(args),
+            None => is_divisible(config, self.command, args),
+        }
+    }
+}
+
+/// A command, and how to recognize its name as a client has spelled it.
+#[derive(Clone, Copy)]
+struct Named {
+    command: &'static Command,
+    len: usize,
+    ends: [u64; 2],
+}
+
+impl Named {
+    /// `None` unless it is a command on keys.
+    #[inline(always)]
+    fn find(name: &[u8]) -> Option<Self> {
+        Some(Self {
+            command: TABLE.find(name).filter(|it| it.is_keyed)?,
+            len: name.len(),
+            ends: short::ends(name),
+        })
+    }
+
+    #[inline(always)]
+    fn is(&self, name: &[u8]) -> bool {
+        name.len() == self.len && short::has_ends(name, &self.ends, || false)
+    }
 }
 
 /// Tells which requests those are.
-struct Screen<'r> {
-    table: &'static Table,
-    /// The last command, and its name as it was sent. The next is likely to be the same.
-    last: (&'static Command, &'r [u8]),
+struct Screen {
+    /// The next command is likely to be the same as the last.
+    last: Named,
     /// The only shard, if there is no other.
     sole_shard: Option<ShardId>,
     /// `None` if the client may do anything.
@@ -61,20 +94,19 @@ struct Screen<'r> {
     has_renames: bool,
 }
 
-impl<'r> Screen<'r> {
+impl Screen {
     #[inline(always)]
     fn pass(
         &mut self,
-        (args, len): (&[&'r [u8]], usize),
+        (args, len): (&[&[u8]], usize),
         shared: &Shared,
         locator: &mut Locator,
     ) -> Option<Plain> {
-        if !short::same(args[0], self.last.1) {
-            self.last = (self.table.find(args[0])?, args[0]);
+        if !self.last.is(args[0]) {
+            self.last = Named::find(args[0])?;
         }
-        let (command, _) = self.last;
-        let is_plain = command.is_keyed
-            && command.spec.accepts(args.len())
+        let command = self.last.command;
+        let is_plain = command.spec.accepts(args.len())
             && !(self.has_renames && shared.renames.find(args[0]).is_some())
             && (self.user.as_ref()).is_none_or(|user| user.check(command, args).is_ok());
         let shard = match (self.sole_shard, command.sole_key) {
@@ -141,13 +173,11 @@ impl Frontend {
             && !client.has_failed
             && !client.hears_messages()
             && !client.login.needs_password();
-        let command = is_client_plain.then(|| TABLE.find(args[0])).flatten();
-        let Some(command) = command.filter(|it| it.is_keyed) else {
+        let Some(last) = is_client_plain.then(|| Named::find(args[0])).flatten() else {
             return false;
         };
         let screen = &mut Screen {
-            table: &TABLE,
-            last: (command, args[0]),
+            last,
             sole_shard: (runner.router.shard_count() == 1).then_some(self.id.shard()),
             user: (!client.login.is_unrestricted()).then(|| client.login.user().clone()),
             has_renames: runner.config.has_renames(),
@@ -183,7 +213,7 @@ impl Frontend {
         &mut self,
         executor: &mut Executor,
         id: ClientId,
-        (pipeline, screen): (&mut Pipeline<'r, '_>, &mut Screen<'r>),
+        (pipeline, screen): (&mut Pipeline<'r, '_>, &mut Screen),
         (args, first): (&mut Args<'r>, Plain),
     ) -> bool {
         let (client, own) = (&mut self.clients[id], self.id.shard());
@@ -219,7 +249,7 @@ impl Frontend {
 
         commit.inspect(|&commit| client.output.gate(offset, commit));
         client.trail.add(own, flags.contains(Flags::WRITE));
-        client.affinity.count_many(own, count);
+        client.affinity.count(own, count);
         client.last_command = Some(last.id);
         client.command_count += u64::from(count);
         if let Some(it) = interruption {
@@ -234,15 +264,11 @@ impl Frontend {
         &mut self,
         executor: &mut Executor,
         id: ClientId,
-        (pipeline, screen): (&mut Pipeline<'r, '_>, &mut Screen<'r>),
+        (pipeline, screen): (&mut Pipeline<'r, '_>, &mut Screen),
         (args, mut plain): (&mut Args<'r>, Plain),
     ) -> bool {
         let (client, (round, runner)) = (&mut self.clients[id], executor.round_and_runner());
-        let fits = |plain: Plain, args: &Args| match plain.shard {
-            Some(_) => !plain.command.may_block(args),
-            None => is_divisible(&runner.config, plain.command, args),
-        };
-        if !fits(plain, args)
+        if !plain.may_be_forwarded(&runner.config, args)
             || client.trail.has_linked_key
             || client.affinity.prefers_locks(client.command_count)
             || !runner.config.notify_keyspace_events.is_empty()
@@ -258,7 +284,8 @@ impl Frontend {
         // predicted, so nothing in the inner loop branches on that.
         while goes_on {
             let (writes, mut shards) = (plain.command.has(Flags::WRITE), ShardSet::default());
-            let mut listing = None;
+            let (mut listing, candidate) = (None, client.affinity.candidate());
+            let (mut hits, mut count, mut last) = (0, 0, candidate);
             while goes_on && plain.command.has(Flags::WRITE) == writes {
                 let (command, input) = (plain.command, pipeline.rest);
                 let frame = pipeline.take(plain.len);
@@ -279,7 +306,7 @@ impl Frontend {
                     let batch = round.batch(shard);
                     add(batch, head, &request);
                     flight.add_place(batch.expect_answer());
-                    client.affinity.count(shard);
+                    (hits, count, last) = (hits + u32::from(shard == candidate), count + 1, shard);
                     shards.insert(shard);
                     listing = None;
                 } else {
@@ -290,12 +317,16 @@ impl Frontend {
                 std::mem::swap(&mut args, &mut next_args);
                 if let Some(len) = next_len
                     && let Some(next) = screen.pass((args, len), &runner.shared, &mut self.locator)
-                    && fits(next, args)
+                    && next.may_be_forwarded(&runner.config, args)
                 {
                     plain = next;
                 } else {
                     goes_on = false;
                 }
+            }
+            match shards.sole() {
+                Some(shard) => client.affinity.count(shard, count),
+                None => client.affinity.count_mixed(hits, count - hits, last),
             }
             client.trail.prepare(writes);
             follow_trail_to_all(round, client, shards, writes);

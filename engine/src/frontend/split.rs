@@ -18,7 +18,7 @@ const MOST_OPTIONS: usize = 8;
 const COMMANDS_PER_LIST: usize = 16;
 
 /// Whether a command on several shards can run in parts. One that fails as a whole does not.
-#[inline]
+#[inline(never)]
 pub fn is_divisible(config: &Config, command: &Command, args: &[&[u8]]) -> bool {
     match command.spec.split {
         None => false,

@@ -68,6 +68,7 @@ impl Frontend {
             transaction.needs_session |= !is_keyed;
             transaction.flags |= command.flags;
             transaction.adds_data |= command.flags.adds_data();
+            transaction.bytes_len += frame.len();
             let command = command.id;
             (transaction.requests).push(Queued { command, shard }, args, frame);
         }
@@ -120,7 +121,7 @@ impl Frontend {
             flags.contains(Flags::WRITE) || (transaction.has_script && self.role.is_leading());
         let needs = Needs {
             shards: (transaction.shards).union(watched.map(|it| it.shards).unwrap_or_default()),
-            write_bytes: usize::from(writes) * transaction.requests.bytes_len(),
+            write_bytes: usize::from(writes) * transaction.bytes_len,
             is_divisible: !transaction.needs_session
                 && watched.is_none()
                 && !may_pass_reply_limit(&executor.runner.config, transaction),
@@ -160,7 +161,7 @@ impl Frontend {
         let mut args = Args::new();
         let each = transaction.requests.iter().map(|request| {
             request.read_args(&mut args);
-            self.links.find(&TABLE.all()[request.head.command], &args)
+            self.links.find(&TABLE.all()[request.head().command], &args)
         });
         each.fold(Linked::default(), Linked::join)
     }
@@ -187,9 +188,9 @@ impl Frontend {
             is_last: false,
         };
         for request in transaction.requests.iter() {
-            head.command = &TABLE.all()[request.head.command];
-            let Some(shard) = request.head.shard else {
-                let (command, frame, mut args) = (head.command, request.bytes, Args::new());
+            head.command = &TABLE.all()[request.head().command];
+            let Some(shard) = request.head().shard else {
+                let (command, frame, mut args) = (head.command, request.frame(), Args::new());
                 request.read_args(&mut args);
                 let shards = self.locator.locate(&runner.router, command, &args);
                 self.split(
@@ -206,8 +207,8 @@ impl Frontend {
                 continue;
             };
             let (bytes, weight) = (
-                request.bytes.len(),
-                weight(head.command, request.bytes.len()),
+                request.frame().len(),
+                weight(head.command, request.frame().len()),
             );
             let flight =
                 (self.runs).continue_run(round.number(), id, &mut self.clients[id], weight);
@@ -308,7 +309,7 @@ impl Frontend {
         let (len, mut args) = (transaction.requests.len(), Args::new());
         for request in transaction.requests.iter().skip(execution.begun_len) {
             execution.begun_len += 1;
-            let command = &TABLE.all()[request.head.command];
+            let command = &TABLE.all()[request.head().command];
             request.read_args(&mut args);
             let call = (command, &args[..]);
             if self.refuses_queued(&mut executor.runner, id, call, len, out) {
@@ -327,7 +328,7 @@ impl Frontend {
                     if let Some(run) = self.run_queued_script(executor, id, call, form, out) {
                         // Another client's command would take them for its own.
                         self.issue_orders(executor);
-                        return Some((run, request.bytes.to_vec()));
+                        return Some((run, request.frame().to_vec()));
                     }
                 }
                 _ => {

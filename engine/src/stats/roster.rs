@@ -86,7 +86,7 @@ impl ClientReport {
             queued_commands: transaction
                 .map(|transaction| transaction.requests.len())
                 .or(client.executing_len),
-            queued_bytes: transaction.map_or(0, |transaction| transaction.requests.bytes_len()),
+            queued_bytes: transaction.map_or(0, |transaction| transaction.bytes_len),
             watched_keys: watched_keys(client),
             has_broken_watch: watched.is_some_and(|watched| watched.watch.is_broken()),
             is_closing: client.stage == Stage::Draining,

@@ -51,6 +51,11 @@ impl<Head> Requests<Head> {
         self.entries.len()
     }
 
+    #[inline]
+    pub fn has_memory(&self) -> bool {
+        self.entries.capacity() > 0
+    }
+
     pub fn memory_bytes(&self) -> usize {
         self.bytes.capacity() + self.entries.capacity() * size_of::<Entry<Head>>()
     }

@@ -39,11 +39,12 @@ impl Executor {
         if batch.has_crossed() {
             batch.requests.prefetch_for_reading();
             batch.keys.prefetch_for_reading();
-            batch.answers.claim_cache_lines(batch.answer_count);
         }
+        self.round.spares.supply_answers(&mut batch);
         let turn_time = (self.runner).set_clock(std::slice::from_mut(shard), batch.unix_us);
         let missing = run_requests(&mut self.runner, shard, &mut batch);
         self.runner.restore_clock(turn_time);
+        self.round.spares.keep_requests(&mut batch);
         if !batch.is_lock && !batch.members.is_empty() {
             shard.journal.mark(stamp, batch.members);
         }
@@ -53,7 +54,7 @@ impl Executor {
             self.lend(stamp, batch.home, batch.members);
         }
         if batch.answer_count == 0 {
-            return self.round.recycle(batch);
+            return self.round.spares.keep_batch(batch);
         }
         let (home, commit) = (batch.home, self.gate.latest());
         let answers = Message::Reply(Reply::Answers(batch));

@@ -61,8 +61,6 @@ pub struct Batch {
     pub requests: Requests<Head>,
     /// A list for each request that is part of a split command, in order.
     pub keys: KeyLists,
-    /// The [listing](super::Round::begin_listing) that the last of those is for.
-    pub listing: u64,
     /// For each request that may block, in order.
     pub waits: Vec<Wait>,
     /// How many answers there will be.
@@ -128,7 +126,6 @@ impl Batch {
             shard: home.shard(),
             requests: Requests::default(),
             keys: KeyLists::default(),
-            listing: 0,
             waits: Vec::new(),
             answer_count: 0,
             answers: Answers::default(),
@@ -156,10 +153,9 @@ impl Batch {
         self.shard.owner() != self.home
     }
 
-    pub fn clear(&mut self) {
-        self.requests.clear();
-        self.keys.clear();
-        self.waits.clear();
+    /// Makes a batch that has run, and whose requests are cleared, an empty one of this core.
+    pub(super) fn reset(&mut self, home: CoreId) {
+        self.home = home;
         let answers = &mut self.answers;
         answers.former_len = answers.bytes.len();
         answers.bytes.clear();
@@ -172,12 +168,17 @@ impl Batch {
         times_ns.clear();
         times_ns.shrink_to(RETAINED_BYTES / size_of::<u64>());
         (answers.ends.streamed, answers.remarks) = (Vec::new(), Vec::new());
-        (self.answer_count, self.write_bytes, self.listing) = (0, 0, 0);
+        (self.answer_count, self.write_bytes) = (0, 0);
         (self.members, self.is_lock, self.is_cut) = (ShardSet::default(), false, false);
     }
 }
 
 impl Answers {
+    #[inline]
+    pub fn has_memory(&self) -> bool {
+        self.ends.offsets.capacity() > 0
+    }
+
     /// Takes back the memory that another core has read, before the first of `count` answers. The CPU
     /// fetches many lines at once here, where the answers would wait for each in turn.
     pub fn claim_cache_lines(&mut self, count: usize) {

@@ -21,9 +21,6 @@ pub struct KeyLists {
 
 impl KeyLists {
     pub fn begin(&mut self) {
-        if self.starts.is_empty() {
-            prefetch::before_writing(self.bytes.padded());
-        }
         self.starts.push(self.bytes.len());
     }
 
@@ -31,6 +28,7 @@ impl KeyLists {
     #[inline(always)]
     pub fn push<const N: usize>(&mut self, tag: u8, args: [&[u8]; N], input: &[u8]) {
         if self.push_short(tag, args, input).is_none() {
+            std::hint::cold_path();
             self.push_any(tag, args);
         }
     }
@@ -66,6 +64,10 @@ impl KeyLists {
             }
             self.bytes.extend(arg);
         }
+    }
+
+    pub fn prefetch_for_writing(&self) {
+        prefetch::before_writing(self.bytes.padded());
     }
 
     pub fn prefetch_for_reading(&self) {

@@ -20,6 +20,7 @@ mod round;
 mod runner;
 mod series;
 mod snapshots;
+mod spares;
 mod storage;
 mod suspension;
 mod timers;
@@ -41,7 +42,7 @@ pub use self::storage::Storage;
 pub use self::suspension::Suspended;
 use self::timers::Timers;
 use crate::acl::Users;
-use crate::base::{Commit, CoreId, CoreSet, ShardId, ShardSet};
+use crate::base::{Commit, CoreId, CoreSet, ShardId, ShardSet, prefetch};
 use crate::disk::cold::BlockCache;
 use crate::keyspace::Shard;
 
@@ -251,6 +252,9 @@ impl Executor {
     #[inline]
     pub fn receive(&mut self, stamp: u64, message: Message) -> Option<Reply> {
         self.has_worked = true;
+        if let Message::Batch(batch) | Message::Reply(Reply::Answers(batch)) = &message {
+            prefetch::before_writing(std::slice::from_ref(&**batch));
+        }
         match message {
             Message::Batch(batch) => self.backlog.push_back((stamp, batch)),
             Message::Lend(lent) => self.locks.accept(lent),

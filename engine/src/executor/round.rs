@@ -1,11 +1,9 @@
 //! What one core gathers for the shards in one turn, and which place in the order that needs.
 
 use super::Batch;
+use super::spares::Spares;
 use crate::base::{CoreId, ShardId, ShardSet};
 use crate::keyspace::ReplyTo;
-
-/// Batches that are kept for use again, for each shard.
-const SPARES_PER_SHARD: usize = 4;
 
 /// A client that has asked for a lock.
 #[derive(Clone, Copy)]
@@ -31,14 +29,11 @@ pub struct LockRequest {
 }
 
 pub struct Round {
-    home: CoreId,
     number: u64,
-    last_listing: u64,
     has_logs: bool,
     batches: Vec<Option<Box<Batch>>>,
     open: Vec<ShardId>,
-    #[expect(clippy::vec_box, reason = "a batch travels in its box")]
-    spares: Vec<Box<Batch>>,
+    pub spares: Spares,
     needs_stamp: bool,
     members: ShardSet,
     lock: Option<LockRequest>,
@@ -47,13 +42,11 @@ pub struct Round {
 impl Round {
     pub fn new(home: CoreId, shard_count: usize, has_logs: bool) -> Self {
         Self {
-            home,
             number: 0,
-            last_listing: 0,
             has_logs,
             batches: (0..shard_count).map(|_| None).collect(),
             open: Vec::new(),
-            spares: Vec::new(),
+            spares: Spares::new(home, shard_count),
             needs_stamp: false,
             members: ShardSet::default(),
             lock: None,
@@ -78,21 +71,8 @@ impl Round {
     #[inline(always)]
     pub fn batch(&mut self, shard: ShardId) -> &mut Batch {
         let place = &mut self.batches[shard.index()];
-        place.get_or_insert_with(|| {
-            open_batch(
-                &mut self.spares,
-                &mut self.open,
-                (self.home, self.number),
-                shard,
-            )
-        })
-    }
-
-    /// A number that no batch has, for commands whose keys share a list in each.
-    #[inline]
-    pub fn begin_listing(&mut self) -> u64 {
-        self.last_listing += 1;
-        self.last_listing
+        place
+            .get_or_insert_with(|| open_batch(&mut self.spares, &mut self.open, self.number, shard))
     }
 
     /// Some client's work spans these shards. It will be seen on all of them at one place in the
@@ -150,31 +130,17 @@ impl Round {
         (self.number, self.needs_stamp) = (self.number + 1, false);
         (members, lock)
     }
-
-    pub fn recycle(&mut self, mut batch: Box<Batch>) {
-        if self.spares.len() < SPARES_PER_SHARD * self.batches.len() {
-            batch.clear();
-            batch.home = self.home;
-            self.spares.push(batch);
-        }
-    }
-
-    pub fn release_spares(&mut self) {
-        self.spares = Vec::new();
-    }
 }
 
 #[inline(never)]
-#[expect(clippy::vec_box, reason = "a batch travels in its box")]
 fn open_batch(
-    spares: &mut Vec<Box<Batch>>,
+    spares: &mut Spares,
     open: &mut Vec<ShardId>,
-    (home, round): (CoreId, u64),
+    round: u64,
     shard: ShardId,
 ) -> Box<Batch> {
-    let mut batch = spares.pop().unwrap_or_else(|| Box::new(Batch::new(home)));
+    let mut batch = spares.take_batch();
     (batch.round, batch.shard) = (round, shard);
-    batch.requests.prefetch_for_writing();
     open.push(shard);
     batch
 }

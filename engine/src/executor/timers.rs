@@ -63,7 +63,7 @@ impl Executor {
     /// Comes about once a second.
     pub fn sweep(&mut self) {
         self.block_cache.clear_if_unused();
-        self.round.release_spares();
+        self.round.spares.release();
         if let Some(shard) = &mut self.shard {
             shard.waiters.sweep();
             shard.watches.sweep();

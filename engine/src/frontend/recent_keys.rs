@@ -21,7 +21,15 @@ struct Entry {
     shard: ShardId,
 }
 
-/// Each key has one place, and pushes out the key that was there.
+impl Entry {
+    #[inline(always)]
+    fn is_for(&self, [a, b, c, d]: Words, len: usize) -> bool {
+        let [e, f, g, h] = self.words;
+        (a ^ e) | (b ^ f) | (c ^ g) | (d ^ h) == 0 && self.len == len
+    }
+}
+
+/// Each key has one place. The key that it pushes out of there goes to the neighbouring one.
 pub struct RecentKeys(Box<[Entry; 1 << PLACE_BITS]>);
 
 impl Default for RecentKeys {
@@ -45,14 +53,19 @@ impl RecentKeys {
         let [a, b, c, d] = words;
         let folded = a ^ b.rotate_left(19) ^ c.rotate_left(29) ^ d.rotate_left(43);
         let mixed = (folded ^ folded >> 32).wrapping_mul(SPREADER);
-        let entry = &mut self.0[(mixed >> (u64::BITS - PLACE_BITS)) as usize];
-        let [e, f, g, h] = entry.words;
-        if (a ^ e) | (b ^ f) | (c ^ g) | (d ^ h) != 0 || entry.len != key.len() {
+        let place = (mixed >> (u64::BITS - PLACE_BITS)) as usize;
+        if !self.0[place].is_for(words, key.len()) {
             std::hint::cold_path();
+            if self.0[place ^ 1].is_for(words, key.len()) {
+                return self.0[place ^ 1].shard;
+            }
             let (len, shard) = (key.len(), router.shard_of(key));
-            *entry = Entry { words, len, shard };
+            let former = std::mem::replace(&mut self.0[place], Entry { words, len, shard });
+            if former.len > 0 {
+                self.0[place ^ 1] = former;
+            }
         }
-        entry.shard
+        self.0[place].shard
     }
 }
 

@@ -129,7 +129,9 @@ impl Runs {
             return self.flights.insert(self.place_of(flight.round), flight);
         }
         for shard in std::mem::take(&mut flight.returned) {
-            round.recycle(flight.batches[shard.index()].take().expect("it is back"));
+            round
+                .spares
+                .keep_batch(flight.batches[shard.index()].take().expect("it is back"));
         }
         empty(&mut flight.places);
         empty(&mut flight.splits);

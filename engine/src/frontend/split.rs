@@ -9,7 +9,7 @@ use crate::base::{ClientId, ShardId, ShardSet};
 use crate::command::spec::{Flags, Split, streams_keyword};
 use crate::command::{Command, check_repeats};
 use crate::config::Config;
-use crate::executor::{Batch, Form, Head, Mode, Round};
+use crate::executor::{Batch, Form, Head, Mode, Place, Round};
 use crate::routing::Router;
 
 /// Each shard gets a copy of a command's options, so there may be only so many.
@@ -88,11 +88,12 @@ impl Locator {
 ///
 /// Nothing else may be added to the round while it is in use.
 pub struct Listing<'r> {
-    number: u64,
     head: Head,
     /// The RESP from the command's name to its last option.
     options: &'r [u8],
     command_count: usize,
+    /// Those that have their list.
+    shards: ShardSet,
 }
 
 impl<'r> Listing<'r> {
@@ -116,7 +117,6 @@ impl<'r> Listing<'r> {
         };
         this.take_if(|it| !fits(it));
         let this = this.get_or_insert_with(|| Self {
-            number: round.begin_listing(),
             head: Head {
                 mode: Mode::Admitted,
                 form: Form::EachKey,
@@ -124,22 +124,48 @@ impl<'r> Listing<'r> {
             },
             options: text,
             command_count: 0,
+            shards: ShardSet::default(),
         });
         this.command_count += 1;
         let (tag, (names, ids)) = (this.command_count as u8, keys.split_at(shards.len()));
-        let places = flight.add_join(request, shards.len());
-        for (index, ((&shard, &name), place)) in shards.iter().zip(names).zip(places).enumerate() {
-            let batch = round.batch(shard);
-            if batch.listing != this.number {
-                batch.listing = this.number;
-                begin_list(batch, this.head, options, text);
+        if !this.shards.covers(locator.shards) {
+            for shard in locator
+                .shards
+                .into_iter()
+                .filter(|&it| !this.shards.contains(it))
+            {
+                begin_list(round.batch(shard), this.head, options, text);
             }
-            match ids.get(index) {
-                Some(&id) => batch.keys.push(tag, [name, id], input),
-                None => batch.keys.push(tag, [name], input),
-            }
-            *place = batch.expect_answer();
+            this.shards = this.shards.union(locator.shards);
         }
+        let places = flight.add_join(request, shards.len());
+        let each = shards.iter().zip(places);
+        match has_ids {
+            true => add_keys(
+                round,
+                each,
+                names.iter().zip(ids).map(|(&name, &id)| [name, id]),
+                tag,
+                input,
+            ),
+            false => add_keys(round, each, names.iter().map(|&name| [name]), tag, input),
+        }
+    }
+}
+
+/// Adds keys to the lists of their shards, and notes the place of each one's answer.
+#[inline(always)]
+fn add_keys<'a, const N: usize>(
+    round: &mut Round,
+    each: impl Iterator<Item = (&'a ShardId, &'a mut Place)>,
+    keys: impl Iterator<Item = [&'a [u8]; N]>,
+    tag: u8,
+    input: &[u8],
+) {
+    for ((&shard, place), key) in each.zip(keys) {
+        let batch = round.batch(shard);
+        *place = batch.expect_answer();
+        batch.keys.push(tag, key, input);
     }
 }
 

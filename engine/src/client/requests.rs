@@ -69,8 +69,9 @@ impl<Head> Requests<Head> {
             let (spans_len, len) = (2 * args.len(), 2 * args.len() + frame.len());
             self.add_entry(head, spans_len, frame.len());
             let (spans, room) = self.bytes.room(len)[..len].split_at_mut(spans_len);
-            for (place, arg) in spans.as_chunks_mut().0.iter_mut().zip(args) {
-                *place = span(arg).map(|it| it as u8);
+            let spans = &mut spans.as_chunks_mut().0[..args.len()];
+            for (at, arg) in args.iter().enumerate() {
+                spans[at] = span(arg).map(|it| it as u8);
             }
             room.copy_from_slice(frame);
             self.bytes.advance(len);

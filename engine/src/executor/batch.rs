@@ -49,6 +49,13 @@ impl Place {
     pub fn number(self) -> usize {
         self.number as usize
     }
+
+    /// Of the same shard's next answer.
+    #[inline]
+    pub fn next(self) -> Self {
+        let number = self.number + 1;
+        Self { number, ..self }
+    }
 }
 
 pub struct Batch {
@@ -64,7 +71,7 @@ pub struct Batch {
     /// For each request that may block, in order.
     pub waits: Vec<Wait>,
     /// How many answers there will be.
-    pub answer_count: usize,
+    pub answer_count: u32,
     pub answers: Answers,
     /// About how much its requests, and those under its lock, will log.
     pub write_bytes: usize,
@@ -136,11 +143,11 @@ impl Batch {
         }
     }
 
-    /// Counts an answer that a request just added will have.
+    /// Counts answers that what is being added will have, and returns the place of the first.
     #[inline(always)]
-    pub fn expect_answer(&mut self) -> Place {
-        let number = u32::try_from(self.answer_count).expect("a batch is far shorter");
-        self.answer_count += 1;
+    pub fn expect_answers(&mut self, count: u32) -> Place {
+        let number = self.answer_count;
+        self.answer_count = number.checked_add(count).expect("a batch is far shorter");
         Place {
             shard: self.shard,
             number,

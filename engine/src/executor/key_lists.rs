@@ -9,6 +9,10 @@ use crate::base::prefetch;
 
 /// Arguments up to this length are copied with their neighbours at a fixed length, which needs no call.
 const SHORT_LEN: usize = 32;
+/// The most that a key with short arguments takes.
+const SHORT_KEY_BYTES: usize = 3 + 2 * SHORT_LEN;
+/// About what one command adds to a list.
+const USUAL_BYTES: usize = 128;
 const LONG: u8 = u8::MAX;
 /// An emptied buffer keeps room for at most so many lists.
 const RETAINED_LISTS: usize = 4096;
@@ -24,33 +28,26 @@ impl KeyLists {
         self.starts.push(self.bytes.len());
     }
 
-    /// Adds a key to the last list. Keys of one command have the same `tag`, and `args` lie in `input`.
+    /// Adds keys to the last list. Those of one command have the same `tag`. They lie in `input`.
     #[inline(always)]
-    pub fn push<const N: usize>(&mut self, tag: u8, args: [&[u8]; N], input: &[u8]) {
-        if self.push_short(tag, args, input).is_none() {
-            std::hint::cold_path();
-            self.push_any(tag, args);
-        }
-    }
-
-    #[inline(always)]
-    fn push_short<const N: usize>(
+    pub fn extend<'a, const N: usize>(
         &mut self,
         tag: u8,
-        args: [&[u8]; N],
+        keys: impl IntoIterator<Item = [&'a [u8]; N]>,
         input: &[u8],
-    ) -> Option<()> {
-        let (room, mut end) = (self.bytes.room(N * SHORT_LEN), 1 + N);
-        room[0] = tag;
-        for (index, arg) in args.into_iter().enumerate() {
-            let start = arg.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
-            let padded = input.get(start..).filter(|_| arg.len() <= SHORT_LEN)?;
-            room[end..end + SHORT_LEN].copy_from_slice(padded.get(..SHORT_LEN)?);
-            room[1 + index] = arg.len() as u8;
-            end += arg.len();
+    ) {
+        let (mut room, mut len) = (self.bytes.room(USUAL_BYTES), 0);
+        for key in keys {
+            if let Some(key_len) = write_short(&mut room[len..], tag, key, input) {
+                len += key_len;
+            } else {
+                std::hint::cold_path();
+                self.bytes.advance(len);
+                self.push_any(tag, key);
+                (room, len) = (self.bytes.room(0), 0);
+            }
         }
-        self.bytes.advance(end);
-        Some(())
+        self.bytes.advance(len);
     }
 
     #[inline(always)]
@@ -86,6 +83,26 @@ impl KeyLists {
         self.starts.clear();
         self.starts.shrink_to(RETAINED_LISTS);
     }
+}
+
+/// Returns how much of the room the key has taken, unless it has to be written with more care.
+#[inline(always)]
+fn write_short<const N: usize>(
+    room: &mut [u8],
+    tag: u8,
+    args: [&[u8]; N],
+    input: &[u8],
+) -> Option<usize> {
+    let (room, mut end) = (room.first_chunk_mut::<SHORT_KEY_BYTES>()?, 1 + N);
+    room[0] = tag;
+    for (index, arg) in args.into_iter().enumerate() {
+        let start = arg.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
+        let padded = input.get(start..).filter(|_| arg.len() <= SHORT_LEN)?;
+        room[end..end + SHORT_LEN].copy_from_slice(padded.get(..SHORT_LEN)?);
+        room[1 + index] = arg.len() as u8;
+        end += arg.len();
+    }
+    Some(end)
 }
 
 pub struct KeyList<'a>(&'a [u8]);
@@ -124,16 +141,17 @@ mod tests {
         for _ in 0..2 {
             for len in 0..300 {
                 lists.begin();
-                lists.push(1, args_of(len), &input);
-                lists.push(2, [&input[..len % 35], &input[3..3 + len]], &input);
+                lists.extend(1, [args_of(len); 12], &input);
+                lists.extend(2, [[&input[..len % 35], &input[3..3 + len]]; 12], &input);
             }
             assert_eq!(lists.iter().count(), 300);
             for (len, mut list) in lists.iter().enumerate() {
-                assert_eq!(list.pop(), Some((1, args_of(len))));
-                assert_eq!(
-                    list.pop(),
-                    Some((2, [&input[..len % 35], &input[3..3 + len]]))
-                );
+                for wanted in [
+                    (1, args_of(len)),
+                    (2, [&input[..len % 35], &input[3..3 + len]]),
+                ] {
+                    (0..12).for_each(|_| assert_eq!(list.pop(), Some(wanted)));
+                }
                 assert_eq!(list.pop::<2>(), None);
             }
             lists.clear();

@@ -51,7 +51,7 @@ impl Spares {
     /// Comes before a batch runs.
     pub fn supply_answers(&mut self, batch: &mut Batch) {
         if batch.answers.has_memory() {
-            batch.answers.claim_cache_lines(batch.answer_count);
+            batch.answers.claim_cache_lines(batch.answer_count as usize);
         } else if let Some(answers) = self.answers.pop_if(|_| batch.answer_count > 0) {
             batch.answers = answers;
         }

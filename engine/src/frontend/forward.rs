@@ -83,7 +83,7 @@ impl Frontend {
             head(client, command, Mode::Alone, Form::Whole),
             request,
         );
-        flight.add_place(batch.expect_answer());
+        flight.add_place(batch.expect_answers(1));
         flight.extend_run(ShardSet::of(shard));
     }
 

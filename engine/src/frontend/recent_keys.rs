@@ -8,7 +8,13 @@ use crate::base::short::{eight_at, four_at};
 use crate::routing::Router;
 
 const PLACE_BITS: u32 = 9;
-const SPREADER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// The first digits of the golden ratio, and of the square roots of 2, 3 and 7, made odd.
+const SPREADERS: Words = [
+    0x9e37_79b9_7f4a_7c15,
+    0x6a09_e667_f3bc_c909,
+    0xbb67_ae85_84ca_a73b,
+    0xa54f_f53a_5f1d_36f1,
+];
 
 /// With its length, these tell a key from every other.
 type Words = [u64; 4];
@@ -50,9 +56,11 @@ impl RecentKeys {
         let Some(words) = words_of(key).filter(|_| router.shard_count() > 1) else {
             return router.shard_of(key);
         };
-        let [a, b, c, d] = words;
-        let folded = a ^ b.rotate_left(19) ^ c.rotate_left(29) ^ d.rotate_left(43);
-        let mixed = (folded ^ folded >> 32).wrapping_mul(SPREADER);
+        let spread = words
+            .iter()
+            .zip(SPREADERS)
+            .map(|(word, by)| word.wrapping_mul(by));
+        let mixed = spread.fold(0, u64::wrapping_add);
         let place = (mixed >> (u64::BITS - PLACE_BITS)) as usize;
         if !self.0[place].is_for(words, key.len()) {
             std::hint::cold_path();

@@ -305,7 +305,7 @@ impl Frontend {
                 if let Some(shard) = plain.shard {
                     let batch = round.batch(shard);
                     add(batch, head, &request);
-                    flight.add_place(batch.expect_answer());
+                    flight.add_place(batch.expect_answers(1));
                     (hits, count, last) = (hits + u32::from(shard == candidate), count + 1, shard);
                     shards.insert(shard);
                     listing = None;

@@ -1,5 +1,7 @@
 //! Giving each shard its part of a command whose keys are on several.
 
+use std::num::NonZero;
+
 use super::Frontend;
 use super::dispatch::Request;
 use super::forward::{follow_trail_to_all, head, weight};
@@ -16,6 +18,7 @@ use crate::routing::Router;
 const MOST_OPTIONS: usize = 8;
 /// So many commands may share a list. They share its time too, where their answers are short.
 const COMMANDS_PER_LIST: usize = 16;
+const KEYS_AT_ONCE: usize = 8;
 
 /// Whether a command on several shards can run in parts. One that fails as a whole does not.
 #[inline(never)]
@@ -139,33 +142,57 @@ impl<'r> Listing<'r> {
             this.shards = this.shards.union(locator.shards);
         }
         let places = flight.add_join(request, shards.len());
-        let each = shards.iter().zip(places);
         match has_ids {
             true => add_keys(
                 round,
-                each,
-                names.iter().zip(ids).map(|(&name, &id)| [name, id]),
+                (shards, places),
+                |at| [names[at], ids[at]],
                 tag,
                 input,
             ),
-            false => add_keys(round, each, names.iter().map(|&name| [name]), tag, input),
+            false => add_keys(round, (shards, places), |at| [names[at]], tag, input),
         }
     }
 }
 
 /// Adds keys to the lists of their shards, and notes the place of each one's answer.
+///
+/// Of a few keys at a time, it takes those of one shard together. One by one, each would wait
+/// until the CPU had found the end of its list.
 #[inline(always)]
 fn add_keys<'a, const N: usize>(
     round: &mut Round,
-    each: impl Iterator<Item = (&'a ShardId, &'a mut Place)>,
-    keys: impl Iterator<Item = [&'a [u8]; N]>,
+    (shards, places): (&[ShardId], &mut [Place]),
+    key_at: impl Fn(usize) -> [&'a [u8]; N],
     tag: u8,
     input: &[u8],
 ) {
-    for ((&shard, place), key) in each.zip(keys) {
-        let batch = round.batch(shard);
-        *place = batch.expect_answer();
-        batch.keys.push(tag, key, input);
+    for (chunk, shards) in shards.chunks(KEYS_AT_ONCE).enumerate() {
+        let mut padded = [shards[0]; KEYS_AT_ONCE];
+        match shards.first_chunk() {
+            Some(&whole) => padded = whole,
+            None => padded
+                .iter_mut()
+                .zip(shards)
+                .for_each(|(to, from)| *to = *from),
+        }
+        // A bit for each key.
+        let mut left = (1_u32 << shards.len()) - 1;
+        while left != 0 {
+            let shard = shards[left.trailing_zeros() as usize];
+            let is_on_it = |at: usize| u32::from(padded[at] == shard) << at;
+            let mut found = left & (0..KEYS_AT_ONCE).map(is_on_it).sum::<u32>();
+            left &= !found;
+            let batch = round.batch(shard);
+            let mut place = batch.expect_answers(found.count_ones());
+            let keys = std::iter::from_fn(|| {
+                let at = chunk * KEYS_AT_ONCE + NonZero::new(found)?.trailing_zeros() as usize;
+                found &= found - 1;
+                (places[at], place) = (place, place.next());
+                Some(key_at(at))
+            });
+            batch.keys.extend(tag, keys, input);
+        }
     }
 }
 
@@ -194,35 +221,23 @@ impl Frontend {
         let (client, command) = (&mut self.clients[id], request.command);
         follow_trail_to_all(round, client, shards, command.has(Flags::WRITE));
         let head = head(client, command, Mode::Admitted, Form::Part);
-        self.split(round, id, head, shards, request);
-    }
-
-    /// Gives each of the shards its keys of a command that the locator has just noted.
-    pub(super) fn split(
-        &mut self,
-        round: &mut Round,
-        id: ClientId,
-        head: Head,
-        shards: ShardSet,
-        request: &Request,
-    ) {
-        let (client, weight) = (
-            &mut self.clients[id],
-            weight(head.command, request.frame.len()),
-        );
+        let weight = weight(command, request.frame.len());
         let flight = self.runs.continue_run(round.number(), id, client, weight);
-        if is_answered_by_key(head.command) {
-            let (to, call) = ((round, &mut *flight), (head, request));
-            Listing::add(&mut None, to, call, &self.locator, request.frame);
-        } else {
-            add_parts(
-                (round, flight),
-                (head, request),
-                shards,
-                &self.locator.noted,
-            );
-        }
+        split((round, flight), (head, request), shards, &self.locator);
         flight.extend_run(shards);
+    }
+}
+
+/// Gives each of the shards its keys of a command that the locator has just noted.
+pub fn split(
+    to: (&mut Round, &mut Flight),
+    call: (Head, &Request),
+    shards: ShardSet,
+    locator: &Locator,
+) {
+    match is_answered_by_key(call.0.command) {
+        true => Listing::add(&mut None, to, call, locator, call.1.frame),
+        false => add_parts(to, call, shards, &locator.noted),
     }
 }
 
@@ -241,14 +256,14 @@ fn add_parts(
         let batch = round.batch(shard);
         begin_list(batch, Head { form, ..head }, &args[..1], args[0]);
         batch.write_bytes += request.write_bytes();
-        *place = batch.expect_answer();
+        *place = batch.expect_answers(1);
     }
     let has_values = head.command.spec.split == Some(Split::Pairs);
     for (index, &shard) in noted.iter().enumerate() {
         let keys = &mut round.batch(shard).keys;
         match has_values {
-            true => keys.push(0, [args[1 + 2 * index], args[2 + 2 * index]], frame),
-            false => keys.push(0, [args[1 + index]], frame),
+            true => keys.extend(0, [[args[1 + 2 * index], args[2 + 2 * index]]], frame),
+            false => keys.extend(0, [[args[1 + index]]], frame),
         }
     }
 }

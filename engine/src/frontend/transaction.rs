@@ -9,8 +9,8 @@ use super::forward::{follow_trail_to_all, origin, weight};
 use super::links::Linked;
 use super::route::{Needs, Way};
 use super::script::Run;
-use super::split::is_divisible;
-use crate::base::{ClientId, ShardSet};
+use super::split::{is_divisible, split};
+use crate::base::ClientId;
 use crate::client::{Queued, Splice, Transaction, Watched};
 use crate::command::spec::{Flags, Handler, Verb};
 use crate::command::{Command, MAX_SLICE_BYTES, TABLE, transaction};
@@ -187,37 +187,29 @@ impl Frontend {
             form: Form::Whole,
             is_last: false,
         };
+        let flight = self.runs.continue_run(round.number(), id, client, 0);
         for request in transaction.requests.iter() {
-            head.command = &TABLE.all()[request.head().command];
-            let Some(shard) = request.head().shard else {
-                let (command, frame, mut args) = (head.command, request.frame(), Args::new());
-                request.read_args(&mut args);
-                let shards = self.locator.locate(&runner.router, command, &args);
-                self.split(
-                    round,
-                    id,
-                    head,
-                    shards,
-                    &Request {
-                        command,
-                        args: &args,
-                        frame,
-                    },
-                );
-                continue;
-            };
-            let (bytes, weight) = (
-                request.frame().len(),
-                weight(head.command, request.frame().len()),
-            );
-            let flight =
-                (self.runs).continue_run(round.number(), id, &mut self.clients[id], weight);
-            let batch = round.batch(shard);
-            batch.requests.push_copy(head, &request);
-            batch.write_bytes += usize::from(head.command.has(Flags::WRITE)) * bytes;
-            flight.add_place(batch.expect_answer());
-            flight.extend_run(ShardSet::of(shard));
+            let (command, frame) = (&TABLE.all()[request.head().command], request.frame());
+            head.command = command;
+            client.output.add_weight(weight(command, frame.len()));
+            if let Some(shard) = request.head().shard {
+                let batch = round.batch(shard);
+                batch.requests.push_copy(head, &request);
+                batch.write_bytes += usize::from(command.has(Flags::WRITE)) * frame.len();
+                flight.add_place(batch.expect_answers(1));
+            } else {
+                let args = &mut Args::new();
+                request.read_args(args);
+                let shards = self.locator.locate(&runner.router, command, args);
+                let request = Request {
+                    command,
+                    args,
+                    frame,
+                };
+                split((round, flight), (head, &request), shards, &self.locator);
+            }
         }
+        flight.extend_run(needs.shards);
         for shard in needs.shards {
             let last = round.batch(shard).requests.last_head_mut();
             last.expect("it has a command").is_last = true;

@@ -51,6 +51,7 @@ mod rules;
 mod running;
 mod scripts;
 mod series;
+mod split;
 mod stream_readers;
 mod stream_subscriptions;
 mod subscription_rights;

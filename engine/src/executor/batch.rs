@@ -245,7 +245,10 @@ impl Answers {
     /// What an answer to a split command took.
     #[inline]
     pub fn time_ns(&self, number: usize) -> u64 {
-        self.ends.times_ns[number]
+        let times_ns = &self.ends.times_ns[number..];
+        prefetch::while_reading(times_ns, 1);
+        prefetch::while_reading(&self.ends.offsets[number..], 1);
+        times_ns[0]
     }
 
     pub fn take_streamed(&mut self, number: usize) -> Option<Box<dyn StreamedReply>> {

@@ -98,7 +98,11 @@ fn write_short<const N: usize>(
     for (index, arg) in args.into_iter().enumerate() {
         let start = arg.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
         let padded = input.get(start..).filter(|_| arg.len() <= SHORT_LEN)?;
-        room[end..end + SHORT_LEN].copy_from_slice(padded.get(..SHORT_LEN)?);
+        let (front, back) = padded.get(..SHORT_LEN)?.split_at(SHORT_LEN / 2);
+        room[end..][..front.len()].copy_from_slice(front);
+        if arg.len() > front.len() {
+            room[end + front.len()..][..back.len()].copy_from_slice(back);
+        }
         room[1 + index] = arg.len() as u8;
         end += arg.len();
     }

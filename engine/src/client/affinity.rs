@@ -37,11 +37,11 @@ impl Affinity {
         self.score = (self.score + count).min(2 * self.needed_score());
     }
 
-    /// Counts commands on the candidate and elsewhere, of which the last was on `last`.
+    /// Counts commands on the candidate and elsewhere. If it loses, the shard of one of them takes over.
     #[inline]
-    pub fn count_mixed(&mut self, hits: u32, misses: u32, last: ShardId) {
+    pub fn count_mixed(&mut self, hits: u32, misses: u32, sample: ShardId) {
         match (self.score + hits).saturating_sub(misses * MISS_SCORE) {
-            0 => (self.favourite, self.score) = (last, 1),
+            0 => (self.favourite, self.score) = (sample, 1),
             score => self.score = score.min(2 * self.needed_score()),
         }
     }

@@ -117,10 +117,12 @@ impl Ends {
         self.offsets.push(offset);
     }
 
-    /// The last `count` answers took this long together.
-    pub fn share_time(&mut self, count: usize, took_ns: u64) {
+    /// The last `count` answers took this long together, and the very last took `last_ns` of that.
+    pub fn time_last(&mut self, count: usize, took_ns: u64, last_ns: u64) {
+        let each_ns = took_ns.saturating_sub(last_ns) / (count as u64 - 1).max(1);
         self.times_ns.resize(self.offsets.len() - count, 0);
-        (self.times_ns).resize(self.offsets.len(), took_ns / count as u64);
+        self.times_ns.resize(self.offsets.len() - 1, each_ns);
+        self.times_ns.push(last_ns);
     }
 }
 

@@ -16,8 +16,10 @@ use crate::keyspace::Shard;
 
 /// A key's answer up to this length is written at once, however long the others were.
 const SHORT_ANSWER_BYTES: usize = 256;
-/// A longer answer is timed by itself. Shorter ones take about as long as each other, and share their time.
-const TIMED_ANSWER_BYTES: usize = 1024;
+/// The clock is read after a longer answer. Shorter ones take about as long as each other, and share their time.
+const TIMED_ANSWER_BYTES: usize = 512;
+/// Finding a key takes about as long as writing so much of an answer.
+const LOOKUP_BYTES: usize = 32;
 /// Of `*1`, with its line end.
 const SINGLE_HEADER_LEN: usize = 4;
 
@@ -42,7 +44,7 @@ pub fn run_part<'r>(
     }
     answers.close(None);
     let took_ns = runner.start_clock().saturating_sub(began_ns);
-    answers.ends.share_time(1, took_ns);
+    answers.ends.time_last(1, took_ns, took_ns);
 }
 
 /// Gives each key its element of the reply as an answer of its own. `options` begin with the command's name.
@@ -97,7 +99,9 @@ impl EachKey<'_> {
         mut keys: KeyList,
         mut answer: impl FnMut(&mut Context, [&[u8]; N]) -> Result<(), Error>,
     ) -> u64 {
-        let (mut start, mut untimed) = (self.context.reply.buffer().len(), 0);
+        let mut start = self.context.reply.buffer().len();
+        // Where the answers begin that have not been timed, and how many they are.
+        let (mut lap_start, mut untimed) = (start, 0);
         // How much has been written for the command with this tag.
         let (mut last_tag, mut written) = (0, 0);
         while let Some((tag, args)) = keys.pop() {
@@ -118,21 +122,25 @@ impl EachKey<'_> {
             }
             untimed += 1;
             if end - start > TIMED_ANSWER_BYTES {
-                self.end_lap(1);
-                untimed = 0;
+                let all_bytes = end - lap_start + untimed * LOOKUP_BYTES;
+                self.end_lap(
+                    untimed,
+                    (end - start + LOOKUP_BYTES) as f64 / all_bytes as f64,
+                );
+                (lap_start, untimed) = (end, 0);
             }
             (last_tag, written, start) = (tag, written + (end - start), end);
         }
         if untimed > 0 {
-            self.end_lap(untimed);
+            self.end_lap(untimed, 1.0 / untimed as f64);
         }
         self.lap_ns
     }
 
-    /// The time since the last lap is that of the last `count` answers.
-    fn end_lap(&mut self, count: usize) {
+    /// The time since the last lap is that of the last `count` answers. The very last took this share of it.
+    fn end_lap(&mut self, count: usize, last_share: f64) {
         let now_ns = self.context.shared.host.monotonic_ns();
-        let began_ns = std::mem::replace(&mut self.lap_ns, now_ns);
-        self.ends.share_time(count, now_ns.saturating_sub(began_ns));
+        let took_ns = now_ns.saturating_sub(std::mem::replace(&mut self.lap_ns, now_ns));
+        (self.ends).time_last(count, took_ns, (took_ns as f64 * last_share) as u64);
     }
 }

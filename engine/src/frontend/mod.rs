@@ -33,6 +33,7 @@ mod sending;
 mod series;
 mod session;
 mod split;
+mod stretch;
 mod transaction;
 mod upkeep;
 

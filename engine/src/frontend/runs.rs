@@ -152,6 +152,11 @@ fn empty<T>(list: &mut Vec<T>) {
 }
 
 impl Flight {
+    #[inline]
+    pub fn places(&self) -> &[Place] {
+        &self.places
+    }
+
     /// Adds an answer that is a whole reply.
     #[inline(always)]
     pub fn add_place(&mut self, place: Place) {

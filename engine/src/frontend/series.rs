@@ -11,10 +11,11 @@ use ringtide_resp::{Args, Limits, RequestParser};
 
 use super::Frontend;
 use super::dispatch::Request;
-use super::forward::{add, follow_trail_to_all, head, origin, weight};
+use super::forward::{add, head, origin, weight};
 use super::split::{Listing, Locator, is_answered_by_key, is_divisible};
+use super::stretch::Stretch;
 use crate::acl::User;
-use crate::base::{ClientId, ShardId, ShardSet, short};
+use crate::base::{ClientId, ShardId, short};
 use crate::client::ReplyMode;
 use crate::command::spec::Flags;
 use crate::command::{Command, TABLE};
@@ -280,12 +281,9 @@ impl Frontend {
         let alone = head(client, plain.command, Mode::Alone, Form::Whole);
         let (mut goes_on, mut spare_args) = (true, Args::new());
         let (mut args, mut next_args) = (args, &mut spare_args);
-        // Reads in a row extend the trail together, and so do writes. Which shard comes next cannot be
-        // predicted, so nothing in the inner loop branches on that.
         while goes_on {
-            let (writes, mut shards) = (plain.command.has(Flags::WRITE), ShardSet::default());
-            let (mut listing, candidate) = (None, client.affinity.candidate());
-            let (mut hits, mut count, mut last) = (0, 0, candidate);
+            let writes = plain.command.has(Flags::WRITE);
+            let (mut stretch, mut listing) = (Stretch::begin(writes, flight, client), None);
             while goes_on && plain.command.has(Flags::WRITE) == writes {
                 let (command, input) = (plain.command, pipeline.rest);
                 let frame = pipeline.take(plain.len);
@@ -306,13 +304,12 @@ impl Frontend {
                     let batch = round.batch(shard);
                     add(batch, head, &request);
                     flight.add_place(batch.expect_answers(1));
-                    (hits, count, last) = (hits + u32::from(shard == candidate), count + 1, shard);
-                    shards.insert(shard);
+                    stretch.add(shard);
                     listing = None;
                 } else {
                     let to = (&mut *round, &mut *flight);
                     Listing::add(&mut listing, to, (head, &request), &self.locator, input);
-                    shards = shards.union(self.locator.shards());
+                    stretch.add_split(self.locator.shards());
                 }
                 std::mem::swap(&mut args, &mut next_args);
                 if let Some(len) = next_len
@@ -324,13 +321,7 @@ impl Frontend {
                     goes_on = false;
                 }
             }
-            match shards.sole() {
-                Some(shard) => client.affinity.count(shard, count),
-                None => client.affinity.count_mixed(hits, count - hits, last),
-            }
-            client.trail.prepare(writes);
-            follow_trail_to_all(round, client, shards, writes);
-            flight.extend_run(shards);
+            stretch.end(round, flight, client);
         }
         client.last_command = Some(plain.command.id);
         true

@@ -16,8 +16,8 @@ use crate::routing::Router;
 
 /// Each shard gets a copy of a command's options, so there may be only so many.
 const MOST_OPTIONS: usize = 8;
-/// So many commands may share a list. They share its time too, where their answers are short.
-const COMMANDS_PER_LIST: usize = 16;
+/// Commands share their lists up to this many keys in all, since they also share the time that those take.
+const SHARED_KEYS: usize = 128;
 const KEYS_AT_ONCE: usize = 8;
 
 /// Whether a command on several shards can run in parts. One that fails as a whole does not.
@@ -94,7 +94,7 @@ pub struct Listing<'r> {
     head: Head,
     /// The RESP from the command's name to its last option.
     options: &'r [u8],
-    command_count: usize,
+    key_count: usize,
     /// Those that have their list.
     shards: ShardSet,
 }
@@ -114,7 +114,7 @@ impl<'r> Listing<'r> {
         let (options, keys) = args.split_at(args.len() - (1 + usize::from(has_ids)) * shards.len());
         let text = text_of(options, input);
         let fits = |it: &Self| {
-            it.command_count < COMMANDS_PER_LIST
+            it.key_count + shards.len() <= SHARED_KEYS
                 && it.head.command.id == command.id
                 && it.options == text
         };
@@ -126,11 +126,11 @@ impl<'r> Listing<'r> {
                 ..head
             },
             options: text,
-            command_count: 0,
+            key_count: 0,
             shards: ShardSet::default(),
         });
-        this.command_count += 1;
-        let (tag, (names, ids)) = (this.command_count as u8, keys.split_at(shards.len()));
+        let (tag, (names, ids)) = (this.key_count as u8, keys.split_at(shards.len()));
+        this.key_count += shards.len();
         if !this.shards.covers(locator.shards) {
             for shard in locator
                 .shards

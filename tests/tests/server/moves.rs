@@ -42,6 +42,30 @@ fn a_connection_with_keys_everywhere_stays_where_it_is() {
 }
 
 #[test]
+fn a_connection_follows_most_of_its_keys_wherever_the_others_stand_in_its_pipeline() {
+    let server = Server::start(3);
+    for (home, stray_at) in [0, 1, 2]
+        .into_iter()
+        .flat_map(|home| [0, 25, 49].map(|at| (home, at)))
+    {
+        let mut client = server.client();
+        let write = |at| {
+            format!(
+                "INCR {}",
+                server.key_on((home + usize::from(at == stray_at)) % 3, "count")
+            )
+        };
+        let writes = Vec::from_iter((0..50).map(write));
+        (0..30).for_each(|_| drop(client.pipeline(&writes)));
+        let info = client.call("CLIENT INFO").text().to_owned();
+        assert!(
+            info.contains(&format!("io-thread={home}")),
+            "{stray_at}: {info}"
+        );
+    }
+}
+
+#[test]
 fn no_byte_is_lost_and_no_client_unlisted_while_connections_move() {
     const MOVERS: usize = 4;
     let server = &Server::start(3);

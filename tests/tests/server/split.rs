@@ -140,3 +140,26 @@ fn the_commands_of_a_client_that_has_gone_are_counted() {
         });
     });
 }
+
+#[test]
+fn a_command_on_many_keys_keeps_its_time_to_itself() {
+    let server = Server::start(2);
+    let mut client = server.client();
+    let [near, far] = [0, 1].map(|shard| server.key_on(shard, "long"));
+    client.check(
+        format!("MSET {near} {0} {far} {0}", "v".repeat(1100)),
+        "+OK",
+    );
+    let missing = Vec::from_iter((0..1200).map(|it| format!("missing{it}")));
+    let reads = [
+        format!("MGET {}", missing.join(" ")),
+        format!("MGET {near} {far}"),
+    ];
+    client.check("CONFIG SET slowlog-log-slower-than 0", "+OK");
+    // The connection's window has to grow before both are in one round.
+    for _ in 0..20 {
+        client.pipeline(&reads);
+        let log = client.call("SLOWLOG GET 2");
+        assert_ne!(log.items()[1].items()[2], Reply::Integer(0));
+    }
+}

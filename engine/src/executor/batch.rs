@@ -103,9 +103,30 @@ pub struct Answers {
 #[derive(Default)]
 pub(super) struct Ends {
     offsets: Vec<usize>,
-    /// What each answer took, up to the last that is part of a split command.
-    times_ns: Vec<u64>,
+    /// Of each answer, up to the last that is part of a split command.
+    summaries: Vec<Summary>,
     streamed: Vec<(usize, Option<Box<dyn StreamedReply>>)>,
+}
+
+/// What an answer took, above a bit that says whether it may hold anything.
+#[derive(Clone, Copy, Default)]
+pub struct Summary(u64);
+
+impl Summary {
+    #[inline]
+    fn new(took_ns: u64, has_content: bool) -> Self {
+        Self(took_ns << 1 | u64::from(has_content))
+    }
+
+    #[inline]
+    pub fn took_ns(self) -> u64 {
+        self.0 >> 1
+    }
+
+    #[inline]
+    pub fn has_content(self) -> bool {
+        self.0 & 1 == 1
+    }
 }
 
 impl Ends {
@@ -120,9 +141,18 @@ impl Ends {
     /// The last `count` answers took this long together, and the very last took `last_ns` of that.
     pub fn time_last(&mut self, count: usize, took_ns: u64, last_ns: u64) {
         let each_ns = took_ns.saturating_sub(last_ns) / (count as u64 - 1).max(1);
-        self.times_ns.resize(self.offsets.len() - count, 0);
-        self.times_ns.resize(self.offsets.len() - 1, each_ns);
-        self.times_ns.push(last_ns);
+        let (first, is_any_streamed) = (self.offsets.len() - count, !self.streamed.is_empty());
+        let mut start = first.checked_sub(1).map_or(0, |it| self.offsets[it]);
+        self.summaries.resize(first, Summary::default());
+        self.summaries
+            .extend(self.offsets[first..].iter().map(|&end| {
+                Summary::new(
+                    each_ns,
+                    (std::mem::replace(&mut start, end) < end) | is_any_streamed,
+                )
+            }));
+        let last = self.summaries.last_mut().expect("there is an answer");
+        *last = Summary::new(last_ns, last.has_content());
     }
 }
 
@@ -170,12 +200,12 @@ impl Batch {
         answers.bytes.clear();
         answers.bytes.shrink_to(RETAINED_BYTES);
         let Ends {
-            offsets, times_ns, ..
+            offsets, summaries, ..
         } = &mut answers.ends;
         offsets.clear();
         offsets.shrink_to(RETAINED_BYTES / size_of::<usize>());
-        times_ns.clear();
-        times_ns.shrink_to(RETAINED_BYTES / size_of::<u64>());
+        summaries.clear();
+        summaries.shrink_to(RETAINED_BYTES / size_of::<Summary>());
         (answers.ends.streamed, answers.remarks) = (Vec::new(), Vec::new());
         (self.answer_count, self.write_bytes) = (0, 0);
         (self.members, self.is_lock, self.is_cut) = (ShardSet::default(), false, false);
@@ -200,7 +230,7 @@ impl Answers {
 
     pub fn prefetch_for_reading(&self) {
         prefetch::before_reading(&self.ends.offsets);
-        prefetch::before_reading(&self.ends.times_ns);
+        prefetch::before_reading(&self.ends.summaries);
         prefetch::before_reading(&self.bytes);
     }
 
@@ -244,13 +274,12 @@ impl Answers {
         out.truncate(end);
     }
 
-    /// What an answer to a split command took.
+    /// Of an answer to a split command.
     #[inline]
-    pub fn time_ns(&self, number: usize) -> u64 {
-        let times_ns = &self.ends.times_ns[number..];
-        prefetch::while_reading(times_ns, 1);
-        prefetch::while_reading(&self.ends.offsets[number..], 1);
-        times_ns[0]
+    pub fn summary(&self, number: usize) -> Summary {
+        let summaries = &self.ends.summaries[number..];
+        prefetch::while_reading(summaries, 1);
+        summaries[0]
     }
 
     pub fn take_streamed(&mut self, number: usize) -> Option<Box<dyn StreamedReply>> {

@@ -98,6 +98,7 @@ impl Frontend {
         limit: usize,
     ) -> usize {
         let client = &mut self.clients[id];
+        client.output.begin_input();
         if client.output.is_settled() && !client.output.is_gated() {
             client
                 .trail

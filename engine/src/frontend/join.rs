@@ -51,8 +51,9 @@ impl Join {
 
     #[inline(always)]
     pub fn add(&mut self, answers: &mut Answers, number: usize, out: &mut Vec<u8>) {
-        self.took_ns += answers.time_ns(number);
-        if !answers.bytes_of(number..number + 1).is_empty() || !answers.are_plain() {
+        let summary = answers.summary(number);
+        self.took_ns += summary.took_ns();
+        if summary.has_content() {
             self.add_some(answers, number, out);
         }
     }

@@ -94,7 +94,7 @@ impl Runs {
             flight.runs.push_back(Run {
                 client: id,
                 serial: client.serial,
-                ticket: client.output.reserve(weight),
+                ticket: client.output.reserve_for_run(weight),
                 places: flight.places.len()..flight.places.len(),
                 splits: flight.splits.len()..flight.splits.len(),
                 shards: ShardSet::default(),

@@ -66,14 +66,10 @@ impl Locator {
         }
         match command.keys {
             [keys] if command.spec.split.is_some() => {
-                let mut shards = ShardSet::default();
-                self.noted.extend(keys.0.indices(args).map(|at| {
-                    let shard = self.recent_keys.shard_of(router, args[at]);
-                    shards.insert(shard);
-                    shard
-                }));
-                self.shards = shards;
-                shards
+                let shard_at = |at: usize| self.recent_keys.shard_of(router, args[at]);
+                self.noted.extend(keys.0.indices(args).map(shard_at));
+                self.shards = self.noted.iter().copied().collect();
+                self.shards
             }
             _ => command.shards(args, router),
         }

@@ -4,6 +4,9 @@
 //! open wait in the stash. What is in order goes to `ready`, and before that stands `queue`, which is
 //! empty unless the client is far behind.
 //!
+//! Replies that are ready are *corked* while other shards answer the rest of the same input, so that
+//! all of them leave in one send.
+//!
 //! Invariant: if `parts` is empty, so is the stash.
 
 use std::collections::VecDeque;
@@ -23,6 +26,8 @@ const STASHED_REPLY_BYTES: usize = 4096;
 const LONGEST_SEND_BYTES: usize = 1 << 20;
 /// A send from the queue is a copy that no other client shares.
 const QUEUED_SEND_BYTES: usize = 256 * 1024;
+/// So many bytes are worth a send of their own.
+const CORKED_BYTES: usize = 16 * 1024;
 
 enum Part {
     Awaited { is_muted: bool },
@@ -47,6 +52,10 @@ pub struct Output {
     gates: VecDeque<Gate>,
     parts: VecDeque<Part>,
     first_ticket: u64,
+    /// Whether it holds nothing but replies to the input that is being run, and tickets of runs for that.
+    may_cork: bool,
+    /// What is ready waits for the tickets below this.
+    cork_end: u64,
     stash: Vec<u8>,
     /// The stash from here on follows the last part.
     unsealed: usize,
@@ -134,9 +143,34 @@ impl Output {
         self.holds_commands || self.stash.len() + self.apart_bytes > STASH_BYTES
     }
 
+    /// Comes before a piece of the client's input is run. Replies to earlier ones never wait for it.
+    #[inline]
+    pub fn begin_input(&mut self) {
+        self.may_cork = self.is_settled() && self.is_starved();
+    }
+
+    /// Like [`Self::reserve`], for replies that shards give as soon as they can.
+    #[inline]
+    pub fn reserve_for_run(&mut self, weight: usize) -> u64 {
+        let (may_cork, ticket) = (self.may_cork, self.reserve(weight));
+        if may_cork {
+            (self.may_cork, self.cork_end) = (true, ticket + 1);
+        }
+        ticket
+    }
+
+    /// A long reply is written only as fast as it is sent, so it ends the wait.
+    #[inline]
+    fn is_corked(&self) -> bool {
+        self.first_ticket < self.cork_end
+            && self.ready.len() < CORKED_BYTES
+            && matches!(self.parts.front(), Some(Part::Awaited { .. }))
+    }
+
     /// Keeps the next place for a reply that comes later.
     #[inline]
     pub fn reserve(&mut self, weight: usize) -> u64 {
+        self.may_cork = false;
         self.seal();
         self.parts.push_back(Part::Awaited {
             is_muted: self.is_muted,
@@ -328,7 +362,7 @@ impl Output {
             .gates
             .front()
             .map_or(self.ready.len(), |gate| (gate.offset - self.taken) as usize);
-        if len == 0 || self.sending > 0 {
+        if len == 0 || self.sending > 0 || self.is_corked() {
             return None;
         }
         let mut bytes = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));

@@ -25,7 +25,14 @@ fn replies_leave_in_request_order_however_they_arrive() {
                 wanted.push(byte);
             }
             1 if open.len() < 20 => {
-                open.push((output.reserve(1), byte, slices));
+                if random.bool() {
+                    output.begin_input();
+                }
+                let ticket = match random.u8(..4) {
+                    0 => output.reserve(1),
+                    _ => output.reserve_for_run(1),
+                };
+                open.push((ticket, byte, slices));
                 wanted.push(byte);
                 wanted.extend(std::iter::repeat_n(b'x', slices.into()));
             }
@@ -100,4 +107,31 @@ fn a_gate_holds_what_follows_it_until_its_batch_is_committed() {
         output.start_send(|it| Commit::Batch(7).implies(it)),
         Some(vec![2])
     );
+}
+
+#[test]
+fn replies_to_one_input_leave_together_and_wait_for_no_later_input() {
+    let mut output = Output::default();
+    output.begin_input();
+    output.tail().push(b'a');
+    let first = output.reserve_for_run(1);
+    output.tail().push(b'c');
+    let second = output.reserve_for_run(1);
+    output.begin_input();
+    output.reserve_for_run(1);
+    assert_eq!(output.start_send(|_| true), None);
+    output.complete(first, b"b", None);
+    assert_eq!(output.start_send(|_| true), None);
+    output.complete(second, b"d", None);
+    assert_eq!(output.start_send(|_| true).unwrap(), b"abcd");
+}
+
+#[test]
+fn no_reply_waits_for_a_request_that_may_take_long() {
+    let mut output = Output::default();
+    output.begin_input();
+    output.tail().push(b'a');
+    output.reserve(1);
+    output.reserve_for_run(1);
+    assert_eq!(output.start_send(|_| true).unwrap(), b"a");
 }

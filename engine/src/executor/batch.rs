@@ -119,6 +119,11 @@ impl Summary {
     }
 
     #[inline]
+    pub fn join(self, other: Self) -> Self {
+        Self((self.0 + (other.0 & !1)) | (other.0 & 1))
+    }
+
+    #[inline]
     pub fn took_ns(self) -> u64 {
         self.0 >> 1
     }

@@ -29,7 +29,7 @@ mod wakes;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub use self::batch::{Answers, Batch, Form, Head, Place, Wait};
+pub use self::batch::{Answers, Batch, Form, Head, Place, Summary, Wait};
 use self::commit::CommitGate;
 use self::locks::Locks;
 pub use self::memory::MemoryGauge;

@@ -28,7 +28,6 @@ pub struct Join {
     split: Split,
     /// Of the integers, or else of the answers that are not empty.
     sum: i64,
-    took_ns: u64,
     /// Where in the output the reply starts.
     start: usize,
     splice: Splice,
@@ -42,23 +41,13 @@ impl Join {
             command,
             split: command.spec.split.expect("it was split"),
             sum: 0,
-            took_ns: 0,
             start: out.len(),
             splice: Splice::default(),
             error: None,
         }
     }
 
-    #[inline(always)]
     pub fn add(&mut self, answers: &mut Answers, number: usize, out: &mut Vec<u8>) {
-        let summary = answers.summary(number);
-        self.took_ns += summary.took_ns();
-        if summary.has_content() {
-            self.add_some(answers, number, out);
-        }
-    }
-
-    fn add_some(&mut self, answers: &mut Answers, number: usize, out: &mut Vec<u8>) {
         match (self.split, answers.bytes_of(number..number + 1)) {
             (_, [b'-', text @ .., _, _]) => {
                 self.error.get_or_insert_with(|| Error::join(&[text]));
@@ -69,6 +58,7 @@ impl Join {
             },
             // They are alike, and one is kept.
             (Split::Pairs, _) if self.sum > 0 => {}
+            (_, []) if answers.are_plain() => {}
             _ => {
                 let before = (out.len(), self.splice.len());
                 copy(answers, number..number + 1, out, &mut self.splice);
@@ -77,16 +67,14 @@ impl Join {
         }
     }
 
-    /// Ends the reply, and counts the command, whose RESP is `frame`.
     #[inline]
     pub fn finish(
         self,
         runner: &mut Runner,
-        (frame, protocol): (&[u8], Protocol),
+        protocol: Protocol,
         out: &mut Vec<u8>,
         splice: &mut Splice,
     ) {
-        runner.count_split(self.command, self.took_ns, frame);
         if let Some(error) = &self.error {
             return runner.fail(self.command, error, out, self.start);
         }

@@ -53,8 +53,11 @@ impl RecentKeys {
     /// The router must be the same in every call.
     #[inline(always)]
     pub fn shard_of(&mut self, router: &Router, key: &[u8]) -> ShardId {
-        let Some(words) = words_of(key).filter(|_| router.shard_count() > 1) else {
-            return router.shard_of(key);
+        if router.shard_count() == 1 {
+            return ShardId(0);
+        }
+        let Some(words) = words_of(key) else {
+            return find(router, key);
         };
         let spread = words
             .iter()
@@ -63,18 +66,31 @@ impl RecentKeys {
         let mixed = spread.fold(0, u64::wrapping_add);
         let place = (mixed >> (u64::BITS - PLACE_BITS)) as usize;
         if !self.0[place].is_for(words, key.len()) {
-            std::hint::cold_path();
-            if self.0[place ^ 1].is_for(words, key.len()) {
-                return self.0[place ^ 1].shard;
-            }
-            let (len, shard) = (key.len(), router.shard_of(key));
-            let former = std::mem::replace(&mut self.0[place], Entry { words, len, shard });
-            if former.len > 0 {
-                self.0[place ^ 1] = former;
-            }
+            return self.look_further(router, key, place);
         }
         self.0[place].shard
     }
+
+    #[cold]
+    #[inline(never)]
+    fn look_further(&mut self, router: &Router, key: &[u8], place: usize) -> ShardId {
+        let (words, len) = (words_of(key).expect("it has a place"), key.len());
+        if self.0[place ^ 1].is_for(words, len) {
+            return self.0[place ^ 1].shard;
+        }
+        let shard = router.shard_of(key);
+        let former = std::mem::replace(&mut self.0[place], Entry { words, len, shard });
+        if former.len > 0 {
+            self.0[place ^ 1] = former;
+        }
+        shard
+    }
+}
+
+/// Kept out of the loops that call [`RecentKeys::shard_of`], which need their registers.
+#[inline(never)]
+fn find(router: &Router, key: &[u8]) -> ShardId {
+    router.shard_of(key)
 }
 
 /// Takes words from both ends of a key of 4 to 32 bytes. They overlap, so they cover all of it.

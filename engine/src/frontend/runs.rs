@@ -13,7 +13,7 @@ use super::join::{Join, copy};
 use crate::base::{ClientId, CoreId, ShardSet};
 use crate::client::{Client, Splice, StreamedReply};
 use crate::command::Command;
-use crate::executor::{Answers, Batch, Place, Round, Runner};
+use crate::executor::{Answers, Batch, Place, Round, Runner, Summary};
 use crate::keyspace::ReplyTo;
 
 const SPARE_FLIGHTS: usize = 8;
@@ -220,12 +220,19 @@ impl Flight {
         for split in &self.splits[run.splits.clone()] {
             let whole = &self.places[next..split.places.start];
             copy_each(batches, whole, runner, out, &mut splice);
-            let mut join = Join::begin(split.command, out);
-            for &place in &self.places[split.places.clone()] {
-                join.add(answers_of(batches, place), place.number(), out);
-            }
+            let parts = &self.places[split.places.clone()];
+            let summary = (parts.iter())
+                .map(|&place| answers_of(batches, place).summary(place.number()))
+                .fold(Summary::default(), Summary::join);
             let frame = &self.frames[split.frame.clone()];
-            join.finish(runner, (frame, protocol), out, &mut splice);
+            runner.count_split(split.command, summary.took_ns(), frame);
+            let mut join = Join::begin(split.command, out);
+            if summary.has_content() {
+                for &place in parts {
+                    join.add(answers_of(batches, place), place.number(), out);
+                }
+            }
+            join.finish(runner, protocol, out, &mut splice);
             next = split.places.end;
         }
         let whole = &self.places[next..run.places.end];

@@ -278,6 +278,7 @@ impl Frontend {
                     true => u64::MAX,
                     false => self.hub.policies.next_retry_ns(),
                 })
+                .min(self.runs.deadline_ns())
                 .min(self.role.deadline_ns(now_ns))
                 .min(self.next_script_ns(now_ns))
                 .min(self.upkeep.deadline_ns(&executor.runner)),

@@ -17,6 +17,8 @@ use crate::executor::{Answers, Batch, Place, Round, Runner, Summary};
 use crate::keyspace::ReplyTo;
 
 const SPARE_FLIGHTS: usize = 8;
+/// Replies that are ready wait at most this long for a run. A shard may be held by a script or its disk.
+const CORK_NS: u64 = 10_000_000;
 /// A spare flight keeps at most this much room in each of its lists.
 const RETAINED_BYTES: usize = 256 * 1024;
 
@@ -51,6 +53,8 @@ impl Run {
 #[derive(Default)]
 pub struct Flight {
     round: u64,
+    /// When its clients are uncorked. It is set when the turn ends.
+    uncork_ns: Option<u64>,
     runs: VecDeque<Run>,
     /// How many of them have yet to be looked at since a batch last came back.
     unseen: usize,
@@ -70,6 +74,8 @@ pub struct Runs {
     flights: VecDeque<Box<Flight>>,
     #[expect(clippy::vec_box, reason = "a flight moves in its box")]
     spares: Vec<Box<Flight>>,
+    /// The clients of earlier rounds have been uncorked.
+    first_corked_round: u64,
 }
 
 impl Runs {
@@ -85,7 +91,7 @@ impl Runs {
     ) -> &mut Flight {
         if self.flights.back().is_none_or(|last| last.round != round) {
             let mut flight = self.spares.pop().unwrap_or_default();
-            flight.round = round;
+            (flight.round, flight.uncork_ns) = (round, None);
             self.flights.push_back(flight);
         }
         let flight = self.flights.back_mut().expect("there is one");
@@ -101,6 +107,25 @@ impl Runs {
             });
         }
         flight
+    }
+
+    /// Comes when a turn ends. Returns the runs of a flight that has taken too long, if there is one.
+    #[inline]
+    pub fn take_overdue(&mut self, now_ns: u64, is_stopping: bool) -> Option<&VecDeque<Run>> {
+        let new = self.flights.iter_mut().rev();
+        for flight in new.take_while(|flight| flight.uncork_ns.is_none()) {
+            flight.uncork_ns = Some(now_ns + CORK_NS);
+        }
+        let flight = self.flights.get(self.place_of(self.first_corked_round))?;
+        (is_stopping || flight.uncork_ns <= Some(now_ns)).then(|| {
+            self.first_corked_round = flight.round + 1;
+            &flight.runs
+        })
+    }
+
+    pub fn deadline_ns(&self) -> u64 {
+        let flight = self.flights.get(self.place_of(self.first_corked_round));
+        flight.map_or(u64::MAX, |flight| flight.uncork_ns.unwrap_or(0))
     }
 
     /// Takes out the flight that a batch has come back to, until [`Self::put_back`].

@@ -56,6 +56,15 @@ impl Frontend {
         if !self.holds.awaits.is_empty() {
             self.answer_awaits(executor);
         }
+        while let Some(runs) =
+            (self.runs).take_overdue(now_ns, executor.runner.shared.is_stopping())
+        {
+            for run in runs {
+                if let Some(client) = self.clients.addressee(run.address(self.id)) {
+                    client.output.uncork();
+                }
+            }
+        }
         if self.clients.has_touched() {
             let mut touched = std::mem::take(&mut self.scratch.clients);
             self.clients.take_touched(&mut touched);

@@ -222,18 +222,3 @@ fn a_client_that_has_left_takes_no_job_with_its_last_commands() {
     observer.check("LLEN jobs", ":1");
     observer.check("XPENDING s g - + 1", "[]");
 }
-
-#[test]
-fn a_short_pipeline_on_several_shards_is_answered_in_one_send() {
-    at_each_thread_count(|server| {
-        let mut client = server.client();
-        let [near, far] = [0, 1].map(|shard| format!("SET {} v", server.key_on(shard, "k")));
-        let wanted = "+PONG\r\n+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n+OK\r\n+OK\r\n";
-        for _ in 0..20 {
-            client.send_all(["PING", "MULTI", &near, &far, "EXEC"]);
-            let mut bytes = [0; 128];
-            let len = std::io::Read::read(&mut client.socket(), &mut bytes).unwrap();
-            assert_eq!(&bytes[..len], wanted.as_bytes());
-        }
-    });
-}

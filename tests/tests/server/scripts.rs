@@ -294,6 +294,34 @@ fn scripts_that_eval_brings_are_evicted_unless_they_are_used() {
 }
 
 #[test]
+fn a_reply_does_not_wait_for_a_later_command_that_a_script_holds_up() {
+    for is_stopped in [false, true] {
+        let mut server = Server::start(2);
+        let (mut runner, mut client, mut observer) =
+            (server.client(), server.client(), server.client());
+        let info = client.call("CLIENT INFO");
+        let home = usize::from(info.text().contains("io-thread=1"));
+        let (jobs, held) = (server.key_on(home, "jobs"), server.key_on(1 - home, "held"));
+        client.pipeline([
+            "CONFIG SET lua-time-limit 0".to_owned(),
+            format!("RPUSH {jobs} job"),
+        ]);
+        let text = "redis.log(redis.LOG_WARNING, 'looping') while true do end";
+        runner.send(eval(text, &[&held], &[]));
+        wait_until("the script runs", || server.log().contains("looping"));
+        client.send_all([format!("LPOP {jobs}"), format!("GET {held}")]);
+        if is_stopped {
+            wait_until("it is taken", || {
+                observer.call(format!("LLEN {jobs}")).matches(":0")
+            });
+            server.signal(libc::SIGTERM);
+            assert!(server.wait_for_exit().success());
+        }
+        client.expect(r#""job""#);
+    }
+}
+
+#[test]
 fn a_long_script_stops_no_other_shard_before_the_server_is_busy() {
     let server = Server::start(3);
     let (held, free) = (server.key_on(1, "held"), server.key_on(2, "free"));

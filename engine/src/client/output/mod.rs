@@ -149,7 +149,8 @@ impl Output {
         self.may_cork = self.is_settled() && self.is_starved();
     }
 
-    /// Like [`Self::reserve`], for replies that shards give as soon as they can.
+    /// Like [`Self::reserve`], for replies that shards usually give at once. The caller
+    /// [uncorks](Self::uncork) the output if they do not.
     #[inline]
     pub fn reserve_for_run(&mut self, weight: usize) -> u64 {
         let (may_cork, ticket) = (self.may_cork, self.reserve(weight));
@@ -157,6 +158,10 @@ impl Output {
             (self.may_cork, self.cork_end) = (true, ticket + 1);
         }
         ticket
+    }
+
+    pub fn uncork(&mut self) {
+        self.cork_end = 0;
     }
 
     /// A long reply is written only as fast as it is sent, so it ends the wait.

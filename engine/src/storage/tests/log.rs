@@ -40,6 +40,9 @@ fn a_series_waits_from_its_first_write_on_or_for_an_earlier_one() {
     let (read, write) = (format!("EXISTS {key}"), format!("INCR {key}"));
     rig.send_arrays(1, &[&*read, &read, &write, &write, &read].join(";"));
     rig.settle();
+    // The writes wait in a batch for the log to open, and the reads are corked for a while.
+    assert_eq!(rig.received(1), "");
+    rig.pass_ms(10);
     assert_eq!(rig.received(1), ":0 :0");
     rig.stalls = |_| false;
     rig.settle();
